@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+OLDEST := .cache/oldest
+PROTOS := $(shell find protos -name '*.proto')
+SERVICE_PROTOS := $(shell grep -l '^service ' $(PROTOS))
+
+.PHONY: demo serve setup test lint bench protos pins
+
+demo: setup
+	$(BIN)/antiphon demo
+
+serve: setup
+	$(BIN)/antiphon serve
+
+setup: .venv/.installed
+
+test: setup $(OLDEST)/.installed
+	$(BIN)/pytest
+
+lint: setup $(OLDEST)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/buf format --diff --exit-code
+	@rm -rf .cache/stubs && mkdir -p .cache/stubs
+	@$(call generate,.cache/stubs)
+	@diff -r -x '*.proto' -x __init__.py -x __pycache__ -x py.typed protos .cache/stubs \
+		|| { echo 'The generated stubs are stale: run `make protos`.'; exit 1; }
+
+protos: $(OLDEST)/.installed
+	$(call generate,protos)
+
+pins: setup
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make pins' --group dev pyproject.toml -o requirements/dev.txt
+
+PROTOC = PATH="$(OLDEST)/bin:$$PATH" $(OLDEST)/bin/python -m grpc_tools.protoc -Iprotos
+generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
+	&& $(PROTOC) --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) $(SERVICE_PROTOS)
+
+.venv/.installed: pyproject.toml requirements/dev.txt
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+$(OLDEST)/.installed: requirements/oldest.txt
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,1 @@
+"""Generated gRPC stubs: `antiphon.v1` is the public API."""

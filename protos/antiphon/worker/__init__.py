@@ -1,0 +1,1 @@
+"""The private protocol between the coordinator and its workers."""

@@ -1,0 +1,1 @@
+"""The worker protocol, generated from the `.proto` files in this folder."""

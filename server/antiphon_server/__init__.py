@@ -1,0 +1,1 @@
+"""The coordinator: it validates, admits, dispatches and profiles calls, and supervises workers."""

@@ -1,0 +1,1 @@
+"""Audio and text as they cross the API: codecs, resampling and sentences."""

@@ -1,0 +1,1 @@
+"""The gRPC services, and the path that a call takes through them."""

@@ -1,0 +1,1 @@
+"""Workers' lives: verify, reserve, start, watch, restart."""

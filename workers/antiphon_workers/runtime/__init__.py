@@ -1,0 +1,1 @@
+"""The step loop and the engine interfaces. Needs only gRPC, protobuf and NumPy."""

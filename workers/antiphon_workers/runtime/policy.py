@@ -1,0 +1,64 @@
+"""Who steps next. Pure: the caller passes the time in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TypeVar
+
+Key = TypeVar("Key")
+
+FIRST_AUDIO_SLACK_S = 0.6
+"""A new stream waits for listeners with less than this in hand, so that a burst of arrivals can't
+come between anybody's first chunk and second. It covers a few steps of a realtime engine."""
+
+INTERIM_SLACK_S = 1.0
+BACKGROUND_SLACK_S = 3.0
+"""Live streams that have more than this in hand yield to batch work."""
+
+STARVATION_S = 2.0
+"""New streams and batch work get a step after waiting this long, whatever else is due."""
+
+
+class Need(Enum):
+    DEADLINE = auto()
+    """Audio for a listener who runs out at `Claim.due_at`, or a final that has been due since."""
+    FIRST_AUDIO = auto()
+    INTERIM = auto()
+    BACKGROUND = auto()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job's case for the next step."""
+
+    need: Need
+    waiting_since: float
+    """When it was last stepped or, if that is later, when its work arrived."""
+    due_at: float = 0.0
+    """Orders equal needs, earliest first; for DEADLINE it is the deadline itself."""
+
+
+def by_deadline(claims: Mapping[Key, Claim], now: float) -> list[Key]:
+    """Order jobs by how soon somebody would notice their not being stepped."""
+
+    def rank(key: Key) -> tuple[int, float, float]:
+        claim = claims[key]
+        if claim.need is Need.DEADLINE:
+            return 1, claim.due_at - now, 0.0
+        if claim.need is not Need.INTERIM and now - claim.waiting_since >= STARVATION_S:
+            return 0, claim.waiting_since, 0.0
+        return 1, _SLACK_S[claim.need], claim.due_at
+
+    return sorted(claims, key=rank)
+
+
+def by_arrival(claims: Mapping[Key, Claim], now: float) -> list[Key]:
+    """First come, first served, given claims in order of arrival. A baseline to compare with."""
+    return list(claims)
+
+
+_SLACK_S = {
+    Need.FIRST_AUDIO: FIRST_AUDIO_SLACK_S,
+    Need.INTERIM: INTERIM_SLACK_S,
+    Need.BACKGROUND: BACKGROUND_SLACK_S,
+}

@@ -1,0 +1,99 @@
+"""The interface of an engine that listens.
+
+An engine only turns an utterance's audio, plus the text already settled, into a hypothesis. Voice
+activity, endpointing, stable text and the audio clock belong to `antiphon_workers.realtime`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from antiphon_workers.runtime.engine import EngineContext, EngineInfo, Samples
+from antiphon_workers.runtime.trace import Trace
+
+State = TypeVar("State")
+
+SAMPLE_RATE_HZ = 16_000
+"""What the voice activity model, and so every recognition engine, listens at."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecognitionInfo(EngineInfo):
+    """The coordinator refuses whatever is not declared here, so an engine never sees it."""
+
+    sample_rate_hz: int = SAMPLE_RATE_HZ
+    word_times: bool = False
+    hotwords: bool = False
+    language_detection: bool = False
+    max_utterance_seconds: float = 28.0
+    """Longer speech is cut at the best nearby boundary."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UtteranceRequest:
+    """What stays the same for a whole utterance."""
+
+    language: str = ""
+    """One of the declared languages, or empty to detect it."""
+    hotwords: tuple[str, ...] = ()
+    word_times: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """A request for a hypothesis."""
+
+    audio: Samples
+    """The utterance from its start. A later query's may be longer or, after a cut, shorter."""
+    settled_text: str = ""
+    """The hypothesis must start with this."""
+    final: bool = False
+    """The audio is expected to hold the whole utterance, so word times are wanted if asked for."""
+
+
+@dataclass(frozen=True)
+class TimedWord:
+    """Times count from the start of the query's audio."""
+
+    text: str
+    start_seconds: float
+    end_seconds: float
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    language: str
+    words: tuple[TimedWord, ...] = ()
+
+
+class RecognitionEngine(ABC, Generic[State]):
+    """Transcribes utterances. `State` is whatever the engine keeps for one between queries."""
+
+    info: RecognitionInfo
+
+    @abstractmethod
+    def __init__(self, context: EngineContext) -> None:
+        """Load the model and set `info`, or raise `SetupError`."""
+
+    @abstractmethod
+    def start(self, request: UtteranceRequest, trace: Trace) -> State:
+        """Take on an utterance, or raise `RequestError`."""
+
+    @abstractmethod
+    def ask(self, state: State, query: Query) -> None:
+        """Set the query that the next steps work on, dropping any that is unanswered."""
+
+    @abstractmethod
+    def step(self, batch: Sequence[State]) -> Sequence[Hypothesis | None]:
+        """Advance each query by a bounded amount of work; None where it isn't answered yet.
+
+        The queries may be at different stages, and any of them may be left out of the next batch.
+        All work belongs inside a `trace.stage`. An exception other than `EngineDeadError` fails
+        the batch's calls.
+        """
+
+    def release(self, state: State) -> None:  # noqa: B027
+        """Free an utterance that ended or was cancelled. Called once for each `start`."""
