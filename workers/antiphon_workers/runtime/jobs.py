@@ -71,7 +71,7 @@ class Task(ABC, Generic[AnyJob]):
 
     @abstractmethod
     def open(self, number: int, opening: Open, emit: Emit, wake: Callable[[], None]) -> AnyJob:
-        """Make a job, on the socket's thread. It calls `wake` if another thread gives it a claim."""
+        """Make a job, on the socket's thread. `wake` tells the loop of a claim made elsewhere."""
 
     @abstractmethod
     def step(self, batch: Sequence[AnyJob]) -> None:

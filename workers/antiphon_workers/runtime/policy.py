@@ -1,9 +1,9 @@
 """Who steps next. Pure: the caller passes the time in."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 Key = TypeVar("Key")
 
@@ -36,6 +36,9 @@ class Claim:
     """When it was last stepped or, if that is later, when its work arrived."""
     due_at: float = 0.0
     """Orders equal needs, earliest first; for DEADLINE it is the deadline itself."""
+
+
+Order: TypeAlias = Callable[[Mapping[Any, Claim], float], list[Any]]
 
 
 def by_deadline(claims: Mapping[Key, Claim], now: float) -> list[Key]:
