@@ -1,0 +1,87 @@
+"""Cuts text that arrives in fragments into segments to speak, usually sentences."""
+
+import regex
+
+from antiphon_server.media import sentences
+
+# About 20 s of English. Few sentences are longer, and speech models are trained on shorter clips.
+MAX_CHARACTERS = 300
+
+# Where to cut a sentence that is too long, best first. The cut goes at the end of the match.
+_BOUNDARIES = tuple(
+    regex.compile(pattern)
+    for pattern in (
+        r"[;:]\s|[；：؛]|\s[-–]\s|—",
+        r"[,)]\s|[，、،]",
+        r"\s(?=(?:and|but|or|because|which|while|when|although)\s)",
+        r"(?<![.\d])[^\S\u00a0\u202f]",  # keeps "Dr. Lee" and "5 km" together
+        r"[\s\u200b]",
+        r"[-/\p{Pe}]|\p{Hiragana}(?=\p{Han}|\p{Katakana})",
+    )
+)
+_GRAPHEME = regex.compile(r"\X")
+
+
+class Segmenter:
+    """Releases each sentence as soon as it is known to be complete.
+
+    Joined, the segments are the input verbatim. Cuts depend only on the text and the flushes, never
+    on how the text was divided among pushes. No segment is longer than `max_characters`.
+    """
+
+    def __init__(self, max_characters: int = MAX_CHARACTERS) -> None:
+        if max_characters < 1:
+            raise ValueError(f"max_characters is {max_characters}; it must be at least 1")
+        self._max_characters = max_characters
+        self._buffer = ""
+        self._judged = 0  # No mark before this position in the buffer ends a sentence.
+        self._depth = 0  # Quotes and brackets left open before the buffer.
+
+    def push(self, text: str) -> list[str]:
+        """Take more text, and return the segments that it completes."""
+        text = self._buffer + text
+        segments = []
+        start = 0
+        # A cut is chosen from a window of fixed size, however much text has arrived. Its one extra
+        # character shows whether a grapheme ends at the limit.
+        while length := self._first_cut(text[start : start + self._max_characters + 1]):
+            segments.append(text[start : start + length])
+            start += length
+            self._judged = 0
+            self._depth = sentences.depth_after(segments[-1], self._depth)
+        self._buffer = text[start:]
+        return segments
+
+    def flush(self) -> list[str]:
+        """Return what is buffered, even if it is only white space, and start afresh."""
+        segments = [self._buffer] if self._buffer else []
+        self.clear()
+        return segments
+
+    def clear(self) -> None:
+        """Drop what is buffered."""
+        self._buffer, self._judged, self._depth = "", 0, 0
+
+    def _first_cut(self, window: str) -> int | None:
+        try:
+            end = sentences.first_end(window[: self._max_characters], self._judged, self._depth)
+        except sentences.Undecided as undecided:
+            self._judged = undecided.position
+        else:
+            if end is not None:
+                return end
+            self._judged = len(window)
+        return _best_boundary(window) if len(window) > self._max_characters else None
+
+
+def _best_boundary(window: str) -> int:
+    """Where to cut `window`, which is one character too long and holds no whole sentence."""
+    limit = len(window) - 1
+    graphemes = {grapheme.end() for grapheme in _GRAPHEME.finditer(window)} - {len(window)}
+    # A cut in the first third would leave a scrap, so it is taken only to save splitting a word.
+    for earliest in (limit // 3, 0):
+        for boundary in _BOUNDARIES:
+            if ends := graphemes & {found.end() for found in boundary.finditer(window, earliest)}:
+                return max(ends)
+    # Only a single grapheme that is longer than the limit is ever split.
+    return max(graphemes, default=limit)
