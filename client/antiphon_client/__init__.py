@@ -1,1 +1,66 @@
-"""The Python client."""
+"""The Python client. Requests and events are the messages of `antiphon.v1`."""
+
+from antiphon.v1.common_pb2 import AudioEncoding, AudioFormat, Draining, FinishReason, Priority
+from antiphon.v1.profile_pb2 import Profile
+from antiphon.v1.recognition_pb2 import (
+    EndReason,
+    Finalize,
+    Finalized,
+    RecognitionConfig,
+    RecognitionHeartbeat,
+    RecognitionStarted,
+    SpeechStarted,
+    Transcript,
+)
+from antiphon.v1.synthesis_pb2 import (
+    Clear,
+    Cleared,
+    Flush,
+    Flushed,
+    Reference,
+    Sampling,
+    SegmentEnd,
+    SegmentStart,
+    SynthesisAudio,
+    SynthesisConfig,
+    SynthesisHeartbeat,
+    SynthesisStarted,
+)
+from antiphon_client.async_client import AsyncClient
+from antiphon_client.client import Client
+from antiphon_client.errors import AntiphonError
+from antiphon_client.streams import AsyncStream, Stream
+
+__all__ = [
+    "AntiphonError",
+    "AsyncClient",
+    "AsyncStream",
+    "AudioEncoding",
+    "AudioFormat",
+    "Clear",
+    "Cleared",
+    "Client",
+    "Draining",
+    "EndReason",
+    "Finalize",
+    "Finalized",
+    "FinishReason",
+    "Flush",
+    "Flushed",
+    "Priority",
+    "Profile",
+    "RecognitionConfig",
+    "RecognitionHeartbeat",
+    "RecognitionStarted",
+    "Reference",
+    "Sampling",
+    "SegmentEnd",
+    "SegmentStart",
+    "SpeechStarted",
+    "Stream",
+    "SynthesisAudio",
+    "SynthesisConfig",
+    "SynthesisHeartbeat",
+    "SynthesisStarted",
+    "Transcript",
+]

@@ -1,0 +1,137 @@
+"""The blocking client."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Self
+
+import grpc
+
+from antiphon.v1 import operations_pb2 as operations
+from antiphon.v1 import recognition_pb2 as recognition
+from antiphon.v1 import synthesis_pb2 as synthesis
+from antiphon.v1.operations_pb2_grpc import OperationsServiceStub
+from antiphon.v1.recognition_pb2_grpc import RecognitionServiceStub
+from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
+from antiphon_client import wire
+from antiphon_client.errors import translated
+from antiphon_client.streams import Stream
+
+
+class Client:
+    """A connection to one server, which threads may share. A failed call raises AntiphonError."""
+
+    def __init__(self, address: str = wire.DEFAULT_ADDRESS) -> None:
+        self._channel = grpc.insecure_channel(address, wire.channel_options(address))
+        self._synthesis = SynthesisServiceStub(self._channel)
+        self._recognition = RecognitionServiceStub(self._channel)
+        self._operations = OperationsServiceStub(self._channel)
+
+    def synthesize(
+        self,
+        text: str,
+        config: synthesis.SynthesisConfig | None = None,
+        *,
+        timeout_s: float | None = None,
+    ) -> synthesis.SynthesizeResponse:
+        """Speak a whole text. Stream one that makes more than about 4 MiB of audio."""
+        request = synthesis.SynthesizeRequest(config=config, text=text)
+        with translated():
+            return self._synthesis.Synthesize(request, timeout=timeout_s)
+
+    def stream_synthesize(
+        self,
+        text: str | Iterable[wire.SynthesisInput] | None = None,
+        config: synthesis.SynthesisConfig | None = None,
+        *,
+        timeout_s: float | None = None,
+    ) -> Stream[wire.SynthesisInput, wire.SynthesisEvent]:
+        """Speak text as it arrives. With no `text`, use the stream's `send` and `end`."""
+        return Stream(
+            partial(self._synthesis.StreamSynthesize, timeout=timeout_s),
+            synthesis.StreamSynthesizeRequest(config=config or synthesis.SynthesisConfig()),
+            wire.synthesis_requests,
+            text,
+        )
+
+    def recognize(
+        self,
+        audio: bytes,
+        config: recognition.RecognitionConfig | None = None,
+        *,
+        timeout_s: float | None = None,
+    ) -> recognition.RecognizeResponse:
+        """Transcribe one file. Stream a long recording."""
+        request = recognition.RecognizeRequest(config=config, audio=audio)
+        with translated():
+            return self._recognition.Recognize(request, timeout=timeout_s)
+
+    def stream_recognize(
+        self,
+        audio: bytes | Iterable[wire.RecognitionInput] | None = None,
+        config: recognition.RecognitionConfig | None = None,
+        *,
+        timeout_s: float | None = None,
+    ) -> Stream[wire.RecognitionInput, wire.RecognitionEvent]:
+        """Transcribe audio as it arrives. With no `audio`, use the stream's `send` and `end`."""
+        return Stream(
+            partial(self._recognition.StreamRecognize, timeout=timeout_s),
+            recognition.StreamRecognizeRequest(config=config or recognition.RecognitionConfig()),
+            wire.recognition_requests,
+            audio,
+        )
+
+    def list_models(self, *, timeout_s: float | None = None) -> list[operations.Model]:
+        """Every configured model, ready or not. The first of each task is its default."""
+        request = operations.ListModelsRequest()
+        with translated():
+            return list(self._operations.ListModels(request, timeout=timeout_s).models)
+
+    def get_status(self, *, timeout_s: float | None = None) -> operations.GetStatusResponse:
+        """The worker processes, and the memory reserved for them."""
+        with translated():
+            return self._operations.GetStatus(operations.GetStatusRequest(), timeout=timeout_s)
+
+    def get_request(
+        self, request_id: str, *, timeout_s: float | None = None
+    ) -> operations.GetRequestResponse:
+        """The state, transitions and profile of a live or recent call."""
+        request = operations.GetRequestRequest(request_id=request_id)
+        with translated():
+            return self._operations.GetRequest(request, timeout=timeout_s)
+
+    def list_requests(self, *, timeout_s: float | None = None) -> list[operations.RequestSummary]:
+        """The live calls and then the recent ones, newest first."""
+        request = operations.ListRequestsRequest()
+        with translated():
+            return list(self._operations.ListRequests(request, timeout=timeout_s).requests)
+
+    def cancel_request(
+        self, request_id: str, *, timeout_s: float | None = None
+    ) -> operations.CancelRequestResponse:
+        """End any client's live call, and return once it has ended."""
+        request = operations.CancelRequestRequest(request_id=request_id)
+        with translated():
+            return self._operations.CancelRequest(request, timeout=timeout_s)
+
+    def profile_batch(
+        self,
+        requests: Iterable[operations.ProfileBatchItem],
+        *,
+        max_steps: int | None = None,
+        seed: int | None = None,
+        timeout_s: float | None = None,
+    ) -> operations.ProfileBatchResponse:
+        """Run several synthesis requests together on one worker, and profile them."""
+        request = operations.ProfileBatchRequest(requests=requests, max_steps=max_steps, seed=seed)
+        with translated():
+            return self._operations.ProfileBatch(request, timeout=timeout_s)
+
+    def close(self) -> None:
+        """Cancel every open call and disconnect."""
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

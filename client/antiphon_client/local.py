@@ -1,0 +1,120 @@
+"""A server of one's own: a child process on a free loopback port."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Self
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from antiphon.v1.operations_pb2 import WORKER_STATE_READY
+from antiphon_client import wire
+from antiphon_client.client import Client
+from antiphon_client.errors import AntiphonError
+
+_ANNOUNCEMENT = "listening on "
+_POLL_S = 0.05
+# Longer than a server takes to drain its calls and stop its workers.
+_STOP_S = 60.0
+
+
+class LocalServerError(Exception):
+    """The server exited, or one of its models did not become ready."""
+
+
+class LocalServer:
+    """Runs a server for the length of a `with` block. It also ends if this process is killed.
+
+    `env` is added to this process's environment. The server's log goes to `stderr`, a file or
+    descriptor as for `subprocess.Popen`, and by default to this process's.
+    """
+
+    address: str
+    process: subprocess.Popen[str]
+
+    def __init__(
+        self,
+        config: Path | None = None,
+        *,
+        env: Mapping[str, str] | None = None,
+        stderr: IO[Any] | int | None = None,
+    ) -> None:
+        self._config = config
+        self._env = env or {}
+        self._stderr = stderr
+
+    def __enter__(self) -> Self:
+        """Start the server and wait for its address. Its models are still loading."""
+        command = [sys.executable, "-m", "antiphon_server", "--listen", "127.0.0.1:0"]
+        command += ["--exit-with-stdin", *(["--config", str(self._config)] if self._config else [])]
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
+            env={**os.environ, **self._env},
+            text=True,
+            # Ctrl-C goes to the owner alone, which then stops the server in its own time.
+            process_group=0,
+        )
+        try:
+            assert self.process.stdout
+            for line in self.process.stdout:
+                if line.startswith(_ANNOUNCEMENT):
+                    self.address = line.removeprefix(_ANNOUNCEMENT).strip()
+                    return self
+            raise self._exited()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def wait_ready(self, timeout_s: float | None = None) -> None:
+        """Wait until every model is ready. A first start includes downloading them."""
+        started = time.monotonic()
+        while not self._serving():
+            if self.process.poll() is not None:
+                raise self._exited()
+            if timeout_s is not None and time.monotonic() - started > timeout_s:
+                raise LocalServerError(f"the server was not ready after {timeout_s:g} s")
+            time.sleep(_POLL_S)
+        try:
+            with Client(self.address) as client:
+                workers = client.get_status().workers
+        except AntiphonError as error:
+            raise LocalServerError(f"the server stopped answering: {error}") from None
+        ready = {worker.model for worker in workers if worker.state == WORKER_STATE_READY}
+        failures = {w.model: w.last_error for w in workers if w.model not in ready}
+        if failures:
+            raise LocalServerError(
+                "\n".join(f"model {name} is not ready: {why}" for name, why in failures.items())
+            )
+
+    def __exit__(self, *_: object) -> None:
+        with self.process:
+            self.process.terminate()
+            try:
+                with suppress(subprocess.TimeoutExpired):
+                    self.process.wait(_STOP_S)
+            finally:
+                self.process.kill()
+
+    def _serving(self) -> bool:
+        with grpc.insecure_channel(self.address, wire.channel_options(self.address)) as channel:
+            try:
+                reply = health_pb2_grpc.HealthStub(channel).Check(
+                    health_pb2.HealthCheckRequest(), timeout=5
+                )
+            except grpc.RpcError:
+                return False
+        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+
+    def _exited(self) -> LocalServerError:
+        return LocalServerError(
+            f"the server exited with status {self.process.wait()} before it was ready; "
+            "its log says why"
+        )

@@ -1,0 +1,79 @@
+"""What both clients put on the wire: channel settings, and a stream's input as messages."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from antiphon.v1 import common_pb2, profile_pb2
+from antiphon.v1 import recognition_pb2 as recognition
+from antiphon.v1 import synthesis_pb2 as synthesis
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+# Half of a stream's flow-control window, and far below any limit on a message.
+_AUDIO_BYTES = 32 * 1024
+# At most 16 KiB in UTF-8.
+_TEXT_CHARACTERS = 4096
+
+SynthesisInput: TypeAlias = str | synthesis.Flush | synthesis.Clear
+SynthesisEvent: TypeAlias = (
+    synthesis.SynthesisStarted
+    | synthesis.SegmentStart
+    | synthesis.SynthesisAudio
+    | synthesis.SegmentEnd
+    | synthesis.Flushed
+    | synthesis.Cleared
+    | synthesis.SynthesisHeartbeat
+    | common_pb2.Draining
+    | profile_pb2.Profile
+)
+RecognitionInput: TypeAlias = bytes | bytearray | memoryview | recognition.Finalize
+RecognitionEvent: TypeAlias = (
+    recognition.RecognitionStarted
+    | recognition.SpeechStarted
+    | recognition.Transcript
+    | recognition.Finalized
+    | recognition.RecognitionHeartbeat
+    | common_pb2.Draining
+    | profile_pb2.Profile
+)
+
+
+def channel_options(address: str) -> list[tuple[str, int]]:
+    return [
+        # Left to grow, the window holds over a minute of audio, all of which would have to be
+        # read before the answer to a Clear.
+        ("grpc.http2.bdp_probe", 0),
+        # The server has its own limit on a unary reply, which an operator may raise.
+        ("grpc.max_receive_message_length", -1),
+        # gRPC would send even loopback traffic to $http_proxy.
+        ("grpc.enable_http_proxy", int(not address.startswith(("127.", "localhost:", "[::1]")))),
+    ]
+
+
+def synthesis_requests(item: SynthesisInput) -> Iterable[synthesis.StreamSynthesizeRequest]:
+    request = synthesis.StreamSynthesizeRequest
+    match item:
+        case str():
+            return [
+                request(text=synthesis.Text(text=item[start : start + _TEXT_CHARACTERS]))
+                for start in range(0, len(item), _TEXT_CHARACTERS)
+            ]
+        case synthesis.Flush():
+            return [request(flush=item)]
+        case synthesis.Clear():
+            return [request(clear=item)]
+    raise TypeError(f"a synthesis stream takes str, Flush or Clear, not {type(item).__name__}")
+
+
+def recognition_requests(item: RecognitionInput) -> Iterable[recognition.StreamRecognizeRequest]:
+    request = recognition.StreamRecognizeRequest
+    match item:
+        case bytes() | bytearray() | memoryview():
+            data = bytes(item)  # The caller may fill its buffer again before this is sent.
+            return (
+                request(audio=recognition.RecognitionAudio(data=data[start : start + _AUDIO_BYTES]))
+                for start in range(0, len(data), _AUDIO_BYTES)
+            )
+        case recognition.Finalize():
+            return [request(finalize=item)]
+    raise TypeError(f"a recognition stream takes bytes or Finalize, not {type(item).__name__}")
