@@ -1,0 +1,125 @@
+"""FLAC input (RFC 9639), a frame at a time.
+
+A frame doesn't state its size, so FFmpeg's parser waits for ten headers before it trusts the
+first: seconds of audio. Here a frame is whole as soon as it decodes with the right checksum.
+"""
+
+import re
+from collections.abc import Generator
+
+import av
+
+from antiphon_server.media.readers.source import (
+    Block,
+    Reader,
+    Source,
+    Waiting,
+    check_layout,
+    corrupt,
+    cut_off,
+    open_decoder,
+    to_block,
+)
+
+_STREAMINFO_BYTES = 34
+_MAX_HEADER_BYTES = 16
+_SYNC = re.compile(rb"\xff[\xf8\xf9]")
+_ID3V1_BYTES = 128
+# Audio looks like a header by chance about once in 8 MB, so this many in a frame means damage.
+_MAX_FALSE_HEADERS = 8
+
+
+def read_flac(source: Source) -> Reader:
+    streaminfo = yield from _read_metadata(source)
+    # 20 bits of rate, 3 of channels less one, 5 of depth less one, 36 of length (0: unknown)
+    layout = int.from_bytes(streaminfo[10:18], "big")
+    channels, depth, total = (layout >> 41 & 7) + 1, (layout >> 36 & 31) + 1, layout % (1 << 36)
+    check_layout(layout >> 44, channels)
+    max_block = int.from_bytes(streaminfo[2:4], "big")
+    # No frame is much larger than its samples uncompressed.
+    max_frame_bytes = max_block * channels * (depth + 8) // 8 + 1024
+    codec = open_decoder("flac", streaminfo, err_detect="crccheck+explode")
+    samples = 0
+    while (yield from source.wait()):
+        samples += yield from _read_frame(source, codec, max_frame_bytes)
+    if samples < total:
+        raise cut_off(f"it has {samples} of the {total} samples that its FLAC header counts")
+
+
+def _read_metadata(source: Source) -> Waiting[bytes]:
+    start = yield from source.read(8 + _STREAMINFO_BYTES, "the FLAC header")
+    last = start[4] & 0x80
+    while not last:
+        header = yield from source.read(4, "the FLAC header")
+        last = header[0] & 0x80
+        yield from source.skip(int.from_bytes(header[1:], "big"), "the FLAC header")
+    return start[8:]
+
+
+def _read_frame(
+    source: Source, codec: av.AudioCodecContext, max_bytes: int
+) -> Generator[Block | None, None, int]:
+    """Yields one frame's audio, moves to the next frame, and returns the number of samples."""
+    searched, false_headers, tried = 1, 0, 0
+    block = None
+    while True:
+        ended = source.ended and len(source) <= max_bytes
+        data = source.look(max_bytes)
+        end = _next_frame(data, searched)
+        if end is None and ended and data[-_ID3V1_BYTES:].startswith(b"TAG"):
+            data = data[:-_ID3V1_BYTES]
+        if block is None and (end or len(data)) != tried:
+            tried = end or len(data)
+            if block := _decode(codec, data[:tried]):
+                yield block
+                continue  # more may have arrived meanwhile
+        if block and end is not None and end <= tried:
+            source.take(end)
+            return len(block.samples)
+        # The decoder ignores a few bytes after a frame. Here they would be the start of another.
+        if block and ended and len(data) == tried and not _decode(codec, data[:-1]):
+            source.take(len(source))
+            return len(block.samples)
+        if end is not None and not block and false_headers < _MAX_FALSE_HEADERS:
+            searched, false_headers = end + 1, false_headers + 1
+        elif end is not None or len(data) == max_bytes or (ended and false_headers):
+            raise corrupt(f"a FLAC frame from byte {source.position} on fails its checksum")
+        elif ended:
+            raise cut_off("its last FLAC frame is incomplete or damaged")
+        else:
+            searched = max(searched, len(data) - _MAX_HEADER_BYTES)
+            yield None
+
+
+def _decode(codec: av.AudioCodecContext, data: bytes) -> Block | None:
+    """None unless the data is a whole frame. Frames are independent, so trying does no harm."""
+    if not data:
+        return None  # an empty packet would end the decoder
+    try:
+        frames = codec.decode(av.Packet(data))
+    except av.InvalidDataError:
+        return None
+    return to_block(frames[0]) if frames else None
+
+
+def _next_frame(data: bytes, start: int) -> int | None:
+    """Where the next header with a right checksum starts."""
+    for match in _SYNC.finditer(data, start):
+        if _is_header(data[match.start() : match.start() + _MAX_HEADER_BYTES]):
+            return match.start()
+    return None
+
+
+def _is_header(data: bytes) -> bool:
+    if len(data) < 6:
+        return False
+    number_bytes = max(8 - (data[4] ^ 0xFF).bit_length(), 1)  # coded like UTF-8
+    block_bytes = {6: 1, 7: 2}.get(data[2] >> 4, 0)
+    rate_bytes = {12: 1, 13: 2, 14: 2}.get(data[2] & 15, 0)
+    size = 5 + number_bytes + block_bytes + rate_bytes
+    crc = 0
+    for byte in data[:size]:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc << 1 ^ (0x107 if crc & 0x80 else 0)
+    return len(data) >= size and crc == 0

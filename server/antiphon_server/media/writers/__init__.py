@@ -1,0 +1,1 @@
+"""The compressed outputs: each codec, and how its packets become a file."""

@@ -1,0 +1,97 @@
+"""Audio for the media tests, and FFmpeg as the other party that writes and reads files."""
+
+import io
+from itertools import pairwise
+
+import av
+import numpy as np
+
+from antiphon.v1.common_pb2 import AudioEncoding, AudioFormat
+from antiphon_server.media.decoding import StreamDecoder, decode_file
+
+DETECT = AudioFormat()
+
+
+def audio_format(encoding, rate_hz=0, channels=0):
+    value = AudioEncoding.Value(f"AUDIO_ENCODING_{encoding}")
+    return AudioFormat(encoding=value, sample_rate_hz=rate_hz, channels=channels)
+
+
+def tone(hz, seconds, rate_hz):
+    times = np.arange(round(seconds * rate_hz)) / rate_hz
+    return (0.5 * np.sin(2 * np.pi * hz * times)).astype(np.float32)
+
+
+def sweep(seconds, rate_hz):
+    """From 200 to 1000 Hz: unlike a tone, it matches itself at only one alignment."""
+    times = np.arange(round(seconds * rate_hz)) / rate_hz
+    return (0.5 * np.sin(2 * np.pi * (200 + 400 * times / seconds) * times)).astype(np.float32)
+
+
+def error_db(actual, expected):
+    """The power of the difference, relative to the expected signal's."""
+    return 10 * np.log10(np.mean((actual - expected) ** 2) / np.mean(expected**2) + 1e-30)
+
+
+def pieces(data, size):
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
+def cut_at(data, points):
+    edges = [0, *sorted(points), len(data)]
+    return [data[start:end] for start, end in pairwise(edges)]
+
+
+class _Pipe:
+    """An output that can't seek, so that a muxer writes what it would when live."""
+
+    def __init__(self, file):
+        self.write = file.write
+
+
+def ffmpeg_file(samples, rate_hz, container, codec, *, live=False, options=None, **codec_options):
+    samples = samples.reshape(len(samples), -1)
+    layout = f"{samples.shape[1]}c"
+    file = io.BytesIO()
+    with av.open(_Pipe(file) if live else file, "w", container, options or {}) as output:
+        stream = output.add_stream(codec, rate_hz, codec_options, layout=layout)
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
+        frame.sample_rate = rate_hz
+        frame.pts = 0
+        output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
+    return file.getvalue()
+
+
+def ffmpeg_samples(data, format):
+    """(frames, channels) at the format's rate."""
+    name = AudioEncoding.Name(format.encoding).removeprefix("AUDIO_ENCODING_")
+    raw = {"PCM_S16LE": "s16le", "PCM_F32LE": "f32le", "MULAW": "mulaw", "ALAW": "alaw"}.get(name)
+    options = {"sample_rate": str(format.sample_rate_hz), "ch_layout": f"{format.channels}c"}
+    resampler = av.AudioResampler("flt", rate=format.sample_rate_hz)
+    with av.open(io.BytesIO(data), "r", raw, options if raw else {}) as container:
+        frames = [*container.decode(audio=0), None]
+    parts = [part.to_ndarray()[0] for frame in frames for part in resampler.resample(frame)]
+    return np.concatenate([np.empty(0, np.float32), *parts]).reshape(-1, format.channels)
+
+
+def joined(blocks):
+    return np.concatenate(blocks) if blocks else np.empty((0, 1), np.float32)
+
+
+async def collect(blocks):
+    return [block async for block in blocks]
+
+
+async def decode_whole(data, format=DETECT, *, rate_hz=16_000, separate_channels=False):
+    blocks = decode_file(data, format, rate_hz=rate_hz, separate_channels=separate_channels)
+    return joined(await collect(blocks))
+
+
+async def decode_stream(parts, format=DETECT, *, rate_hz=16_000, separate_channels=False):
+    blocks = []
+    with StreamDecoder(format, rate_hz=rate_hz, separate_channels=separate_channels) as decoder:
+        for part in parts:
+            blocks += await collect(decoder.feed(part))
+        blocks += await collect(decoder.finish())
+    return joined(blocks)
