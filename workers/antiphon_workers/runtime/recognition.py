@@ -36,6 +36,8 @@ class UtteranceRequest:
 
     language: str = ""
     """One of the declared languages, or empty to detect it."""
+    likely_language: str = ""
+    """What this speaker last spoke, which may tip a detection that is in doubt."""
     hotwords: tuple[str, ...] = ()
     word_times: bool = False
 
@@ -45,11 +47,14 @@ class Query:
     """A request for a hypothesis."""
 
     audio: Samples
-    """The utterance from its start. A later query's may be longer or, after a cut, shorter."""
+    """The utterance from its start. A later query's starts with the same samples."""
     settled_text: str = ""
-    """The hypothesis must start with this."""
+    """The hypothesis must start with this, and stay in the language that it was heard in."""
     final: bool = False
-    """The audio is expected to hold the whole utterance, so word times are wanted if asked for."""
+    """The audio is expected to hold the whole utterance, so word times are wanted if asked for.
+
+    Such a query is made as soon as speech pauses, so others follow it if the speaker goes on.
+    """
 
 
 @dataclass(frozen=True)
@@ -91,9 +96,9 @@ class RecognitionEngine(ABC, Generic[State]):
         """Advance each query by a bounded amount of work; None where it isn't answered yet.
 
         The queries may be at different stages, and any of them may be left out of the next batch.
-        All work belongs inside a `trace.stage`. An exception other than `EngineDeadError` fails
-        the batch's calls.
+        All work belongs inside a `trace.stage`; count what is decoded as `tokens`. An exception
+        other than `EngineDeadError` fails the batch's calls.
         """
 
-    def release(self, state: State) -> None:  # noqa: B027
+    def release(self, state: State) -> None:
         """Free an utterance that ended or was cancelled. Called once for each `start`."""

@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+import antiphon.v1.recognition_pb2
 import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
 import google.protobuf.message
 import typing
 
@@ -14,18 +17,141 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 class Checkpoint(google.protobuf.message.Message):
     """Checkpoint is all that another worker needs to carry on a recognition stream. The coordinator
     reads settled_samples and hands the rest back unread.
+
+    It holds every decision made about the audio so far, so replayed audio is never judged twice and
+    a recovered stream has the same utterances as an undisturbed one. Positions count frames from the
+    start of the call.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SETTLED_SAMPLES_FIELD_NUMBER: builtins.int
+    SCANNED_SAMPLES_FIELD_NUMBER: builtins.int
+    NEXT_UTTERANCE_FIELD_NUMBER: builtins.int
+    UTTERANCES_FIELD_NUMBER: builtins.int
+    CHANNELS_FIELD_NUMBER: builtins.int
     settled_samples: builtins.int
     """All audio before this frame is final or silent on every channel, and will not be needed again."""
+    scanned_samples: builtins.int
+    """Voice activity has been decided up to here."""
+    next_utterance: builtins.int
+    @property
+    def utterances(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PendingUtterance]:
+        """Announced, and still without a final."""
+
+    @property
+    def channels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ChannelState]:
+        """Each transcribed channel, as it stood at scanned_samples."""
+
     def __init__(
         self,
         *,
         settled_samples: builtins.int = ...,
+        scanned_samples: builtins.int = ...,
+        next_utterance: builtins.int = ...,
+        utterances: collections.abc.Iterable[global___PendingUtterance] | None = ...,
+        channels: collections.abc.Iterable[global___ChannelState] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["settled_samples", b"settled_samples"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channels", b"channels", "next_utterance", b"next_utterance", "scanned_samples", b"scanned_samples", "settled_samples", b"settled_samples", "utterances", b"utterances"]) -> None: ...
 
 global___Checkpoint = Checkpoint
+
+@typing.final
+class PendingUtterance(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: builtins.int
+    CHANNEL_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    END_FIELD_NUMBER: builtins.int
+    END_REASON_FIELD_NUMBER: builtins.int
+    STABLE_TEXT_FIELD_NUMBER: builtins.int
+    LANGUAGE_FIELD_NUMBER: builtins.int
+    number: builtins.int
+    channel: builtins.int
+    start: builtins.int
+    end: builtins.int
+    """Both unset while it is open."""
+    end_reason: antiphon.v1.recognition_pb2.EndReason.ValueType
+    stable_text: builtins.str
+    language: builtins.str
+    """The language of stable_text."""
+    def __init__(
+        self,
+        *,
+        number: builtins.int = ...,
+        channel: builtins.int = ...,
+        start: builtins.int = ...,
+        end: builtins.int = ...,
+        end_reason: antiphon.v1.recognition_pb2.EndReason.ValueType = ...,
+        stable_text: builtins.str = ...,
+        language: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start"]) -> None: ...
+
+global___PendingUtterance = PendingUtterance
+
+@typing.final
+class ChannelState(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENDPOINT_FIELD_NUMBER: builtins.int
+    DETECTOR_FIELD_NUMBER: builtins.int
+    LANGUAGE_FIELD_NUMBER: builtins.int
+    detector: builtins.bytes
+    """The voice activity model's memory, as float32."""
+    language: builtins.str
+    """The language of the channel's last final that had words."""
+    @property
+    def endpoint(self) -> global___EndpointState: ...
+    def __init__(
+        self,
+        *,
+        endpoint: global___EndpointState | None = ...,
+        detector: builtins.bytes = ...,
+        language: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["endpoint", b"endpoint"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["detector", b"detector", "endpoint", b"endpoint", "language", b"language"]) -> None: ...
+
+global___ChannelState = ChannelState
+
+@typing.final
+class EndpointState(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FLOOR_FIELD_NUMBER: builtins.int
+    ONSET_WINDOWS_FIELD_NUMBER: builtins.int
+    START_FIELD_NUMBER: builtins.int
+    SPEECH_END_FIELD_NUMBER: builtins.int
+    BOUNDARY_FIELD_NUMBER: builtins.int
+    BOUNDARY_LEVEL_FIELD_NUMBER: builtins.int
+    LEVEL_FIELD_NUMBER: builtins.int
+    floor: builtins.int
+    """No utterance may start before this."""
+    onset_windows: builtins.int
+    """Consecutive windows of speech that have not opened an utterance yet."""
+    start: builtins.int
+    """Where the open utterance starts. The remaining fields describe it."""
+    speech_end: builtins.int
+    boundary: builtins.int
+    """The best place so far to cut it, should it reach the length limit; 0 if there is none."""
+    boundary_level: builtins.float
+    level: builtins.float
+    """The recent loudness of speech."""
+    def __init__(
+        self,
+        *,
+        floor: builtins.int = ...,
+        onset_windows: builtins.int = ...,
+        start: builtins.int | None = ...,
+        speech_end: builtins.int = ...,
+        boundary: builtins.int = ...,
+        boundary_level: builtins.float = ...,
+        level: builtins.float = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_start", b"_start", "start", b"start"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "floor", b"floor", "level", b"level", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_start", b"_start"]) -> typing.Literal["start"] | None: ...
+
+global___EndpointState = EndpointState

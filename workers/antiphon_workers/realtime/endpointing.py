@@ -1,0 +1,134 @@
+"""Where utterances start and end, given voice activity. Pure; positions are sample counts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from antiphon.v1.recognition_pb2 import END_REASON_MAX_LENGTH, END_REASON_SILENCE, EndReason
+from antiphon.worker.v1.checkpoint_pb2 import EndpointState
+
+WINDOW = 512
+"""The samples that Silero judges at once: 32 ms."""
+
+SPEECH_PROBABILITY = 0.5
+STILL_SPEECH_PROBABILITY = 0.35
+"""Silero's recommended thresholds for entering speech and for staying in it."""
+
+ONSET_WINDOWS = 2
+"""A click can pass for speech in one window; the shortest words fill more."""
+
+PRE_ROLL = 12 * WINDOW
+"""Kept before an onset. Silero can miss all of an unvoiced start such as the "s" of "six"."""
+
+TAIL = 8 * WINDOW
+"""Kept after speech, for the same reason. A silence of this length counts as a pause."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    silence: int
+    """The silence that ends an utterance; with 0 none does."""
+    soft_length: int
+    """Past this length, any pause ends an utterance."""
+    cut_from: int
+    max_length: int
+    """An utterance that reaches this is cut where it was quietest since length `cut_from`."""
+
+    @classmethod
+    def at_pauses(cls, silence: int, max_length: int) -> "Rules":
+        # Of 28 s that leaves 6 s to find a breath in, then 2 s to find a gap between words.
+        return cls(silence, max_length * 10 // 14, max_length * 13 // 14, max_length)
+
+    @classmethod
+    def fixed(cls, length: int) -> "Rules":
+        return cls(0, length, length, length)
+
+
+@dataclass(frozen=True)
+class Started:
+    position: int
+
+
+@dataclass(frozen=True)
+class Ended:
+    position: int
+    reason: EndReason.ValueType
+
+
+class Endpointer:
+    """Follows one channel. All that it remembers is in `state`, which a checkpoint carries."""
+
+    def __init__(self, rules: Rules, state: EndpointState) -> None:
+        self._rules = rules
+        self._state = state
+
+    def advance(
+        self, position: int, probability: float, loudness: float
+    ) -> Iterator[Started | Ended]:
+        """Take the window that ends at `position`."""
+        state, rules = self._state, self._rules
+        if not state.HasField("start"):
+            state.onset_windows = (
+                state.onset_windows + 1 if probability >= SPEECH_PROBABILITY else 0
+            )
+            if state.onset_windows >= ONSET_WINDOWS:
+                yield self._open(self.needed_from(position), position)
+            return
+
+        speaking = state.speech_end == position - WINDOW
+        if probability >= (STILL_SPEECH_PROBABILITY if speaking else SPEECH_PROBABILITY):
+            state.speech_end = position
+        # Smoothed, so that a gap between words beats the closure of a stop inside one.
+        state.level = (state.level + loudness * probability) / 2
+        length = position - state.start
+        if rules.cut_from < length <= rules.max_length and (
+            not state.boundary or state.level < state.boundary_level
+        ):
+            state.boundary, state.boundary_level = position - WINDOW, state.level
+
+        if rules.silence and position - state.speech_end >= rules.silence:
+            yield self._close(self._end(position), END_REASON_SILENCE)
+        elif length >= rules.soft_length and self.paused(position):
+            yield self._close(self._end(position), END_REASON_MAX_LENGTH)
+        elif length >= rules.max_length:
+            cut = max(state.boundary or state.start + rules.max_length, self.certain_end(position))
+            speech_end = state.speech_end
+            yield self._close(cut, END_REASON_MAX_LENGTH)
+            if speech_end > cut:
+                yield self._open(cut, speech_end)
+
+    def settle(
+        self, scanned: int, position: int, reason: EndReason.ValueType
+    ) -> Iterator[Started | Ended]:
+        """End everything at `position`, which is less than a window past `scanned`."""
+        if self._state.onset_windows:
+            yield self._open(self.needed_from(scanned), scanned)
+        if self._state.HasField("start"):
+            yield self._close(self._end(position), reason)
+        self._state.floor = position
+
+    def paused(self, position: int) -> bool:
+        """Whether the open utterance is complete, unless speech resumes."""
+        return position - self._state.speech_end >= TAIL
+
+    def certain_end(self, position: int) -> int:
+        """The open utterance will reach at least here, so text up to here may be settled."""
+        return min(self._end(position), self._state.start + self._rules.cut_from)
+
+    def needed_from(self, position: int) -> int:
+        """The earliest audio that the open or the next utterance can hold."""
+        state = self._state
+        if state.HasField("start"):
+            return state.start
+        return max(state.floor, position - state.onset_windows * WINDOW - PRE_ROLL)
+
+    def _end(self, position: int) -> int:
+        state = self._state
+        return min(position, state.speech_end + TAIL, state.start + self._rules.max_length)
+
+    def _open(self, start: int, speech_end: int) -> Started:
+        self._state.CopyFrom(EndpointState(start=start, speech_end=speech_end))
+        return Started(start)
+
+    def _close(self, end: int, reason: EndReason.ValueType) -> Ended:
+        self._state.CopyFrom(EndpointState(floor=end))
+        return Ended(end, reason)

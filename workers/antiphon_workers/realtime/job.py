@@ -1,0 +1,231 @@
+"""A recognition call on a worker: what to ask the engine next, and what to tell the caller.
+
+Three threads meet here, under one lock that none holds for long: the socket's brings audio, the
+scanner's brings voice activity, and the loop's runs the engine.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from antiphon.worker.v1.worker_pb2 import Command, Event, Heard, Open
+from antiphon_workers.realtime.endpointing import Rules
+from antiphon_workers.realtime.timeline import Timeline, Utterance
+from antiphon_workers.realtime.voice_activity import Activity
+from antiphon_workers.runtime.engine import Samples
+from antiphon_workers.runtime.jobs import Emit, Job
+from antiphon_workers.runtime.policy import Claim, Need
+from antiphon_workers.runtime.recognition import (
+    SAMPLE_RATE_HZ,
+    Hypothesis,
+    Query,
+    RecognitionEngine,
+    UtteranceRequest,
+)
+
+FIRST_INTERIM_SAMPLES = SAMPLE_RATE_HZ * 8 // 10
+"""Pre-roll, and about one word."""
+
+INTERIM_SAMPLES = SAMPLE_RATE_HZ // 2
+"""The new audio that earns an interim: a word or two. Under load they come less often."""
+
+REPORT_SAMPLES = SAMPLE_RATE_HZ // 2
+"""The coordinator hears of settled audio in pieces of this size, even if there are no results."""
+
+
+@dataclass
+class Decoding:
+    """An utterance's dealings with the engine."""
+
+    utterance: Utterance
+    state: Any
+    asked: tuple[int, bool] = (0, False)
+    """The last query's end, and whether it was final."""
+    answer: Hypothesis | None = None
+    steps: int = 0
+
+
+class RecognitionJob(Job):
+    def __init__(
+        self,
+        number: int,
+        opening: Open,
+        emit: Emit,
+        *,
+        engine: RecognitionEngine[Any],
+        rules: Rules,
+        wake_loop: Callable[[], None],
+        wake_scanner: Callable[["RecognitionJob"], None],
+    ) -> None:
+        super().__init__(number, opening, emit)
+        self._config = opening.recognition.config
+        self._engine = engine
+        self._wake_loop = wake_loop
+        self._wake_scanner = wake_scanner
+        self._lock = threading.Lock()
+        self._timeline = Timeline(rules, opening.recognition.checkpoint)
+        self._decodings: dict[Utterance, Decoding] = {}
+        self._claim: Claim | None = None
+        self._reported_samples = self._timeline.audio.start
+        self._reported_busy = False
+
+    def receive(self, command: Command) -> None:
+        with self._lock:
+            if command.HasField("listen"):
+                audio = np.frombuffer(command.listen.audio, "<f4")
+                audio = audio.reshape(-1, command.listen.channels or 1).T
+                if len(audio) > 1 and not self._config.separate_channels:
+                    audio = audio.mean(axis=0, keepdims=True)
+                self._timeline.append(audio)
+            else:
+                self._timeline.settle(command.settle)
+        self._wake_scanner(self)
+
+    def unscanned(self, max_windows: int) -> list[tuple[Samples, bytes]]:
+        with self._lock:
+            return self._timeline.unscanned(max_windows)
+
+    def scanned(self, activity: Sequence[Activity]) -> None:
+        with self._lock:
+            before = self._claim
+            self._timeline.scan(activity)
+            self._report(Heard())
+            changed = self._claim is not before
+        if changed:
+            self._wake_loop()
+
+    def claim(self) -> Claim | None:
+        return self._claim
+
+    def begin_step(self, room: int) -> list[Decoding]:
+        """Put the most urgent queries to the engine, and return up to `room` that need a step."""
+        with self._lock:
+            decodings = [self._ask(utterance) for utterance in self._due()[:room]]
+        return [decoding for decoding in decodings if decoding.answer is None]
+
+    def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | None]]) -> None:
+        with self._lock:
+            for decoding, answer in answers:
+                decoding.steps += 1
+                decoding.answer = answer
+                if answer is None:
+                    continue
+                self.suspect = False
+                if self._config.interim_results and not decoding.utterance.record.end_reason:
+                    self._timeline.interim(decoding.utterance, answer, decoding.asked[0])
+            heard = Heard()
+            finished = self._make_finals(heard)
+            if self._claim is not None:
+                # A job with a backlog goes to the back of the line after each result.
+                now = time.monotonic()
+                served = finished or any(answer is not None for _, answer in answers)
+                self._claim = Claim(self._claim.need, now, now if served else self._claim.due_at)
+            self._report(heard)
+        for decoding in finished:
+            self._engine.release(decoding.state)
+
+    def release(self) -> None:
+        with self._lock:
+            decodings, self._decodings = self._decodings, {}
+        for decoding in decodings.values():
+            self._engine.release(decoding.state)
+
+    def _due(self) -> list[Utterance]:
+        """The utterances that need the loop: finals in order, then the longest unheard."""
+        due = [utterance for utterance in self._timeline.utterances if self._is_due(utterance)]
+        return sorted(due, key=lambda u: -1 if u.record.end_reason else self._heard_until(u))
+
+    def _is_due(self, utterance: Utterance) -> bool:
+        end, complete = self._timeline.extent(utterance)
+        if end > self._timeline.audio.end:
+            return False  # It is still being replayed.
+        decoding = self._decodings.get(utterance)
+        if utterance.record.end_reason or (decoding and decoding.answer is None):
+            return True
+        if complete and not self.background:
+            # Start on the final now. If the pause turns out to be the end, it is ready.
+            return decoding is None or decoding.asked != (end, True)
+        wanted = INTERIM_SAMPLES if decoding else FIRST_INTERIM_SAMPLES
+        return self._config.interim_results and end - self._heard_until(utterance) >= wanted
+
+    def _heard_until(self, utterance: Utterance) -> int:
+        decoding = self._decodings.get(utterance)
+        if decoding is None:
+            return utterance.record.start
+        return decoding.asked[0] if decoding.answer is not None else 0
+
+    def _ask(self, utterance: Utterance) -> Decoding:
+        record = utterance.record
+        end, complete = self._timeline.extent(utterance)
+        decoding = self._decodings.get(utterance)
+        if decoding is None:
+            request = UtteranceRequest(
+                language=self._config.language or record.language,
+                likely_language=self._timeline.last_language(record.channel),
+                hotwords=tuple(self._config.hotwords),
+                word_times=self._config.word_times,
+            )
+            decoding = Decoding(utterance, self._engine.start(request, self.trace))
+            self._decodings[utterance] = decoding
+        elif decoding.asked == (end, complete) or (decoding.answer is None and not complete):
+            return decoding  # Only a final displaces a query that is under way.
+        audio = self._timeline.audio.read(record.start, end)[record.channel]
+        query = Query(audio=audio, settled_text=record.stable_text, final=complete)
+        decoding.asked, decoding.answer = (end, complete), None
+        self._engine.ask(decoding.state, query)
+        return decoding
+
+    def _make_finals(self, heard: Heard) -> list[Decoding]:
+        """Make the finals that are ready, keeping each channel's in order."""
+        finished, blocked = [], set()
+        for utterance in list(self._timeline.utterances):
+            record, decoding = utterance.record, self._decodings.get(utterance)
+            if (
+                record.channel not in blocked
+                and decoding is not None
+                and decoding.answer is not None
+                and decoding.asked == (record.end, True)
+            ):
+                self._timeline.final(utterance, decoding.answer)
+                heard.utterance_steps[record.number] = decoding.steps
+                finished.append(self._decodings.pop(utterance))
+            else:
+                blocked.add(record.channel)
+        return finished
+
+    def _report(self, heard: Heard) -> None:
+        """Bring the claim up to date, and tell the coordinator whatever it should know."""
+        self._update_claim()
+        timeline = self._timeline
+        busy = self._claim is not None
+        settled = timeline.release_settled()
+        if not (
+            timeline.results
+            or busy != self._reported_busy
+            or settled - self._reported_samples >= REPORT_SAMPLES
+        ):
+            return
+        for result in timeline.results:
+            if result.HasField("transcript"):
+                self.trace.count("finals" if result.transcript.is_final else "interims")
+        heard.results.extend(timeline.results)
+        heard.checkpoint.CopyFrom(timeline.checkpoint())
+        heard.busy = busy
+        timeline.results.clear()
+        self._reported_samples, self._reported_busy = settled, busy
+        self.send(Event(heard=heard))
+
+    def _update_claim(self) -> None:
+        due = self._due()
+        if not due:
+            self._claim = None
+            return
+        need = Need.DEADLINE if due[0].record.end_reason else Need.INTERIM
+        need = Need.BACKGROUND if self.background else need
+        if self._claim is None or self._claim.need is not need:
+            now = time.monotonic()
+            self._claim = Claim(need, self._claim.waiting_since if self._claim else now, now)

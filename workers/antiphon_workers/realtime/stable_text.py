@@ -1,0 +1,47 @@
+"""Which part of a changing hypothesis can be promised. Pure."""
+
+import re
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, CJK punctuation and kana, Han, full-width forms.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef"
+# The vowel and tone marks of those scripts, which belong to the letter before them.
+_MARKS = (
+    "\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u0eb1\u0eb3-\u0ebc\u0ec8-\u0ece\u0f71-\u0fbc\u102b-\u103e"
+    "\u17b4-\u17d3\u3099\u309a"
+)
+_WORD = re.compile(rf"\s*(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+)")
+
+HELD_BACK_WORDS = 2
+"""A model revises the last words that it heard once it hears what follows them."""
+
+
+def split_words(text: str) -> list[str]:
+    """Words with the space before each. In a script without spaces, each letter is a word."""
+    return _WORD.findall(text)
+
+
+class StableText:
+    """Settles the words that two hypotheses in a row agree on."""
+
+    def __init__(self, settled: str = "") -> None:
+        self.settled = settled
+        self._previous: list[str] = []
+
+    def conform(self, hypothesis: str) -> str:
+        """The hypothesis, made to start with the settled text if the engine strayed from it."""
+        if hypothesis.startswith(self.settled):
+            return hypothesis
+        return self.settled + "".join(split_words(hypothesis)[len(split_words(self.settled)) :])
+
+    def update(self, hypothesis: str) -> str:
+        """Take a hypothesis of more audio than the last, and return it conformed."""
+        text = self.conform(hypothesis)
+        words = split_words(text)
+        agreed = ""
+        for word, previous in zip(words[:-HELD_BACK_WORDS], self._previous, strict=False):
+            if word != previous:
+                break
+            agreed += word
+        self.settled = max(self.settled, agreed, key=len)
+        self._previous = words
+        return text
