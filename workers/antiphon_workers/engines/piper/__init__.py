@@ -1,0 +1,1 @@
+"""Piper voices (VITS graphs in ONNX), decoded window by window."""

@@ -1,0 +1,70 @@
+"""Turns plain text into the phoneme ids of a voice, a bounded phrase at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from piper import PhonemeType, PiperConfig, PiperVoice
+
+from antiphon_workers.runtime.engine import SetupError
+from antiphon_workers.runtime.trace import Trace
+
+# About 13 s of speech. The front's attention is quadratic in it, and has to fit in one step.
+_MOST_PHONEMES = 240
+
+# A voice leaves about 0.1 s at each end of a phrase. These bring that to a reader's usual pauses.
+_PAUSES_S = {".": 0.2, "?": 0.2, "!": 0.2, ";": 0.1, ":": 0.1, ",": 0.05}
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """What the front takes at once: a sentence, or a piece of a very long one."""
+
+    ids: list[int]
+    pause_s: float
+    """The silence that follows it."""
+
+
+class Phonemizer:
+    def __init__(self, name: str, config: PiperConfig) -> None:
+        # The other kinds need packages of their own, or download models that nothing verifies.
+        if config.phoneme_type not in (PhonemeType.ESPEAK, PhonemeType.TEXT):
+            raise SetupError(
+                f"the voice {name} uses {config.phoneme_type.value} phonemes; "
+                "choose one whose phoneme_type is espeak or text"
+            )
+        self._piper = PiperVoice(session=None, config=config)
+        try:
+            self._piper.phonemize("a")
+        except RuntimeError:
+            raise SetupError(
+                f"the voice {name} needs espeak's voice {config.espeak_voice!r}, which piper-tts "
+                "lacks; correct espeak.voice in its configuration"
+            ) from None
+
+    def phrases(self, text: str, trace: Trace) -> list[Phrase]:
+        """`text` must hold no square brackets: Piper would read `[[ ]]` as phonemes."""
+        phrases = []
+        for sentence in self._piper.phonemize(text):
+            # Piper would log each phoneme that it drops, and logs must not hold the user's words.
+            known = [
+                phoneme for phoneme in sentence if phoneme in self._piper.config.phoneme_id_map
+            ]
+            trace.count("phonemes", len(known))
+            trace.count("unknown_phonemes", len(sentence) - len(known))
+            for piece in _pieces(known):
+                if any(character.isalpha() for character in "".join(piece)):
+                    pause_s = _PAUSES_S.get("".join(piece).rstrip()[-1], 0.0)
+                    phrases.append(Phrase(self._piper.phonemes_to_ids(piece), pause_s))
+        return phrases
+
+
+def _pieces(phonemes: list[str]) -> Iterator[list[str]]:
+    """Cut a long sentence at a clause, or else a word, as near as can be to even lengths."""
+    while len(phonemes) > _MOST_PHONEMES:
+        even = len(phonemes) // (len(phonemes) // _MOST_PHONEMES + 1)
+        words = [i for i in range(even // 3, _MOST_PHONEMES) if phonemes[i] == " "]
+        clauses = [i for i in words if phonemes[i - 1] in _PAUSES_S]
+        cut = min(clauses or words or [even], key=lambda i: abs(i - even))
+        yield phonemes[:cut]
+        phonemes = phonemes[cut + (phonemes[cut] == " ") :]
+    yield phonemes
