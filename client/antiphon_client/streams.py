@@ -125,7 +125,7 @@ class Stream(_Duplex[Input, Event]):
                 self._wanted.clear()
                 if self._closed or self._ended:
                     return
-                self.send(item)
+                self._outbox.put_nowait(self._encode(item))
                 self._wanted.wait()
             self.end()
         except BaseException as error:
@@ -191,7 +191,7 @@ class AsyncStream(_Duplex[Input, Event]):
                 self._wanted.clear()
                 if self._closed or self._ended:
                     return
-                self.send(item)
+                self._outbox.put_nowait(self._encode(item))
                 await self._wanted.wait()
             self.end()
         except (Exception, asyncio.CancelledError) as error:

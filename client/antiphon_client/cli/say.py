@@ -1,0 +1,209 @@
+"""`antiphon say`: text to an audio file or a pipe."""
+
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from antiphon_client import (
+    AudioEncoding,
+    AudioFormat,
+    Client,
+    FinishReason,
+    Flush,
+    Priority,
+    Profile,
+    Reference,
+    Sampling,
+    SegmentEnd,
+    SegmentStart,
+    SynthesisAudio,
+    SynthesisConfig,
+    SynthesisStarted,
+)
+from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text, whole_file
+from antiphon_client.cli.terminal import (
+    INT32_MAX,
+    UINT32_MAX,
+    CommandError,
+    Server,
+    complain,
+    connect,
+    err,
+    progress,
+)
+from antiphon_client.wire import DEFAULT_ADDRESS, SynthesisInput
+
+
+def say(
+    text: Annotated[
+        str | None, typer.Argument(help="What to say, or - to speak standard input as it arrives.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="Speak this text file instead.")] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="Its extension gives the format; - is stdout.")
+    ] = STANDARD_STREAM,
+    model: Annotated[str, typer.Option(help="A name from `antiphon models`.")] = "",
+    voice: Annotated[str, typer.Option(help="One of the model's voices.")] = "",
+    language: Annotated[str, typer.Option(help="Such as en, en-US or English.")] = "",
+    speed: Annotated[float | None, typer.Option(help="1 is the voice's own pace.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=UINT32_MAX, help="Repeats a run's audio.")
+    ] = None,
+    encoding: Annotated[
+        Encoding | None, typer.Option(help="Overrides the extension.", case_sensitive=False)
+    ] = None,
+    rate: Annotated[
+        int | None, typer.Option(min=1, max=INT32_MAX, help="The sample rate, 8000 to 48000.")
+    ] = None,
+    instruction: Annotated[str, typer.Option(help="A description of the manner.")] = "",
+    temperature: Annotated[float | None, typer.Option(help="0 is greedy.")] = None,
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, max=INT32_MAX, help="Caps each segment's decode steps.")
+    ] = None,
+    reference: Annotated[Path | None, typer.Option(help="A recording of a voice to clone.")] = None,
+    reference_text: Annotated[str, typer.Option(help="What is said in that recording.")] = "",
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An engine's own setting.")
+    ] = None,
+    server: Server = DEFAULT_ADDRESS,
+) -> None:
+    """Speak text to an audio file, or as WAV to a pipe."""
+    piped = output == STANDARD_STREAM
+    if piped and sys.stdout.isatty():
+        raise CommandError("give -o FILE, such as -o hello.wav, or pipe the audio to a player")
+    config = SynthesisConfig(
+        model=model,
+        voice=voice,
+        language=language,
+        format=AudioFormat(
+            encoding=(encoding or _encoding(output)).number, sample_rate_hz=rate or 0
+        ),
+        speed=speed,
+        seed=seed,
+        priority=Priority.PRIORITY_REALTIME if piped else Priority.PRIORITY_BATCH,
+        instruction=instruction,
+        options=_options(option or []),
+    )
+    if temperature is not None or max_steps is not None:
+        config.sampling.CopyFrom(Sampling(temperature=temperature, max_steps=max_steps))
+    if reference or reference_text:
+        audio = reference.read_bytes() if reference else b""
+        config.reference.CopyFrom(Reference(audio=audio, text=reference_text))
+    source = _source(text, file)
+    with connect(server) as client:
+        speech = speak(client, source, config, output)
+    if not speech.samples:
+        complain("warning", "nothing in the text could be spoken")
+    elif not piped:
+        err.print(
+            f"{output}: {speech.profile.audio_seconds:.1f} s, voice {speech.started.voice}, "
+            f"seed {speech.started.seed}",
+            soft_wrap=True,
+        )
+    if speech.incomplete:
+        raise CommandError(
+            f"the audio was written, but lacks part of {speech.incomplete} segment(s)"
+        )
+
+
+@dataclass
+class Speech:
+    started: SynthesisStarted = field(default_factory=SynthesisStarted)
+    profile: Profile = field(default_factory=Profile)
+    samples: int = 0
+    incomplete: int = 0
+    """The segments that ended with LENGTH or ERROR."""
+
+
+def speak(
+    client: Client, text: str | Iterable[SynthesisInput], config: SynthesisConfig, output: Path
+) -> Speech:
+    speech = Speech()
+    start = end = 0  # The current segment's place in the text.
+    with (
+        whole_file(output) as file,
+        progress() as line,
+        client.stream_synthesize(text, config) as stream,
+    ):
+        for event in stream:
+            match event:
+                case SynthesisStarted():
+                    speech.started = event
+                case SegmentStart():
+                    start, end = end, end + len(event.text)
+                case SynthesisAudio():
+                    file.write(event.data)
+                    file.flush()
+                case SegmentEnd():
+                    speech.samples = event.end_sample_offset
+                    if isinstance(text, str):
+                        line.update(f"{end / len(text):.0%} spoken")
+                    if event.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
+                        speech.incomplete += 1
+                        complain("warning", _shortfall(event, start, end))
+                case Profile():
+                    speech.profile = event
+        if output != STANDARD_STREAM and file.readable():
+            _record_length(file, speech.started.format.encoding, speech.samples)
+    return speech
+
+
+def _shortfall(event: SegmentEnd, start: int, end: int) -> str:
+    reason = FinishReason.Name(event.finish_reason).removeprefix("FINISH_REASON_")
+    return f"characters {start + 1} to {end} ended with {reason}: {event.detail}"
+
+
+def _record_length(file: BinaryIO, encoding: AudioEncoding.ValueType, samples: int) -> None:
+    """A stream's header can't give its length, which many readers of files depend on."""
+    size = file.tell()
+    file.seek(0)
+    header = bytearray(file.read(128))
+    if encoding == AudioEncoding.AUDIO_ENCODING_WAV and header and size < UINT32_MAX:
+        data = header.index(b"data") + 8
+        struct.pack_into("<I", header, 4, size - 8)
+        struct.pack_into("<I", header, data - 4, size - data)
+    elif encoding == AudioEncoding.AUDIO_ENCODING_FLAC and header:
+        # STREAMINFO's sample count is the low 36 bits of these 64 (RFC 9639, section 8.2).
+        (fields,) = struct.unpack_from(">Q", header, 18)
+        struct.pack_into(">Q", header, 18, fields >> 36 << 36 | samples)
+    file.seek(0)
+    file.write(header)
+
+
+def _source(text: str | None, file: Path | None) -> str | Iterable[SynthesisInput]:
+    if (text is None) == (file is None):
+        raise CommandError("give one of TEXT, - for standard input, or --file FILE")
+    if text == "-":
+        return _typed_lines() if sys.stdin.isatty() else read_text(STANDARD_STREAM)
+    whole = "".join(read_text(file)) if file else text
+    if not whole or whole.isspace():
+        raise CommandError(f"{file or 'the text'} is empty; give something to say")
+    return whole
+
+
+def _typed_lines() -> Iterator[SynthesisInput]:
+    """Somebody who presses Enter wants to hear the line, whether or not it ends a sentence."""
+    for line in read_text(STANDARD_STREAM):
+        yield line
+        yield Flush()
+
+
+def _encoding(output: Path) -> Encoding:
+    if not output.suffix:
+        return Encoding.WAV
+    if encoding := EXTENSIONS.get(output.suffix.lower()):
+        return encoding
+    raise CommandError(
+        f"can't write {output.suffix} files; use one of {' '.join(EXTENSIONS)}, or give --encoding"
+    )
+
+
+def _options(pairs: list[str]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise CommandError("--option takes KEY=VALUE; `antiphon models` lists the keys")
+    return dict(pair.split("=", 1) for pair in pairs)
