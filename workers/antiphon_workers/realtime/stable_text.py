@@ -15,6 +15,11 @@ HELD_BACK_WORDS = 2
 """A model revises the last words that it heard once it hears what follows them."""
 
 
+def is_unspaced(letter: str) -> bool:
+    """Whether it belongs to a script that is written without spaces."""
+    return re.match(f"[{_UNSPACED}]", letter) is not None
+
+
 def split_words(text: str) -> list[str]:
     """Words with the space before each. In a script without spaces, each letter is a word."""
     return _WORD.findall(text)

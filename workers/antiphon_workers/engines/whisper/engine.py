@@ -1,0 +1,207 @@
+"""The `whisper` engine."""
+
+import itertools
+import struct
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from safetensors import SafetensorError
+
+from antiphon_workers.engines.whisper import graphs, hotwords
+from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
+from antiphon_workers.engines.whisper.model import Memory, Model
+from antiphon_workers.engines.whisper.search import Search
+from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+from antiphon_workers.engines.whisper.word_times import time_words
+from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.runtime.cache import derived
+from antiphon_workers.runtime.engine import EngineContext, Samples, SetupError
+from antiphon_workers.runtime.recognition import (
+    SAMPLE_RATE_HZ,
+    Hypothesis,
+    Query,
+    RecognitionEngine,
+    RecognitionInfo,
+    TimedWord,
+    UtteranceRequest,
+)
+from antiphon_workers.runtime.trace import Stage, Trace
+
+Result = TypeVar("Result")
+Steps: TypeAlias = Generator[None, None, Result]
+"""Work that yields at the end of each step."""
+
+PASSES_PER_STEP = 4
+"""Decoder passes that take about as long as one layer of the encoder."""
+
+BASE_TOKENS = 24
+TOKENS_PER_SECOND = 30
+"""English takes about 4, but scripts that Whisper spells byte by byte take several times that."""
+
+NO_SPEECH_PROBABILITY = 0.6
+MIN_LOG_PROBABILITY = -1.0
+"""Whisper's own test for silence: it suspects that there is no speech, and doubts its words."""
+
+LIKELY_LANGUAGE_ODDS = 20
+"""How much the speaker's last language is favoured. A sentence in another overrules it easily."""
+
+
+@dataclass
+class Utterance:
+    request: UtteranceRequest
+    trace: Trace
+    context: list[int]
+    language: str
+    tokens: list[int] = field(default_factory=list)
+    """The last hypothesis, which is the draft for the next."""
+    work: Steps[Hypothesis] | None = None
+
+
+class WhisperEngine(RecognitionEngine[Utterance]):
+    def __init__(self, context: EngineContext) -> None:
+        if context.device != "cpu":
+            raise SetupError('whisper runs on the CPU only; set device = "cpu" for this model')
+        try:
+            settings = read_settings(context.folder)
+            folder = derived(
+                context, graphs.RECIPE, context.digests, lambda into: _convert(context, into)
+            )
+            self._model = Model(folder, context.threads)
+            self._vocabulary = Vocabulary(
+                context.folder / "tokenizer.json",
+                self._model.vocabulary_size,
+                settings["suppress_tokens"] or (),
+            )
+        except (KeyError, ValueError, IndexError, struct.error, SafetensorError) as error:
+            raise SetupError(
+                f"the model's files are not a whole Whisper checkpoint ({error!r}); point `source` "
+                "at one in Transformers' or CTranslate2's format"
+            ) from error
+        self._model.learn_padding(spoken_clip())
+        self.info = RecognitionInfo(
+            languages=tuple(self._vocabulary.languages),
+            precision="int8",
+            libraries=("onnxruntime", "tokenizers"),
+            word_times=True,
+            hotwords=True,
+            language_detection=True,
+        )
+
+    def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:
+        context = self._vocabulary.context(request.hotwords)
+        return Utterance(request, trace, context, request.language)
+
+    def ask(self, state: Utterance, query: Query) -> None:
+        state.work = self._answer(state, query)
+
+    def step(self, batch: Sequence[Utterance]) -> list[Hypothesis | None]:
+        return [_step(utterance) for utterance in batch]
+
+    def release(self, state: Utterance) -> None:
+        state.work = None
+
+    def _answer(self, utterance: Utterance, query: Query) -> Steps[Hypothesis]:
+        vocabulary, request, trace = self._vocabulary, utterance.request, utterance.trace
+        memory = yield from self._encode(query.audio, trace)
+        language, no_speech = utterance.language, 0.0
+        if not (query.settled_text and language):
+            with trace.stage(Stage.DECODE), trace.timer("detect"):
+                language, no_speech = self._detect(memory, request)
+
+        prompt = vocabulary.prompt(language)
+        search = yield from self._search(utterance, query, memory, utterance.context + prompt)
+        text = vocabulary.text(search.tokens)
+        if utterance.context and (
+            no_speech > NO_SPEECH_PROBABILITY or hotwords.looks_copied(text, request.hotwords)
+        ):
+            unprompted = yield from self._search(utterance, query, memory, prompt)
+            if not hotwords.sounds_like(text, vocabulary.text(unprompted.tokens)):
+                search = unprompted
+
+        tokens = search.tokens
+        doubted = no_speech > NO_SPEECH_PROBABILITY and (
+            np.mean(search.log_probabilities) < MIN_LOG_PROBABILITY
+        )
+        if not query.settled_text and (
+            doubted or not any(map(str.isalnum, vocabulary.text(tokens)))
+        ):
+            tokens = []
+        words: tuple[TimedWord, ...] = ()
+        if tokens and query.final and request.word_times:
+            yield
+            with trace.stage(Stage.DECODE), trace.timer("word_times"):
+                words = time_words(self._model, vocabulary, memory, prompt, tokens)
+        utterance.language, utterance.tokens = language, tokens
+        return Hypothesis(vocabulary.text(tokens), language, words)
+
+    def _encode(self, audio: Samples, trace: Trace) -> Steps[Memory]:
+        with trace.stage(Stage.PREPARE), trace.timer("mel"):
+            x = self._model.mel(audio)
+        for part in range(self._model.encoder_parts):
+            with trace.stage(Stage.PREFILL), trace.timer("encoder"):
+                x = self._model.encode(part, x)
+            yield
+        with trace.stage(Stage.PREFILL), trace.timer("cross_attention_cache"):
+            return self._model.remember(x, len(audio))
+
+    def _detect(self, memory: Memory, request: UtteranceRequest) -> tuple[str, float]:
+        """The language, and the probability that there is no speech."""
+        vocabulary = self._vocabulary
+        logits = self._model.logits(self._model.decode(memory, [vocabulary.start]).hidden)[0]
+        odds = np.exp(logits - logits.max())
+        no_speech = float(odds[vocabulary.no_speech] / odds.sum())
+        if request.likely_language:
+            logits[vocabulary.languages[request.likely_language]] += np.log(LIKELY_LANGUAGE_ODDS)
+        detected = max(vocabulary.languages, key=lambda code: logits[vocabulary.languages[code]])
+        return request.language or detected, no_speech
+
+    def _search(
+        self, utterance: Utterance, query: Query, memory: Memory, prompt: list[int]
+    ) -> Steps[Search]:
+        trace = utterance.trace
+        with trace.stage(Stage.DECODE):
+            settled = self._vocabulary.spell(query.settled_text, utterance.tokens)
+        search = Search(
+            self._model,
+            self._vocabulary,
+            memory,
+            prompt=prompt,
+            settled=settled,
+            draft=utterance.tokens,
+            max_tokens=BASE_TOKENS + TOKENS_PER_SECOND * len(query.audio) // SAMPLE_RATE_HZ,
+        )
+        while not search.done:
+            yield
+            with trace.stage(Stage.DECODE):
+                for _ in range(PASSES_PER_STEP):
+                    if not search.done:
+                        with trace.timer("decoder"):
+                            search.advance()
+        trace.count("tokens", len(search.log_probabilities))
+        if search.cut_short:
+            trace.count("hypotheses_cut_short")
+        return search
+
+
+def _step(utterance: Utterance) -> Hypothesis | None:
+    assert utterance.work is not None, "stepped without a query"
+    try:
+        next(utterance.work)
+    except StopIteration as finished:
+        hypothesis: Hypothesis = finished.value
+        return hypothesis
+    return None
+
+
+def _convert(context: EngineContext, into: Path) -> None:
+    name = "model.safetensors" if "model.safetensors" in context.digests else "model.bin"
+    weights = Weights(context.folder / name)
+    layers, heads = weights.layers("decoder"), len(weights["encoder.conv1.bias"]) // HEAD_WIDTH
+    # Where nobody has picked the heads that follow the audio, the upper layers' do on average.
+    upper = list(itertools.product(range(layers // 2, layers), range(heads)))
+    graphs.write_graphs(
+        weights, read_settings(context.folder).get("alignment_heads") or upper, into
+    )

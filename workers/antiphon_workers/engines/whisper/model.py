@@ -1,0 +1,115 @@
+"""Running the graphs: audio to memory, and tokens to logits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from antiphon_workers.engines.whisper.checkpoint import Floats
+from antiphon_workers.engines.whisper.spectrum import POSITION_SAMPLES, power_spectrum
+from antiphon_workers.runtime.engine import Samples
+
+WINDOW_POSITIONS = 1500
+"""Whisper was trained on windows of 30 s, and loses its way at the end of a shorter one."""
+
+SILENT_POSITIONS = 50
+"""The padding that is really encoded: 1 s. The rest of the window is the same for everybody."""
+
+PADDING_STRIDE = 10
+"""Neighbouring positions of padding are nearly alike, so one stands for this many."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """An encoded utterance, as the decoder's inputs."""
+
+    inputs: dict[str, Floats]
+    audio_positions: int
+
+
+@dataclass(frozen=True)
+class Pass:
+    """What the decoder made of some tokens."""
+
+    hidden: Floats
+    """(tokens, width)"""
+    attention: Floats
+    """(alignment heads, tokens, positions)"""
+    cache: list[Floats]
+    """Each layer's keys and values for all tokens so far, (heads, tokens, 64)."""
+
+
+class Model:
+    def __init__(self, folder: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # Hardly two runs have the same shapes.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Without VNNI, x86's fastest int8 product can overflow; this picks one that can't.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+
+        def load(path: Path) -> onnxruntime.InferenceSession:
+            return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+        self._mel, self._memory, self._decoder, self._logits = (
+            load(folder / f"{name}.onnx") for name in ("mel", "memory", "decoder", "logits")
+        )
+        self._encoder = [load(path) for path in sorted(folder.glob("encoder-*.onnx"))]
+        self._tokens = np.load(folder / "tokens.npy")
+        self._positions = np.load(folder / "positions.npy")
+        self._memory_names = [output.name for output in self._memory.get_outputs()]
+        self.encoder_parts = len(self._encoder)
+        self.vocabulary_size = len(self._tokens)
+        self.max_tokens = len(self._positions)
+        self._padding: list[Floats] = []
+
+    def learn_padding(self, speech: Samples) -> None:
+        """Encode one whole window, to stand in for the padding of every utterance."""
+        x = self._mel.run(None, {"power": power_spectrum(speech, WINDOW_POSITIONS)})[0]
+        for part in range(self.encoder_parts):
+            x = self.encode(part, x)
+        self._padding = self._memory.run(None, {"x": x[:, PADDING_STRIDE // 2 :: PADDING_STRIDE]})
+        self._min_positions = len(speech) // POSITION_SAMPLES
+
+    def mel(self, audio: Samples) -> Floats:
+        positions = max(len(audio) // POSITION_SAMPLES + SILENT_POSITIONS, self._min_positions)
+        positions = min(positions + -positions % PADDING_STRIDE, WINDOW_POSITIONS)
+        mel: Floats = self._mel.run(None, {"power": power_spectrum(audio, positions)})[0]
+        return mel
+
+    def encode(self, part: int, x: Floats) -> Floats:
+        y: Floats = self._encoder[part].run(None, {"x": x})[0]
+        return y
+
+    def remember(self, encoded: Floats, samples: int) -> Memory:
+        positions = encoded.shape[1]
+        inputs = {
+            name: np.concatenate([own, padding[:, positions // PADDING_STRIDE :]], axis=1)
+            for name, own, padding in zip(
+                self._memory_names,
+                self._memory.run(None, {"x": encoded}),
+                self._padding,
+                strict=True,
+            )
+        }
+        # Added to the attention scores, so that padding draws as much attention as all of it would.
+        log_weights = np.zeros(inputs["k0"].shape[1], np.float32)
+        log_weights[positions:] = np.log(PADDING_STRIDE)
+        return Memory(inputs | {"log_weights": log_weights}, -(-samples // POSITION_SAMPLES))
+
+    def decode(self, memory: Memory, tokens: Sequence[int], cache: Sequence[Floats] = ()) -> Pass:
+        cache = cache or [padding[:, :0] for padding in self._padding]
+        start, end = cache[0].shape[1], cache[0].shape[1] + len(tokens)
+        inputs = {
+            f"past_{name}": past for name, past in zip(self._memory_names, cache, strict=True)
+        }
+        inputs["x"] = (self._tokens[list(tokens)] + self._positions[start:end])[None]
+        inputs["mask"] = np.triu(np.full((len(tokens), end), -np.inf, np.float32), start + 1)
+        hidden, attention, *present = self._decoder.run(None, inputs | memory.inputs)
+        return Pass(hidden[0], attention[:, :, : memory.audio_positions], present)
+
+    def logits(self, hidden: Floats) -> Floats:
+        logits: Floats = self._logits.run(None, {"x": hidden})[0]
+        return logits

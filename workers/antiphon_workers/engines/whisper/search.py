@@ -1,0 +1,92 @@
+"""Greedy decoding that checks a guess at the text many tokens at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from antiphon_workers.engines.whisper.checkpoint import Floats
+from antiphon_workers.engines.whisper.model import Memory, Model
+from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+
+MAX_GUESS_TOKENS = 16
+"""Checking this many costs about as much as decoding three one by one."""
+
+LOOP_REPEATS = 3
+LOOP_TOKENS = 24
+"""A loop is a phrase said at least LOOP_REPEATS times running, over at least this many tokens.
+People repeat themselves too ("no, no, no", "0, 0, 0, 0"), but not for so long."""
+
+
+class Search:
+    """`tokens` starts as `settled` and grows. The draft changes only how fast, never into what."""
+
+    def __init__(
+        self,
+        model: Model,
+        vocabulary: Vocabulary,
+        memory: Memory,
+        *,
+        prompt: Sequence[int],
+        settled: Sequence[int],
+        draft: Sequence[int],
+        max_tokens: int,
+    ) -> None:
+        self._model, self._vocabulary, self._memory = model, vocabulary, memory
+        self._draft = draft
+        self._settled = len(settled)
+        self._max_tokens = min(max_tokens, model.max_tokens - len(prompt) - 1)
+        self._unread = [*prompt, *settled]
+        self._cache: list[Floats] = []
+        self.tokens = list(settled)
+        self.log_probabilities: list[float] = []
+        """Of each token that was chosen, the end included."""
+        self.done = len(settled) >= self._max_tokens
+        self.cut_short = self.done
+
+    def advance(self) -> None:
+        """One pass of the decoder, which yields at least one token or the end."""
+        end = self._vocabulary.end
+        guess = continuation(self.tokens, self._draft)[: self._max_tokens - len(self.tokens) - 1]
+        result = self._model.decode(self._memory, self._unread + guess, self._cache)
+        logits = self._model.logits(result.hidden[-1 - len(guess) :])
+        unused = len(guess)
+        for row, guessed in zip(logits, [*guess, None], strict=True):
+            scores = row[: end + 1] + self._vocabulary.penalties
+            token = int(scores.argmax())
+            self.log_probabilities.append(-float(np.log(np.exp(scores - scores[token]).sum())))
+            self._take(token)
+            if self.done or token != guessed:
+                break
+            unused -= 1
+        self._unread = self.tokens[-1:]
+        self._cache = [past[:, : past.shape[1] - unused] for past in result.cache]
+
+    def _take(self, token: int) -> None:
+        if token == self._vocabulary.end:
+            self.done = True
+            return
+        self.tokens.append(token)
+        if (kept := loop_start(self.tokens)) is not None:
+            del self.tokens[max(kept, self._settled) :]
+        self.done = self.cut_short = kept is not None or len(self.tokens) >= self._max_tokens
+
+
+def continuation(tokens: Sequence[int], draft: Sequence[int]) -> list[int]:
+    """What follows the last of `tokens` in the draft, which may have gained or lost a word."""
+    places = [i + 1 for i, token in enumerate(draft) if tokens and token == tokens[-1]]
+    place = min(places if tokens else [0], key=lambda i: abs(i - len(tokens)), default=None)
+    if place is None or abs(place - len(tokens)) > 4:
+        return []
+    return list(draft[place : place + MAX_GUESS_TOKENS])
+
+
+def loop_start(tokens: list[int]) -> int | None:
+    """If `tokens` ends in a loop, the length that keeps its phrase only once."""
+    for period in range(1, len(tokens) // LOOP_REPEATS + 1):
+        span = max(LOOP_REPEATS * period, LOOP_TOKENS)
+        if span <= len(tokens) and tokens[period - span :] == tokens[-span:-period]:
+            start = len(tokens) - span
+            while start and tokens[start - 1] == tokens[start - 1 + period]:
+                start -= 1
+            return start + period
+    return None
