@@ -1,6 +1,8 @@
 """Audio for the media tests, and FFmpeg as the other party that writes and reads files."""
 
 import io
+import tempfile
+from functools import cache
 from itertools import pairwise
 
 import av
@@ -49,18 +51,46 @@ class _Pipe:
         self.write = file.write
 
 
-def ffmpeg_file(samples, rate_hz, container, codec, *, live=False, options=None, **codec_options):
+def ffmpeg_file(samples, rate_hz, container, codec, *, live=False, options=None):
     samples = samples.reshape(len(samples), -1)
     layout = f"{samples.shape[1]}c"
-    file = io.BytesIO()
-    with av.open(_Pipe(file) if live else file, "w", container, options or {}) as output:
-        stream = output.add_stream(codec, rate_hz, codec_options, layout=layout)
-        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
-        frame.sample_rate = rate_hz
-        frame.pts = 0
-        output.mux(stream.encode(frame))
-        output.mux(stream.encode(None))
-    return file.getvalue()
+    # A named file, because moving an index to the front opens it a second time.
+    with tempfile.NamedTemporaryFile() as file:
+        with av.open(_Pipe(file) if live else file.name, "w", container, options or {}) as output:
+            stream = output.add_stream(codec, rate_hz, layout=layout)
+            frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
+            frame.sample_rate = rate_hz
+            frame.pts = 0
+            output.mux(stream.encode(frame))
+            output.mux(stream.encode(None))
+        file.seek(0)
+        return file.read()
+
+
+FILES = {
+    "pcm.wav": (44_100, "wav", "pcm_s16le", {}),
+    "adpcm.wav": (16_000, "wav", "adpcm_ima_wav", {}),
+    "live.wav": (8000, "wav", "pcm_s16le", {}),
+    "pcm.aiff": (22_050, "aiff", "pcm_s16be", {}),
+    "plain.flac": (44_100, "flac", "flac", {}),
+    "live.flac": (16_000, "flac", "flac", {}),
+    "plain.mp3": (44_100, "mp3", "libmp3lame", {}),
+    "live.mp3": (16_000, "mp3", "libmp3lame", {}),
+    "opus.ogg": (48_000, "ogg", "libopus", {"page_duration": "100000"}),
+    "flac.ogg": (16_000, "ogg", "flac", {}),
+    "opus.webm": (48_000, "webm", "libopus", {}),
+    "live.webm": (48_000, "webm", "libopus", {"live": "1"}),
+    "aac.m4a": (44_100, "ipod", "aac", {"movflags": "faststart"}),
+    "live.m4a": (48_000, "mp4", "aac", {"movflags": "empty_moov", "frag_duration": "200000"}),
+}
+
+
+@cache
+def sample_file(name):
+    """One second of `sweep`. The live ones are written as if to a pipe, with no length."""
+    rate_hz, container, codec, options = FILES[name]
+    live = name.startswith("live")
+    return ffmpeg_file(sweep(1, rate_hz), rate_hz, container, codec, live=live, options=options)
 
 
 def ffmpeg_samples(data, format):

@@ -24,7 +24,6 @@ from antiphon_server.media.readers.source import (
 _STREAMINFO_BYTES = 34
 _MAX_HEADER_BYTES = 16
 _SYNC = re.compile(rb"\xff[\xf8\xf9]")
-_ID3V1_BYTES = 128
 # Audio looks like a header by chance about once in 8 MB, so this many in a frame means damage.
 _MAX_FALSE_HEADERS = 8
 
@@ -41,7 +40,7 @@ def read_flac(source: Source) -> Reader:
     codec = open_decoder("flac", streaminfo, err_detect="crccheck+explode")
     samples = 0
     while (yield from source.wait()):
-        samples += yield from _read_frame(source, codec, max_frame_bytes)
+        samples += yield from _read_frame(source, codec, max_frame_bytes, total - samples)
     if samples < total:
         raise cut_off(f"it has {samples} of the {total} samples that its FLAC header counts")
 
@@ -57,42 +56,37 @@ def _read_metadata(source: Source) -> Waiting[bytes]:
 
 
 def _read_frame(
-    source: Source, codec: av.AudioCodecContext, max_bytes: int
+    source: Source, codec: av.AudioCodecContext, max_bytes: int, samples_left: int
 ) -> Generator[Block | None, None, int]:
     """Yields one frame's audio, moves to the next frame, and returns the number of samples."""
-    searched, false_headers, tried = 1, 0, 0
+    searched, false_headers = 1, 0
     block = None
     while True:
-        ended = source.ended and len(source) <= max_bytes
         data = source.look(max_bytes)
         end = _next_frame(data, searched)
-        if end is None and ended and data[-_ID3V1_BYTES:].startswith(b"TAG"):
-            data = data[:-_ID3V1_BYTES]
-        if block is None and (end or len(data)) != tried:
-            tried = end or len(data)
-            if block := _decode(codec, data[:tried]):
-                yield block
-                continue  # more may have arrived meanwhile
-        if block and end is not None and end <= tried:
-            source.take(end)
-            return len(block.samples)
-        # The decoder ignores a few bytes after a frame. Here they would be the start of another.
-        if block and ended and len(data) == tried and not _decode(codec, data[:-1]):
-            source.take(len(source))
-            return len(block.samples)
-        if end is not None and not block and false_headers < _MAX_FALSE_HEADERS:
-            searched, false_headers = end + 1, false_headers + 1
-        elif end is not None or len(data) == max_bytes or (ended and false_headers):
-            raise corrupt(f"a FLAC frame from byte {source.position} on fails its checksum")
-        elif ended:
-            raise cut_off("its last FLAC frame is incomplete or damaged")
-        else:
+        if block is None and (block := _decode(codec, data[:end])):
+            yield block
+        elif end is None and len(data) < max_bytes and not source.ended:
             searched = max(searched, len(data) - _MAX_HEADER_BYTES)
             yield None
+        elif end is not None and block is None and false_headers < _MAX_FALSE_HEADERS:
+            searched, false_headers = end + 1, false_headers + 1
+        else:
+            break
+    last = end is None and len(data) < max_bytes
+    frame = data[:end]
+    # The decoder ignores whatever follows a frame. After the last sample that is a tag;
+    # anywhere else it is a frame whose header was lost.
+    if block and ((last and len(block.samples) == samples_left) or not _decode(codec, frame[:-1])):
+        source.take(len(frame))
+        return len(block.samples)
+    if last and not false_headers:
+        raise cut_off("its last FLAC frame is incomplete or damaged")
+    raise corrupt(f"a FLAC frame near byte {source.position} fails its checksum")
 
 
 def _decode(codec: av.AudioCodecContext, data: bytes) -> Block | None:
-    """None unless the data is a whole frame. Frames are independent, so trying does no harm."""
+    """None unless the data starts with a whole frame. Frames stand alone, so trying is safe."""
     if not data:
         return None  # an empty packet would end the decoder
     try:
