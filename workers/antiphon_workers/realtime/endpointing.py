@@ -9,9 +9,10 @@ from antiphon.worker.v1.checkpoint_pb2 import EndpointState
 WINDOW = 512
 """The samples that Silero judges at once: 32 ms."""
 
-SPEECH_PROBABILITY = 0.5
-STILL_SPEECH_PROBABILITY = 0.35
-"""Silero's recommended thresholds for entering speech and for staying in it."""
+SPEECH_PROBABILITY = 0.4
+STILL_SPEECH_PROBABILITY = 0.25
+"""For entering speech and for staying in it. Both are 0.1 below what Silero recommends, because a
+missed word is lost for good, while the engine can still find no words in a false alarm."""
 
 ONSET_WINDOWS = 2
 """A click can pass for speech in one window; the shortest words fill more."""

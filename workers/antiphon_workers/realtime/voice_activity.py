@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import TensorProto, numpy_helper
 
+from antiphon_workers.onnx_graph import Graph
 from antiphon_workers.realtime.endpointing import WINDOW
 from antiphon_workers.runtime.engine import Samples, SetupError
 
@@ -43,7 +45,7 @@ class VoiceActivity:
         options.enable_mem_pattern = False  # Every batch has another shape.
         model = _batched(onnx.load_from_string(_read_verified(path or _installed())))
         self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            model, options, providers=["CPUExecutionProvider"]
         )
 
     def judge(self, channels: Sequence[tuple[Samples, bytes]]) -> list[Activity]:
@@ -95,23 +97,45 @@ def _read_verified(path: Path) -> bytes:
     return content
 
 
-def _batched(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The file runs one channel. Give its LSTM several, of different lengths.
+def _batched(published: onnx.ModelProto) -> bytes:
+    """The published network, for channels of different lengths at once and at a third of the cost.
 
-    The new input `order`, of shape (time, channels), says which row of `input` goes where.
+    `input` has a row for each window, and `order` (time, channels) says which row goes where. The
+    convolutions span four frames or fewer, so each runs faster as one product over all rows.
     """
-    graph = model.graph
-    place, lstm = next((i, node) for i, node in enumerate(graph.node) if node.op_type == "LSTM")
-    squeeze = graph.node[place + 1]
-    squeeze.CopyFrom(helper.make_node("Reshape", [lstm.output[0], "column"], squeeze.output))
-    features, lstm.input[0], lstm.input[4] = lstm.input[0], "arranged", "counts"
-    graph.node.insert(place, helper.make_node("Gather", ["flat", "order"], ["arranged"]))
-    graph.node.insert(place, helper.make_node("Reshape", [features, "rows"], ["flat"]))
-    graph.initializer.append(numpy_helper.from_array(np.array([-1, _HIDDEN]), "rows"))
-    graph.initializer.append(numpy_helper.from_array(np.array([-1, 1, _HIDDEN]), "column"))
-    for state in (*graph.input[1:], *graph.output[1:]):
-        state.type.tensor_type.shape.dim[1].dim_param = "channels"
-    graph.input.append(helper.make_tensor_value_info("order", TensorProto.INT64, [None, None]))
-    graph.input.append(helper.make_tensor_value_info("counts", TensorProto.INT32, [None]))
-    del graph.value_info[:]
-    return model
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in published.graph.initializer}
+    graph = Graph()
+    op = graph.op
+    # Four frames of 256 samples, 128 apart; the last runs past the window, into its reflection.
+    frames = op("Gather", graph.input("input"), _frame_indices(), axis=1)
+    basis = weights["encoder.feature_extractor.forward_basis_buffer"][:, 0].T
+    parts = op("MatMul", frames, basis)
+    real, imaginary = graph.ops("Split", 2, op("Mul", parts, parts), axis=2, num_outputs=2)
+    x = op("Flatten", op("Sqrt", op("Add", real, imaginary)))
+    length = 4
+    for layer, stride in enumerate((1, 2, 2, 1)):
+        kernel, bias = (weights[f"encoder.conv_layers.{layer}.{n}"] for n in ("weight", "bias"))
+        # taps[i, o, k]: input frame i falls under tap k of output frame o.
+        centres = np.arange(0, length, stride)
+        taps = np.arange(length)[:, None, None] == centres[:, None] + np.arange(-1, 2)
+        matrix = np.einsum("iok,dck->icod", taps, kernel).reshape(length * kernel.shape[1], -1)
+        length = len(centres)
+        x = op("Relu", op("Gemm", x, matrix, np.tile(bias, length)))
+    states, hidden, cell = graph.ops(
+        "LSTM",
+        3,
+        op("Gather", x, graph.input("order", TensorProto.INT64)),
+        *(weights[f"onnx::LSTM_{number}"] for number in (209, 210, 211)),
+        graph.input("counts", TensorProto.INT32),
+        graph.input("h"),
+        graph.input("c"),
+        hidden_size=_HIDDEN,
+    )
+    score = op("MatMul", op("Relu", states), weights["decoder.conv1d.weight"][0])
+    probabilities = op("Sigmoid", op("Add", score, weights["decoder.conv1d.bias"]))
+    return graph.finish({"probabilities": probabilities, "hidden": hidden, "cell": cell})
+
+
+def _frame_indices() -> NDArray[np.int64]:
+    samples = np.pad(np.arange(_CONTEXT + WINDOW), (0, 64), "reflect")
+    return np.stack([samples[start : start + 256] for start in range(0, 512, 128)])
