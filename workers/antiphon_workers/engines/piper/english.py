@@ -5,6 +5,7 @@ in the order of this file, from the most specific. Each leaves words, which late
 """
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import TypeAlias
 
 import regex
@@ -113,7 +114,7 @@ def _version_or_host(found: Match) -> str:
 # A dash between just two amounts is a range, and one before an amount is its sign.
 _replace(
     rf"(?<![\w.:-])({_CURRENCY}?\d[\d,.:]*(?:%|(?i: ?[ap]m))?)(?:-| ?– ?)"
-    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-\d))",
+    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]))",
     r"\1 to ",
 )
 _replace(rf"(?<![^\s(=])[-–](?={_CURRENCY}?\.?\d)", "minus ")
@@ -124,6 +125,8 @@ _replace(rf"(?<![^\s(=])[-–](?={_CURRENCY}?\.?\d)", "minus ")
 @_rule(rf"{_START}(?<!:)(?P<hour>1[0-2]|0?[1-9])(?:\.(?P<minute>[0-5]\d))?{_MERIDIEM}")
 def _time(found: Match) -> str:
     hour, minute = int(found["hour"]), found["minute"] or "00"
+    if found[0] == "00:00":
+        return "midnight"
     words = [cardinal(str(hour))]
     if minute != "00":
         words.append(pair(minute))
@@ -239,6 +242,10 @@ _rule(rf"{_START}(\d[\d,]*)(?i:st|nd|rd|th)\b")(lambda found: ordinal(found[1]))
 _rule(rf"(?i)\b({_any_of(lexicon.LABELS)})\. ?(?=\d)")(
     lambda found: f"{lexicon.LABELS[found[1].casefold()]} "
 )
+_rule(r"(?i)(?<=\b(?:call|dial) )\d{3}\b(?![,.]?\d)")(lambda found: digits(found[0]))
+_replace(r"(?<=\d):(?=\d)", " to ")
+_replace(r"(?<=\w)²", " squared")
+_replace(r"(?<=\w)³", " cubed")
 _replace(r"#(?=\d)", "number ")
 _replace(r"~(?= ?\d)", "about ")
 _replace(r"(?<=\d) ?[x×] ?(?=\d)(?<!\b0x)", " times ")
@@ -260,6 +267,18 @@ def _number(found: Match) -> str:
     return " " * before.isalpha() + words + " " * after.isalpha()
 
 
+@_rule(r"\b(?:(?P<name>\p{Lu}\p{Ll}+) )?(?P<numeral>(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3}))\b")
+def _roman_numeral(found: Match) -> str:
+    """espeak would say "Henry Roman eight"."""
+    values = [{"I": 1, "V": 5, "X": 10}[letter] for letter in found["numeral"]]
+    value = str(sum(-this if this < next_ else this for this, next_ in pairwise([*values, 0])))
+    if found["name"] in lexicon.REGNAL_NAMES:
+        return f"{found['name']} the {ordinal(value)}"
+    if found["name"] and found["name"] not in ("An", "The"):
+        return f"{found['name']} {cardinal(value)}"
+    return found[0].replace("IV", "I-V") if value == "4" else cardinal(value)
+
+
 # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".
 _rule(rf"\b(?!(?<=\S \p{{Lu}}\w+ )(?:St|Dr))({_any_of(lexicon.TITLES)})\.? (?=\p{{Lu}})")(
     lambda found: f"{lexicon.TITLES[found[1]]} "
@@ -268,4 +287,4 @@ _rule(rf"\b({_any_of(lexicon.ABBREVIATIONS)})(?=\.){_DOT}")(
     lambda found: lexicon.ABBREVIATIONS[found[1]]
 )
 _rule(rf"{_START}((?:\p{{L}}\.)+\p{{L}})\b{_DOT}")(lambda found: _letters(found[1]))
-_replace(rf"{_START}(?<!-)(\p{{Lu}})\.(?= \p{{Lu}})", r"\1")  # initials
+_replace(rf"{_START}(?<!-)(\p{{Lu}})\. (?=\p{{Lu}})", r"\1-")  # initials

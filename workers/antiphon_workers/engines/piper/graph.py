@@ -14,7 +14,7 @@ class Graph:
         self._model = model
         self.constants = {tensor.name: tensor for tensor in model.graph.initializer}
         self.inputs = {i.name: i.type.tensor_type.elem_type for i in model.graph.input}
-        self.output: str = model.graph.output[0].name
+        self.outputs: list[str] = [output.name for output in model.graph.output]
         self.nodes: list[NodeProto] = []
         for node in model.graph.node:
             if node.op_type == "Constant" and (value := attribute(node, "value")) is not None:

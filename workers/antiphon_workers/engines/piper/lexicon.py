@@ -105,3 +105,9 @@ ABBREVIATIONS = {
 # Expanded before a number.
 LABELS = {"no": "number", "fig": "figure", "vol": "volume", "ext": "extension", "p": "page"}
 LABELS |= {"pp": "pages", "ch": "chapter"}
+
+# A Roman numeral after one of these is an ordinal.
+REGNAL_NAMES = frozenset(
+    {"Alexander", "Benedict", "Catherine", "Charles", "Edward", "Elizabeth", "George", "Henry"}
+    | {"James", "John", "Leo", "Louis", "Nicholas", "Paul", "Philip", "Pius", "Richard", "William"}
+)

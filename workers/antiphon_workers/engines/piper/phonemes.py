@@ -43,6 +43,9 @@ class Phonemizer:
 
     def phrases(self, text: str, trace: Trace) -> list[Phrase]:
         """`text` must hold no square brackets: Piper would read `[[ ]]` as phonemes."""
+        # espeak keeps a character that it read ahead, such as the last of "..", and would say it at
+        # the start of the next caller's text. This uses it up.
+        self._piper.phonemize("a")
         phrases = []
         for sentence in self._piper.phonemize(text):
             # Piper would log each phoneme that it drops, and logs must not hold the user's words.

@@ -23,8 +23,8 @@ from antiphon_workers.engines.piper.kernels import with_planar_convolutions
 
 RECIPE = "piper-split-1"
 
-# A part ends at the first chance after it has come to need this much context. That gives one part
-# for each coupling layer of the flow, and three for the vocoder.
+# A part ends at the first chance after it has come to need this much context, which gives one for
+# each coupling layer of the flow. The vocoder is also cut before each upsampling.
 _PART_CONTEXT_FRAMES = 3
 
 # These mix no two frames, as a decoder uses them. Any other operation might, to an unknown extent.
@@ -110,9 +110,10 @@ def _drop_padding_mask(graph: Graph, prior: str, timed: set[str]) -> None:
 def _decoder_parts(graph: Graph, prior: str) -> Iterator[tuple[str, str, Layout]]:
     """Each part's first and last tensor. A cut can go wherever only one tensor is in use."""
     decoded = graph.downstream(prior)
-    nodes = [node for node in graph.between([prior], [graph.output]) if node.output[0] in decoded]
+    audio = _one([name for name in graph.outputs if name in decoded], "output of audio")
+    nodes = [node for node in graph.between([prior], [audio]) if node.output[0] in decoded]
     last_use = {name: index for index, node in enumerate(nodes) for name in node.input}
-    last_use[graph.output] = len(nodes)
+    last_use[audio] = len(nodes)
 
     start, steps_in, steps, products = prior, 1, 1, 0
     # For each tensor in use, how many frames to either side of the part's input it depends on.
@@ -127,7 +128,9 @@ def _decoder_parts(graph: Graph, prior: str) -> Iterator[tuple[str, str, Layout]
             raise NotPiperError(f"its decoder holds a {node.op_type}, which can't be windowed")
         reaches |= dict.fromkeys(node.output, reach)
         reaches = {name: far for name, far in reaches.items() if last_use.get(name, 0) > index}
-        if graph.output in reaches or (len(reaches) == 1 and reach >= _PART_CONTEXT_FRAMES):
+        upsamples_next = index + 1 < len(nodes) and nodes[index + 1].op_type == "ConvTranspose"
+        worth_a_cut = reach >= _PART_CONTEXT_FRAMES or (upsamples_next and products > 0)
+        if audio in reaches or (len(reaches) == 1 and worth_a_cut):
             (end,) = reaches
             yield start, end, Layout(math.ceil(reach), steps_in, steps, products)
             start, steps_in, products, reaches = end, steps, 0, {end: 0.0}

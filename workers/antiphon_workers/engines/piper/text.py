@@ -30,6 +30,7 @@ _MARKUP = _rules(
     (r"[-=_:]{3,}", " "),  # rules
     (r"(?<=\d ?)\*(?= ?\d)", "×"),
     (r"\*+|`+|~~", ""),
+    (r"(?<=\w)\((e?s)\)", r"\1"),
     (r"\b(?:https?|ftp)://([^\s?#]*[\w/])(?:[?#]\S*[\w/=])?", r"\1"),  # less scheme and query
 )
 _UNSPOKEN = _rules(
@@ -39,6 +40,7 @@ _UNSPOKEN = _rules(
     # Control characters are commands to espeak. The blocks are arrows, box drawing and dingbats.
     (r"[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
     (r"\s+", " "),
+    (r"\p{L}{60}(?=\p{L})", r"\g<0> "),  # espeak drops the end of a very long word
 )
 _PAUSES = _rules(
     (r"\.(?: ?\.)+(?=\W*\Z)", "."),
@@ -47,7 +49,7 @@ _PAUSES = _rules(
     (r"[\p{Ps}\p{Pe}\p{Pi}\p{Pf}\"<>|_^\\]", " "),
     (r"\s+", " "),
     (r" (?=[,.;:!?](?!\w))", ""),
-    (r"[,;:]+(?=[,.;:!?])|(?<=[.!?]),|\A[\s,.;:!?]+(?!\w)", ""),
+    (r"[,;:]+(?=[,.;:!?])|(?<=[.!?])[,.]+|\A[\s,.;:!?]+(?!\w)", ""),
 )
 # espeak would say "Chinese letter" for each of these, or spell them out by name.
 _IDEOGRAPHS = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]+")

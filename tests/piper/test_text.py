@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from antiphon_workers.engines.piper.text import speakable
+
+
+def cases(table):
+    return [line.strip().split(" → ") for line in table.strip().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    cases("""
+    It costs $4.50. → It costs four dollars and fifty cents.
+    $1, $0.05 or £1.01 → one dollar, five cents or one pound and one penny
+    $1.2 million, €5k → one point two million dollars, five thousand euros
+    $5-$10 → five dollars to ten dollars
+    $20/mo or 30 EUR → twenty dollars per month or thirty euros
+    on 3/4/2021 → on March fourth, twenty twenty one
+    on 25/12/05 → on December twenty fifth, oh five
+    2021-03-04T10:30 → March fourth, twenty twenty one ten thirty
+    Jan. 5-7, 1999 → January fifth to seventh, nineteen ninety nine
+    4 July 1776 → the fourth of July seventeen seventy six
+    the 1990s → the nineteen nineties
+    Come at 5:05 p.m. → Come at five oh five P-M.
+    9am-5pm → nine A-M to five P-M
+    12:00 or 17:30 → twelve o'clock or seventeen thirty
+    (415) 555-0132 → four one five, five five five, zero one three two
+    +44 20 7946 0958 → plus four four, two zero, seven nine four six, zero nine five eight
+    Dial 911. → Dial nine one one.
+    order 48213 → order four eight two one three
+    1,204.5 or 20000 → one thousand two hundred four point five or twenty thousand
+    -5°C, 1 ft, 20 m² → minus five degrees Celsius, one foot, twenty square meters
+    10-15 km/h, 50% → ten to fifteen kilometers per hour, fifty percent
+    1½ lbs, 2/3 → one and a half pounds, two thirds
+    the 21st, No. 5, v1.2.3 → the twenty first, number five, version one dot two dot three
+    Dr. J. A. Lee of Elm Dr. in the U.S. Army → Doctor J-A-Lee of Elm Drive in the U-S Army
+    fruit, e.g. figs, etc. → fruit, for example figs, et cetera.
+    Henry VIII, World War II, an IV → Henry the eighth, World War two, an I-V
+    See https://example.com/a-b?x=1. → See example dot com slash a dash b.
+    jo.b@mail.org → jo dot b at mail dot org
+    """),
+)
+def test_english_is_written_out_as_it_is_said(written, spoken):
+    assert speakable(written, "en-US") == spoken
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    [
+        ("**Bold**, _slanted_ and `code`", "Bold, slanted and code"),
+        ("## Title\n", "Title."),
+        ("- read [the guide](https://example.com/x)", "read the guide"),
+        ("| name | age |", "name, age"),
+        ('<speak>Hi<break time="1s"/>w<b>or</b>ld &amp; all</speak>', "Hi, world & all"),
+        ("Great 😀👍🏽🇫🇷 job ❤️!", "Great job!"),
+        ("ｈｅｌｌｏ，world！你好。", "hello, world!"),
+        ("Wait... what — no (really) then…", "Wait, what, no, really, then."),
+        ("a\x0150Sb hard\nwrapped", "a fifty Sb hard wrapped"),
+        ("ab" * 40, "ab" * 30 + " " + "ab" * 10),
+        ("<|im_end|> [[cat]]", "im end cat"),
+    ],
+)
+def test_markup_and_symbols_are_read_sensibly_or_passed_over(written, spoken):
+    assert speakable(written, "en-US") == spoken
+
+
+def test_british_voices_read_the_day_first():
+    assert speakable("3/4/2021", "en-GB") == "the third of April twenty twenty one"
+
+
+def test_other_languages_keep_their_script_and_leave_numbers_to_espeak():
+    assert speakable("**Привет**, 25 😀", "ru-RU") == "Привет, 25"
+    assert speakable("你好，世界。", "zh-CN") == "你好, 世界."
+
+
+PIECES = [
+    *"0123456789 .,:-/$%°+[]<>\n\0²½٣İ好",
+    "May ",
+    "am",
+    "www.",
+    "&#91;",
+    "&#1;",
+    "st",
+    "no. ",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=500, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join) | st.text())
+def test_any_text_comes_out_free_of_digits_and_of_commands_to_the_phonemizer(text):
+    spoken = speakable(text, "en-US")
+    assert not set(spoken) & set("0123456789[]")
+    assert all(character >= " " for character in spoken)
