@@ -38,10 +38,15 @@ class Reason(Enum):
 class CallError(Exception):
     """Ends one call. The message names the field or cause, and what to do about it."""
 
-    def __init__(self, reason: Reason, message: str) -> None:
+    def __init__(self, reason: Reason, message: str, *, retry_after_s: float | None = None) -> None:
         super().__init__(message)
         self.reason = reason
+        self.retry_after_s = retry_after_s
 
 
 class StartError(Exception):
     """A configuration or a model is refused. The message is for the operator."""
+
+
+class WorkerError(Exception):
+    """A worker can't be trusted any longer and must be replaced. The message says why."""

@@ -1,0 +1,159 @@
+"""`antiphon.toml`: what it may hold, and how it is read."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import ErrorDetails
+
+from antiphon_server.errors import StartError
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    # Links stay unresolved: a virtual environment is recognised by the path of its `python`.
+    assert info.context is not None
+    return Path(info.context["folder"], path.expanduser())
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+Size = Annotated[ByteSize, Field(gt=0)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+ModelName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]
+Device = Annotated[str, StringConstraints(pattern=r"^(cpu|cuda(:\d+)?)$"), BeforeValidator(_lower)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ModelConfig(Table):
+    engine: Annotated[str, BeforeValidator(_lower)]
+    source: str | None = None
+    revision: str | None = None
+    options: dict[str, Any] = {}
+
+    replicas: Count = 1
+    threads: Count | None = None
+    device: Device | None = None
+    host_ram: Size | None = None
+    gpu_ram: Size | None = None
+
+    capacity: Count | None = None
+    queue: Annotated[int, Field(ge=0, strict=True)] = 8
+    max_streams: Count = 256
+    scheduling: Annotated[Literal["deadline", "fifo"], BeforeValidator(_lower)] = "deadline"
+
+    python: LocalPath | None = None
+    overlay: LocalPath | None = None
+    versions: dict[str, str] = {}
+    log_file: LocalPath | None = None
+
+    start_timeout_s: Seconds = 900
+    step_timeout_s: Seconds | None = None
+    liveness_timeout_s: Seconds = 10
+    request_timeout_s: Seconds | None = None
+
+
+class Budget(Table):
+    host_ram: Size | None = None
+    gpu_ram: dict[int, Size] = {}
+
+
+class Limits(Table):
+    max_text_bytes: Size = ByteSize(1 << 20)
+    max_audio_bytes: Size = ByteSize(64 << 20)
+    # Clients take 4 MiB by default, and the rest of a reply is mostly its profile.
+    max_unary_reply_bytes: Size = ByteSize((4 << 20) - (32 << 10))
+    max_unary_audio_seconds: Seconds = 3 * 3600
+    max_reference_seconds: Seconds = 60
+    max_hotwords: Count = 500
+    first_message_timeout_s: Seconds = 30
+    # A listener that reads at playing speed may open its flow-control window once in 90 s.
+    stall_timeout_s: Seconds = 300
+    history: Count = 1000
+
+
+class Config(Table):
+    listen: str = "127.0.0.1:50051"
+    budget: Budget = Budget()
+    limits: Limits = Limits()
+    models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
+        "piper": ModelConfig(engine="piper"),
+        "whisper": ModelConfig(engine="whisper"),
+    }
+
+
+_TABLES: dict[str, type[Table]] = {
+    "the top level": Config,
+    "[budget]": Budget,
+    "[limits]": Limits,
+    "[models.NAME]": ModelConfig,
+}
+
+
+def load(path: Path | None) -> Config:
+    """Read a configuration file. Without one, every default applies."""
+    if path is None:
+        return Config()
+    try:
+        document = tomllib.loads(read_text(path))
+        return Config.model_validate(document, context={"folder": path.absolute().parent})
+    except tomllib.TOMLDecodeError as error:
+        raise StartError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise StartError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+
+
+def read_text(path: Path) -> str:
+    """Read a file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark."""
+    try:
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise StartError(f"can't read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise StartError(f"{path} is not UTF-8 or UTF-16 text; save it as UTF-8") from None
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or else all of them."""
+    names = list(known)
+    if nearest := difflib.get_close_matches(given.lower(), names, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    shown = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+    return f"choose from: {shown}" if names else "there are none"
+
+
+def _explain(error: ErrorDetails) -> str:
+    location = [str(part) for part in error["loc"]]
+    where = ".".join(location)
+    if error["type"] != "extra_forbidden":
+        return f"{where}: {error['msg']}"
+    *parents, key = location
+    for name, table in _TABLES.items():
+        if key in table.model_fields:
+            return f"unknown key {where}; {key} belongs in {name}"
+    if not parents:
+        table = Config
+    else:
+        table = ModelConfig if parents[0] == "models" else _TABLES[f"[{parents[0]}]"]
+    return f"unknown key {where}; {suggestion(key, table.model_fields)}"

@@ -1,0 +1,78 @@
+"""Separate Python environments, for engines whose requirements conflict with the server's."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from antiphon_server.config import Table
+from antiphon_server.errors import StartError
+from antiphon_server.supervision.manifests import Engine
+from antiphon_server.supervision.verification import PinnedFile, sha256
+
+
+class _Receipt(Table):
+    """Written last, so that an environment which has one is whole."""
+
+    python_sha256: str
+    requirements_sha256: list[str]
+
+
+def cache_folder() -> Path:
+    user_caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("ANTIPHON_CACHE") or Path(user_caches, "antiphon")).absolute()
+
+
+def find(engine: Engine) -> PinnedFile | None:
+    """The interpreter of the engine's environment, if one was made from today's requirements."""
+    try:
+        receipt = _Receipt.model_validate_json(_receipt_path(engine).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    if receipt.requirements_sha256 != [sha256(path) for path in _requirements(engine)]:
+        return None
+    return PinnedFile(_folder(engine) / "bin" / "python", receipt.python_sha256)
+
+
+def create(engine: Engine) -> Path:
+    """Build the engine's environment, unless it is up to date, and return its interpreter."""
+    if engine.manifest.environment is None:
+        raise StartError(f"the engine {engine.name} needs no environment of its own")
+    python = _folder(engine) / "bin" / "python"
+    if (found := find(engine)) and python.exists() and sha256(python) == found.sha256:
+        return python
+    shutil.rmtree(_folder(engine), ignore_errors=True)
+    requirements = _requirements(engine)
+    _run(sys.executable, "-m", "venv", _folder(engine))
+    _run(python, "-m", "pip", "install", "--requirement", requirements[0])
+    for path in requirements[1:]:
+        _run(python, "-m", "pip", "install", "--no-deps", "--requirement", path)
+    receipt = _Receipt(
+        python_sha256=sha256(python), requirements_sha256=[sha256(path) for path in requirements]
+    )
+    _receipt_path(engine).write_text(receipt.model_dump_json())
+    return python
+
+
+def _folder(engine: Engine) -> Path:
+    return cache_folder() / "envs" / engine.name
+
+
+def _receipt_path(engine: Engine) -> Path:
+    return _folder(engine) / "antiphon-receipt.json"
+
+
+def _requirements(engine: Engine) -> list[Path]:
+    environment = engine.manifest.environment
+    names = [environment.requirements, environment.no_deps] if environment else []
+    return [engine.folder / name for name in names if name]
+
+
+def _run(*command: str | Path) -> None:
+    # With the server's PYTHONPATH, pip would take the server's packages as already installed.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    if subprocess.run(command, stdout=sys.stderr, env=env, check=False).returncode:
+        raise StartError(f"`{' '.join(map(str, command))}` failed; its output is above")

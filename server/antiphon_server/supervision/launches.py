@@ -1,0 +1,108 @@
+"""Everything that a worker is started from: its files, its interpreter and its reservation."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from antiphon.worker.v1.worker_pb2 import LoadRequest
+from antiphon_server.errors import StartError
+from antiphon_server.supervision import environments, lockfile, sources
+from antiphon_server.supervision.ledger import HOST_RAM, gpu_resource
+from antiphon_server.supervision.manifests import package_folder
+from antiphon_server.supervision.recipes import Recipe
+from antiphon_server.supervision.verification import PinnedFile
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+@dataclass(frozen=True)
+class Launch:
+    recipe: Recipe
+    files: dict[str, PinnedFile]
+    interpreter: PinnedFile | None
+    """None for the coordinator's own."""
+    reservation: dict[str, int]
+    """Bytes, by the ledger's resource."""
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: file.sha256 for name, file in self.files.items()}
+
+    def verify(self) -> None:
+        for file in filter(None, (self.interpreter, *self.files.values())):
+            file.verify()
+
+    def furnish(self, folder: Path) -> tuple[list[str], dict[str, str]]:
+        """Fill a worker's private folder, and return its command line and environment."""
+        (folder / "model").mkdir()
+        for name, file in self.files.items():
+            link = folder / "model" / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file.path.absolute())
+
+        env = dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
+        env |= {"HF_HUB_OFFLINE": "1", "OMP_WAIT_POLICY": "PASSIVE", "PYTHONUNBUFFERED": "1"}
+        env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # as nvidia-smi, and so the ledger, numbers them
+        search_path = [self.recipe.config.overlay, env.get("PYTHONPATH")]
+        if self.interpreter:
+            # Another interpreter gets our packages through links, and none of their neighbours.
+            (packages := folder / "packages").mkdir()
+            ours = {package_folder("antiphon"), package_folder("antiphon_workers")}
+            for package in ours | {self.recipe.engine.package_folder}:
+                (packages / package.name).symlink_to(package)
+            search_path[1] = packages
+            env["PYTHONNOUSERSITE"] = "1"
+        env["PYTHONPATH"] = os.pathsep.join(str(entry) for entry in search_path if entry)
+        python = str(self.interpreter.path) if self.interpreter else sys.executable
+        return [python, "-P", "-m", "antiphon_workers", str(folder)], env
+
+    def load_request(self, folder: Path) -> LoadRequest:
+        recipe = self.recipe
+        return LoadRequest(
+            engine_class=recipe.engine.manifest.engine_class,
+            folder=str(folder / "model"),
+            digests=self.digests,
+            options_json=json.dumps(recipe.options, default=str),
+            threads=recipe.threads,
+            device=recipe.device,
+            gpu_bytes=sum(size for name, size in self.reservation.items() if name != HOST_RAM),
+            cache_folder=str(environments.cache_folder() / "derived"),
+            expected_versions=recipe.expected_versions,
+            first_come_first_served=recipe.config.scheduling == "fifo",
+        )
+
+
+def prepare(recipe: Recipe, lock: lockfile.Lock) -> Launch:
+    """Find the digests, and fetch the files that are not here yet. This blocks."""
+    config, memory = recipe.config, recipe.engine.manifest.memory
+    if config.overlay and not config.overlay.is_dir():
+        raise StartError(f"overlay: there is no folder {config.overlay}")
+    interpreter = _interpreter(recipe, lock)
+    digests = lockfile.model_digests(recipe, lock)
+    files = {
+        name: PinnedFile(sources.fetch(recipe, digests.revision, name), digest)
+        for name, digest in digests.files.items()
+    }
+    size = sum(file.path.stat().st_size for file in files.values() if file.path.exists())
+    reservation = {HOST_RAM: config.host_ram or int(memory.base + memory.per_file_byte * size)}
+    if recipe.device != "cpu":
+        index = int(recipe.device.removeprefix("cuda:"))
+        reservation[gpu_resource(index)] = config.gpu_ram or memory.gpu
+    return Launch(recipe, files, interpreter, reservation)
+
+
+def _interpreter(recipe: Recipe, lock: lockfile.Lock) -> PinnedFile | None:
+    if recipe.config.python:
+        return PinnedFile(recipe.config.python, lockfile.interpreter_digest(recipe, lock))
+    environment = recipe.engine.manifest.environment
+    if environment is None:
+        return None
+    found = environments.find(recipe.engine)
+    if found is None and not environment.optional:
+        raise StartError(
+            "the engine needs an environment of its own; build it with "
+            f"`antiphon env create {recipe.engine.name}`, or name an interpreter with `python`"
+        )
+    return found

@@ -1,0 +1,53 @@
+"""The memory that workers may reserve, on the host and on each GPU."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from pydantic import ByteSize
+
+from antiphon_server.errors import StartError
+
+HOST_RAM = "host_ram"
+
+
+def gpu_resource(index: int) -> str:
+    return f"gpu:{index}"
+
+
+def readable(size_bytes: int) -> str:
+    return ByteSize(size_bytes).human_readable()
+
+
+class Ledger:
+    def __init__(self, capacities: Mapping[str, int]) -> None:
+        self.capacities = dict(capacities)
+        self.reserved: Counter[str] = Counter()
+
+    def check(self, demands: Sequence[tuple[str, int, Mapping[str, int]]]) -> None:
+        """Refuse models, given as (name, replicas, reservation), that can't all run at once."""
+        for resource, capacity in self.capacities.items():
+            terms = [(name, n, sizes[resource]) for name, n, sizes in demands if resource in sizes]
+            total = sum(replicas * size for _, replicas, size in terms)
+            if total > capacity:
+                sums = " + ".join(f"{name} ({n} x {readable(size)})" for name, n, size in terms)
+                raise StartError(
+                    f"the models don't fit in {resource}: {sums} = {readable(total)}, which is "
+                    f"{readable(total - capacity)} over its {readable(capacity)}. Run fewer "
+                    "models or replicas, lower their reservations, or raise [budget]."
+                )
+
+    @contextmanager
+    def reserve(self, sizes: Mapping[str, int]) -> Iterator[None]:
+        for resource, size in sizes.items():
+            if resource not in self.capacities:
+                raise StartError(
+                    f'no GPU was found for {resource}; set `device = "cpu"` to run without one'
+                )
+            if size > (free := self.capacities[resource] - self.reserved[resource]):
+                raise StartError(f"{resource} has {readable(free)} free, not {readable(size)}")
+        self.reserved.update(sizes)
+        try:
+            yield
+        finally:
+            self.reserved.subtract(sizes)

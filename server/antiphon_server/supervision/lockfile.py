@@ -1,0 +1,127 @@
+"""Which digests a model must have: those in `antiphon.lock`, or those that its engine ships."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from antiphon_server.config import Table, read_text
+from antiphon_server.errors import StartError
+from antiphon_server.supervision import sources
+from antiphon_server.supervision.manifests import Digests
+from antiphon_server.supervision.recipes import Recipe
+from antiphon_server.supervision.verification import PinnedFile, sha256
+
+
+class LockedModel(Digests):
+    source: str
+    asked_revision: str | None = None
+    """The configuration's `revision`, which may be a branch; `revision` is the commit."""
+    python_sha256: str | None = None
+
+
+class Lock(Table):
+    version: Literal[1] = 1
+    models: dict[str, LockedModel] = {}
+
+
+def path_beside(config_path: Path) -> Path:
+    return config_path.with_name("antiphon.lock")
+
+
+def read(config_path: Path | None) -> Lock:
+    if config_path is None or not (path := path_beside(config_path)).exists():
+        return Lock()
+    try:
+        return Lock.model_validate_json(read_text(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("version",):
+            raise StartError(f"{path} is in a newer format; upgrade Antiphon") from None
+        raise StartError(
+            f"{path} is damaged ({first['msg']}); restore it, or delete it and run `antiphon lock`"
+        ) from None
+
+
+def write(config_path: Path, recipes: Iterable[Recipe]) -> Lock:
+    """Fetch the models and record their digests.
+
+    Entries for other models are kept, since configurations in one folder share the file.
+    """
+    lock = Lock(models=read(config_path).models | {r.name: _record(r) for r in recipes})
+    path = path_beside(config_path)
+    partial = path.with_suffix(".lock.partial")
+    try:
+        partial.write_text(lock.model_dump_json(indent=2, exclude_none=True) + "\n")
+        partial.replace(path)
+    except OSError as error:
+        raise StartError(f"can't write {path}: {error.strerror}") from None
+    return lock
+
+
+def model_digests(recipe: Recipe, lock: Lock) -> Digests:
+    """The files that the model's worker may load."""
+    locked = lock.models.get(recipe.name)
+    if locked and (locked.source, locked.asked_revision) != (recipe.source, recipe.config.revision):
+        locked = None
+    for known in (locked, _shipped(recipe)):
+        if known and (selected := _select(recipe, known)):
+            return selected
+    if not recipe.engine.manifest.files:
+        return Digests()
+    raise _not_locked(recipe, f"the files of {recipe.source or 'the model'}")
+
+
+def interpreter_digest(recipe: Recipe, lock: Lock) -> str:
+    locked = lock.models.get(recipe.name)
+    if locked is None or locked.python_sha256 is None:
+        raise _not_locked(recipe, f"the interpreter {recipe.config.python}")
+    return locked.python_sha256
+
+
+def _record(recipe: Recipe) -> LockedModel:
+    try:
+        shipped = _shipped(recipe)
+        if shipped and (digests := _select(recipe, shipped)):
+            for name, digest in digests.files.items():
+                PinnedFile(sources.fetch(recipe, digests.revision, name), digest).verify()
+        else:
+            revision, names = sources.listing(recipe, recipe.config.revision)
+            paths = {n: sources.fetch(recipe, revision, n) for n in sources.select(recipe, names)}
+            digests = Digests(revision=revision, files={n: sha256(p) for n, p in paths.items()})
+        return LockedModel(
+            source=recipe.source,
+            asked_revision=recipe.config.revision,
+            revision=digests.revision,
+            files=digests.files,
+            python_sha256=sha256(recipe.config.python) if recipe.config.python else None,
+        )
+    except LookupError as missing:
+        problem = f"nothing in the source {recipe.source!r} matches {missing}"
+        raise StartError(f"models.{recipe.name}: {problem}") from None
+    except StartError as error:
+        raise StartError(f"models.{recipe.name}: {error}") from None
+
+
+def _shipped(recipe: Recipe) -> Digests | None:
+    shipped = recipe.engine.manifest.pinned.get(recipe.source)
+    if shipped and not recipe.local_folder and recipe.config.revision in (None, shipped.revision):
+        return shipped
+    return None
+
+
+def _select(recipe: Recipe, known: Digests) -> Digests | None:
+    try:
+        names = sources.select(recipe, known.files)
+    except LookupError:
+        return None
+    return Digests(revision=known.revision, files={name: known.files[name] for name in names})
+
+
+def _not_locked(recipe: Recipe, what: str) -> StartError:
+    return StartError(
+        f"there are no SHA-256 digests for {what}; record them with "
+        f"`antiphon lock --config {shlex.quote(str(recipe.config_path))}`"
+    )

@@ -1,0 +1,92 @@
+"""What the coordinator knows of an engine: its `engine.toml`, read without importing anything."""
+
+import importlib.util
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ByteSize, Field, ValidationError
+
+from antiphon_server.config import Device, Table, suggestion
+from antiphon_server.errors import StartError
+
+
+class Memory(Table):
+    base: ByteSize = ByteSize(512 << 20)
+    per_file_byte: float = 2.0
+    gpu: ByteSize = ByteSize(0)
+
+
+class Environment(Table):
+    requirements: str
+    no_deps: str | None = None
+    versions: dict[str, str] = {}
+    optional: bool = False
+    """Until it is built, the engine runs under the server's interpreter."""
+
+
+class Digests(Table):
+    revision: str | None = None
+    files: dict[str, str] = {}
+
+
+class Manifest(Table):
+    engine_class: str = Field(alias="class")
+    task: Literal["synthesis", "recognition"]
+    source: str | None = None
+    files: list[str] = []
+    optional_files: list[str] = []
+    device: Device = "cpu"
+    step_timeout_s: float = 60
+    memory: Memory = Memory()
+    options: dict[str, Any] = {}
+    environment: Environment | None = None
+    pinned: dict[str, Digests] = {}
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    manifest: Manifest
+    folder: Path
+    package_folder: Path
+    """The top-level package that holds it."""
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Lay a configuration's options over the defaults, whose names and types they must have."""
+        options = dict(self.manifest.options)
+        for key, value in given.items():
+            if key not in options:
+                raise StartError(f"unknown key options.{key}; {suggestion(key, options)}")
+            wanted = type(options[key])
+            if wanted is list and isinstance(value, str):
+                value = [value]
+            elif wanted is float and type(value) is int:
+                value = float(value)
+            if type(value) is not wanted:
+                raise StartError(f"options.{key} must be a {wanted.__name__}, not {value!r}")
+            options[key] = value
+        return options
+
+
+def find_engine(name: str) -> Engine:
+    installed = metadata.entry_points(group="antiphon.engines")
+    if name not in installed.names:
+        raise StartError(f"unknown engine {name!r}; {suggestion(name, sorted(installed.names))}")
+    top, *rest = installed[name].module.split(".")
+    folder = package_folder(top).joinpath(*rest)
+    try:
+        manifest = Manifest.model_validate(tomllib.loads((folder / "engine.toml").read_text()))
+    except (OSError, tomllib.TOMLDecodeError, ValidationError) as error:
+        raise StartError(f"engine {name!r} has no usable engine.toml: {error}") from None
+    return Engine(name, manifest, folder, package_folder(top))
+
+
+def package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if spec is None or not spec.submodule_search_locations:
+        raise StartError(f"the package {name} is not installed")
+    return Path(next(iter(spec.submodule_search_locations)))

@@ -1,0 +1,127 @@
+"""One worker's process tree, from exec to the moment that all of it is gone."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import struct
+import sys
+import tempfile
+from asyncio.subprocess import PIPE
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from antiphon.worker.v1.worker_pb2 import StepNote
+from antiphon_server.errors import WorkerError
+from antiphon_server.supervision.launches import Launch
+
+_LONGEST_LINE_BYTES = 4096
+_STACK_DUMP_S = 0.3
+
+
+class WorkerProcess:
+    def __init__(self, folder: Path, pid: int, ending: asyncio.Task[str], note_file: int) -> None:
+        self.folder = folder
+        self.pid = pid
+        self.ending = ending
+        """Finishes once the whole tree is gone, with how the worker ended."""
+        self._note_file = note_file
+
+    @property
+    def socket(self) -> Path:
+        return self.folder / "socket"
+
+    async def listening(self) -> None:
+        # Polled, because gRPC's own retries back off and would add to every restart.
+        while not self.socket.exists():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+    def stepping_jobs(self) -> set[int]:
+        """The jobs in the step that it is frozen in, or died in."""
+        note = os.pread(self._note_file, 1 << 16, 0)
+        length = struct.unpack_from("<I", note)[0] if note else 0
+        return set(StepNote.FromString(note[4 : 4 + length]).jobs)
+
+    async def dump_stacks(self) -> None:
+        """Have it write every thread's stack to its log, even if it was stopped."""
+        if not self.ending.done():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGUSR1)
+                os.kill(self.pid, signal.SIGCONT)
+            await asyncio.wait([self.ending], timeout=_STACK_DUMP_S)
+
+    def memory(self, *, private: bool = False) -> int:
+        """The tree's resident bytes, or those that it shares with nobody. This blocks."""
+        total = 0
+        with suppress(psutil.Error):
+            worker = psutil.Process(self.pid)
+            # Counted from the keeper, which adopts the orphans.
+            for member in psutil.Process(worker.ppid()).children(recursive=True):
+                with suppress(psutil.Error):
+                    total += member.memory_full_info().uss if private else member.memory_info().rss
+        return total
+
+
+@asynccontextmanager
+async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterator[WorkerProcess]:
+    """Start a worker under a keeper. Leaving the block kills the tree and waits until it's gone."""
+    with ExitStack() as cleanup:
+        folder = Path(tempfile.mkdtemp(prefix="antiphon-"))
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        note_file = os.open(folder / "step", os.O_RDONLY | os.O_CREAT, 0o600)
+        cleanup.callback(os.close, note_file)
+        command, env = launch.furnish(folder)
+        keeper = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "antiphon_server.supervision.keeper"),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,  # so that Ctrl-C reaches the coordinator alone
+        )
+        assert keeper.stdin and keeper.stdout and keeper.stderr
+        relay = asyncio.create_task(_relay(keeper.stderr, on_line))
+        try:
+            order = {"command": command, "env": env, "folder": str(folder)}
+            keeper.stdin.write(json.dumps(order).encode() + b"\n")
+            if not (pid := await keeper.stdout.readline()):
+                raise WorkerError(f"{command[0]} could not be started")
+            ending = asyncio.create_task(_ending(keeper.stdout, int(pid)))
+            yield WorkerProcess(folder, int(pid), ending, note_file)
+        finally:
+            keeper.stdin.close()
+            await _despite_cancellation(asyncio.gather(keeper.wait(), relay))
+
+
+async def _despite_cancellation(work: asyncio.Future[Any]) -> None:
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        await work
+        raise
+
+
+async def _ending(keeper_output: asyncio.StreamReader, pid: int) -> str:
+    if not (report := await keeper_output.read()):
+        with suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
+        return "lost its keeper process"
+    code = int(report)
+    if code < 0:
+        return f"was killed by {signal.Signals(-code).name}"
+    return f"exited with code {code}"
+
+
+async def _relay(output: asyncio.StreamReader, on_line: Callable[[str], None]) -> None:
+    partial = b""
+    while data := await output.read(1 << 16):
+        *lines, partial = (partial + data).replace(b"\r", b"\n").split(b"\n")
+        partial = partial[:_LONGEST_LINE_BYTES]
+        for line in filter(bytes.strip, lines):
+            on_line(line[:_LONGEST_LINE_BYTES].decode(errors="replace"))
+    if partial.strip():
+        on_line(partial.decode(errors="replace"))

@@ -1,0 +1,67 @@
+"""A model's configuration and its engine's manifest, resolved into how to run it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from antiphon_server.config import Config, ModelConfig
+from antiphon_server.errors import StartError
+from antiphon_server.supervision import linux
+from antiphon_server.supervision.manifests import Engine, find_engine
+
+_MOST_DEFAULT_THREADS = 8
+"""Small models gain nothing from more, and a large host is better spent on replicas."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    config: ModelConfig
+    engine: Engine
+    options: dict[str, Any]
+    config_path: Path | None
+
+    @property
+    def source(self) -> str:
+        """A hub id or a folder, as it was written; empty for an engine that has no files."""
+        return self.config.source or self.engine.manifest.source or ""
+
+    @property
+    def local_folder(self) -> Path | None:
+        """The folder that `source` names, unless it is a hub id."""
+        if not self.config.source:
+            return None
+        beside = self.config_path.absolute().parent if self.config_path else Path.cwd()
+        folder = beside / Path(self.source).expanduser()
+        is_hub_id = self.source.count("/") == 1 and not self.source.startswith((".", "/", "~"))
+        return None if is_hub_id and not folder.is_dir() else folder
+
+    @property
+    def threads(self) -> int:
+        share = linux.usable_cores() // self.config.replicas
+        return self.config.threads or max(1, min(share, _MOST_DEFAULT_THREADS))
+
+    @property
+    def device(self) -> str:
+        device = self.config.device or self.engine.manifest.device
+        return "cuda:0" if device == "cuda" else device
+
+    @property
+    def step_timeout_s(self) -> float:
+        return self.config.step_timeout_s or self.engine.manifest.step_timeout_s
+
+    @property
+    def expected_versions(self) -> dict[str, str]:
+        environment = self.engine.manifest.environment
+        return (environment.versions if environment else {}) | self.config.versions
+
+
+def recipes(config: Config, config_path: Path | None) -> list[Recipe]:
+    resolved = []
+    for name, model in config.models.items():
+        try:
+            engine = find_engine(model.engine)
+            resolved.append(Recipe(name, model, engine, engine.options(model.options), config_path))
+        except StartError as error:
+            raise StartError(f"models.{name}: {error}") from None
+    return resolved

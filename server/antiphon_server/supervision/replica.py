@@ -1,0 +1,178 @@
+"""One replica of a model through all its workers' lives: verify, reserve, start, watch, restart."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
+from typing import TYPE_CHECKING, cast
+
+import grpc
+
+from antiphon.v1 import operations_pb2 as states
+from antiphon.worker.v1.worker_pb2 import LoadResponse, WarmUpRequest
+from antiphon.worker.v1.worker_pb2_grpc import WorkerServiceStub
+from antiphon_server.errors import StartError, WorkerError
+from antiphon_server.supervision import watchdog
+from antiphon_server.supervision.launches import Launch
+from antiphon_server.supervision.ledger import HOST_RAM, Ledger
+from antiphon_server.supervision.link import Link, ReplacementWanted
+from antiphon_server.supervision.process import WorkerProcess, running
+from antiphon_server.supervision.recipes import Recipe
+from antiphon_server.supervision.restarts import Backoff
+from antiphon_server.supervision.startup import StartupTurns
+from antiphon_server.supervision.worker_log import WorkerLog
+from antiphon_server.tasks import abandonable, alongside
+
+if TYPE_CHECKING:
+    from antiphon.worker.v1.worker_pb2_grpc import WorkerServiceAsyncStub
+
+log = logging.getLogger(__name__)
+
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.enable_http_proxy", 0),
+]
+
+
+class Replica:
+    def __init__(self, recipe: Recipe, index: int, on_change: Callable[["Replica"], None]) -> None:
+        self.index = index
+        self.name = f"{recipe.name}/{index}"
+        self.state = states.WORKER_STATE_STARTING
+        self.last_error = ""
+        self.restarts = 0
+        self.startup_s = 0.0
+        self.capacity = recipe.config.capacity or 0
+        self.description: LoadResponse | None = None
+        self.process: WorkerProcess | None = None
+        self.link: Link | None = None
+        """Set while the replica is ready."""
+        self.log = WorkerLog(self.name, recipe.config.log_file)
+        self._recipe = recipe
+        self._on_change = on_change
+        self._served_s = 0.0
+        self._blamed_a_request = False
+
+    async def run(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
+        """Keep a worker running, until that is cancelled or the model is refused."""
+        backoff = Backoff()
+        while True:
+            self._served_s, self._blamed_a_request = 0.0, False
+            try:
+                await self._live(launch, ledger, turns)
+            except StartError as error:
+                self.refuse(error)
+                return
+            except ReplacementWanted as error:
+                log.info("worker %s %s; replacing it", self.name, error)
+                backoff = Backoff()
+            except (WorkerError, OSError) as error:
+                backoff.record(served_s=self._served_s, blamed_a_request=self._blamed_a_request)
+                self.last_error = f"the worker {error}"
+                log.error("worker %s %s; restarting in %.1f s", self.name, error, backoff.delay_s)
+            self.restarts += 1
+            looping = backoff.crash_looping
+            self._enter(
+                states.WORKER_STATE_CRASH_LOOP if looping else states.WORKER_STATE_RESTARTING
+            )
+            await asyncio.sleep(backoff.delay_s)
+
+    def refuse(self, error: StartError) -> None:
+        log.error("worker %s can't start: %s", self.name, error)
+        self.last_error = str(error)
+        self._enter(states.WORKER_STATE_FAILED)
+
+    def _enter(self, state: states.WorkerState.ValueType) -> None:
+        self.state = state
+        self._on_change(self)
+
+    async def _live(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
+        """Run one worker. Its reservation is released only once its whole tree is gone."""
+        began_at = time.monotonic()
+        with turns.working():
+            await abandonable(launch.verify)
+        with ledger.reserve(launch.reservation):
+            async with self._worker(launch) as (process, stub):
+                await watchdog.guard(
+                    process,
+                    launch.reservation[HOST_RAM],
+                    self._start_and_serve(launch, process, stub, turns, began_at),
+                )
+
+    @asynccontextmanager
+    async def _worker(
+        self, launch: Launch
+    ) -> AsyncIterator[tuple[WorkerProcess, "WorkerServiceAsyncStub"]]:
+        async with running(launch, self.log.write) as process:
+            self.process = process
+            try:
+                address = f"unix:{process.socket}"
+                async with grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS) as channel:
+                    yield process, cast("WorkerServiceAsyncStub", WorkerServiceStub(channel))
+            finally:
+                self.process = None
+
+    async def _start_and_serve(
+        self,
+        launch: Launch,
+        process: WorkerProcess,
+        stub: "WorkerServiceAsyncStub",
+        turns: StartupTurns,
+        began_at: float,
+    ) -> None:
+        await self._start(launch, process, stub, turns)
+        self.startup_s = time.monotonic() - began_at
+        log.info(
+            "worker %s is ready after %.1f s: pid %d, capacity %d",
+            *(self.name, self.startup_s, process.pid, self.capacity),
+        )
+        await self._serve(process, Link(stub.Exchange()))
+
+    async def _start(
+        self,
+        launch: Launch,
+        process: WorkerProcess,
+        stub: "WorkerServiceAsyncStub",
+        turns: StartupTurns,
+    ) -> None:
+        timeout_s = self._recipe.config.start_timeout_s
+        measure = not self.capacity
+        try:
+            async with asyncio.timeout(timeout_s) as limit:
+                with turns.working():
+                    await process.listening()
+                    request = launch.load_request(process.folder)
+                    description = await stub.Load(request, wait_for_ready=True)
+                left_s = (limit.when() or 0) - asyncio.get_running_loop().time()
+            async with turns.alone() if measure else nullcontext(), asyncio.timeout(left_s):
+                warmed = await stub.WarmUp(WarmUpRequest(measure_capacity=measure))
+        except TimeoutError:
+            raise WorkerError(f"did not start within start_timeout_s ({timeout_s:g} s)") from None
+        except grpc.aio.AioRpcError as error:
+            if error.code() is grpc.StatusCode.FAILED_PRECONDITION:
+                raise StartError(error.details()) from None
+            raise WorkerError(f"failed to start: {error.details()}") from None
+        description.plan.digests.update(launch.digests)
+        if launch.interpreter:
+            description.plan.digests[str(launch.interpreter.path)] = launch.interpreter.sha256
+        # What was measured first stands: a restart is often beside other work.
+        first = self.description
+        description.model.realtime = first.model.realtime if first else warmed.realtime
+        self.description = description
+        self.capacity = self.capacity or min(warmed.capacity, self._recipe.config.max_streams)
+
+    async def _serve(self, process: WorkerProcess, link: Link) -> None:
+        ready_at = time.monotonic()
+        self.link = link
+        self._enter(states.WORKER_STATE_READY)
+        try:
+            await alongside(link.run(), watchdog.liveness(link, self._recipe))
+        finally:
+            self._served_s = time.monotonic() - ready_at
+            self.link = None
+            self._enter(states.WORKER_STATE_RESTARTING)
+            stepping = process.stepping_jobs()
+            self._blamed_a_request = bool(stepping)
+            link.abandon(stepping)

@@ -1,0 +1,60 @@
+"""The ways that a worker is found to be unfit: dead, frozen, stuck or too large."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, NoReturn
+
+from antiphon_server.errors import WorkerError
+from antiphon_server.supervision.ledger import readable
+from antiphon_server.supervision.link import Link, ReplacementWanted
+from antiphon_server.supervision.process import WorkerProcess
+from antiphon_server.supervision.recipes import Recipe
+from antiphon_server.tasks import alongside
+
+_LIVENESS_PERIOD_S = 0.25
+_MEMORY_PERIOD_S = 1.0
+
+
+async def guard(
+    process: WorkerProcess, reserved_bytes: int, life: Coroutine[Any, Any, None]
+) -> None:
+    """Run `life` while the process lives and fits. A worker that is at fault dumps its stacks."""
+    try:
+        await alongside(life, _exit(process), _memory(process, reserved_bytes))
+    except ReplacementWanted:
+        raise
+    except WorkerError:
+        await process.dump_stacks()
+        if process.ending.done():  # the cause of whatever was noticed first
+            raise WorkerError(process.ending.result()) from None
+        raise
+
+
+async def liveness(link: Link, recipe: Recipe) -> NoReturn:
+    silent_s = 0.0
+    while True:
+        heard_at = link.heard_at
+        await asyncio.sleep(_LIVENESS_PERIOD_S)
+        # Counted in periods, so that a pause of the coordinator's own is not held against it.
+        silent_s = silent_s + _LIVENESS_PERIOD_S if link.heard_at == heard_at else 0.0
+        if silent_s > recipe.config.liveness_timeout_s:
+            raise WorkerError(f"was silent for {silent_s:g} s, past liveness_timeout_s")
+        step_started_at = link.latest.step_started_at
+        if step_started_at and link.heard_at - step_started_at > recipe.step_timeout_s:
+            raise WorkerError(
+                f"was stuck in a step for step_timeout_s ({recipe.step_timeout_s:g} s)"
+            )
+
+
+async def _exit(process: WorkerProcess) -> NoReturn:
+    raise WorkerError(await asyncio.shield(process.ending))
+
+
+async def _memory(process: WorkerProcess, reserved_bytes: int) -> NoReturn:
+    while True:
+        await asyncio.sleep(_MEMORY_PERIOD_S)
+        if (used := await asyncio.to_thread(process.memory)) > reserved_bytes:
+            raise WorkerError(
+                f"grew to {readable(used)}, past its reservation of {readable(reserved_bytes)} "
+                "(the model's `host_ram`)"
+            )
