@@ -1,0 +1,147 @@
+"""One call's life: its states and its profile, drawn from the same events. It holds no content."""
+
+import time
+import uuid
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from antiphon.v1 import common_pb2 as common
+from antiphon.v1 import operations_pb2 as ops
+from antiphon.v1.profile_pb2 import Profile, SegmentTrace, Timing
+from antiphon.worker.v1.worker_pb2 import Trace
+from antiphon_server.errors import Reason
+from antiphon_server.observability.timeline import Span, Stage, Timeline, add_timing
+
+_SEGMENTS_KEPT = 256
+
+_STATE_OF_STAGE = {
+    Stage.ADMISSION_WAIT: ops.REQUEST_STATE_QUEUED,
+    Stage.PREPARE: ops.REQUEST_STATE_PREPARING,
+    Stage.PREFILL: ops.REQUEST_STATE_PREPARING,
+    Stage.MERGE: ops.REQUEST_STATE_PREPARING,
+    Stage.DECODE: ops.REQUEST_STATE_DECODING,
+    Stage.SYNTH: ops.REQUEST_STATE_DECODING,
+}
+_SEVERITY = [common.FINISH_REASON_COMPLETE, common.FINISH_REASON_LENGTH, common.FINISH_REASON_ERROR]
+
+
+class Record:
+    def __init__(self, task: ops.Task.ValueType) -> None:
+        self.task = task
+        self.request_id = uuid.uuid4().hex
+        self.model = ""
+        self.seed: int | None = None
+        self.audio_seconds = 0.0
+        self.pcm_sha256 = ""
+        self.counters: Counter[str] = Counter()
+        self.transitions: list[ops.Transition] = []
+        self.error: Reason | None = None
+        self.started_at = time.monotonic()
+        self.first_output_at: float | None = None
+        self.ended_at: float | None = None
+        self.parent: Record | None = None
+        """The batch that this call is part of, which shares its spans."""
+        self._finish_reason = common.FINISH_REASON_COMPLETE
+        self._timeline = Timeline(self.started_at)
+        self._timers: dict[str, Timing] = {}
+        self._segments: deque[SegmentTrace] = deque(maxlen=_SEGMENTS_KEPT)
+
+    @property
+    def state(self) -> ops.RequestState.ValueType:
+        return self.transitions[-1].state if self.transitions else ops.REQUEST_STATE_UNSPECIFIED
+
+    def offset_ms(self, at: float | None = None) -> float:
+        """The time from the call's arrival to `at`, or else to its end or the present."""
+        return ((at or self.ended_at or time.monotonic()) - self.started_at) * 1000
+
+    @contextmanager
+    def stage(self, stage: Stage) -> Iterator[None]:
+        token, started_at = object(), time.monotonic()
+        self._timeline.open[token] = stage, started_at
+        self._enter_for(stage, started_at)
+        try:
+            yield
+        finally:
+            del self._timeline.open[token]
+            self.add_span(stage, started_at, time.monotonic())
+
+    def add_span(self, stage: Stage, started_at: float, ended_at: float) -> None:
+        self._timeline.add(Span(stage, started_at, ended_at))
+        self._enter_for(stage, started_at)
+        if self.parent:
+            self.parent.add_span(stage, started_at, ended_at)
+
+    def absorb(self, trace: Trace) -> None:
+        """Take in what a worker recorded."""
+        for span in trace.spans:
+            self.add_span(Stage(span.stage), span.started_at, span.ended_at)
+        for timing in trace.timers:
+            add_timing(self._timers, timing)
+        self.counters.update(dict(trace.counts))
+        for name, value in trace.peaks.items():
+            self.counters[name] = max(self.counters[name], value)
+
+    def output(self) -> None:
+        """Note that audio or a transcript is being sent."""
+        if self.first_output_at is None:
+            self.first_output_at = time.monotonic()
+            self.enter(ops.REQUEST_STATE_STREAMING)
+            if self.parent:
+                self.parent.output()
+
+    def add_segment(self, trace: SegmentTrace) -> None:
+        self._segments.append(trace)
+        self.counters["segments"] += 1
+        if trace.finish_reason in _SEVERITY:
+            self._finish_reason = max(self._finish_reason, trace.finish_reason, key=_SEVERITY.index)
+
+    def enter(self, state: ops.RequestState.ValueType, at: float | None = None) -> None:
+        """Move forward to a state. A call never goes back, and never leaves its last."""
+        if state > self.state and self.ended_at is None:
+            earliest_ms = self.transitions[-1].at_ms if self.transitions else 0.0
+            at_ms = max(self.offset_ms(at), earliest_ms)
+            self.transitions.append(ops.Transition(state=state, at_ms=at_ms))
+
+    def end(self, error: Reason | None = None) -> None:
+        if self.ended_at is not None:
+            return
+        now, self.error = time.monotonic(), error
+        if error is None:
+            self.enter(ops.REQUEST_STATE_COMPLETED, now)
+        elif error is Reason.CANCELLED:
+            self._finish_reason = common.FINISH_REASON_CANCELLED
+            self.enter(ops.REQUEST_STATE_CANCELLED, now)
+        else:
+            self._finish_reason = common.FINISH_REASON_ERROR
+            self.enter(ops.REQUEST_STATE_FAILED, now)
+        self.ended_at = now
+        self._timeline.fold(now)
+
+    def profile(self) -> Profile:
+        until = self.ended_at or time.monotonic()
+        profile = Profile(
+            request_id=self.request_id,
+            model=self.model,
+            finish_reason=self._finish_reason
+            if self.ended_at
+            else common.FINISH_REASON_UNSPECIFIED,
+            total_ms=self.offset_ms(until),
+            first_output_ms=self.first_output_at and self.offset_ms(self.first_output_at),
+            audio_seconds=self.audio_seconds,
+            seed=self.seed,
+            pcm_sha256=self.pcm_sha256,
+            stages=self._timeline.stages(until),
+            timers=self._timers.values(),
+            counters=self.counters,
+            segments=self._segments,
+        )
+        if self.audio_seconds:
+            theirs = (Stage.INPUT_WAIT, Stage.CLIENT_WAIT)
+            ours_ms = sum(t.total_ms for t in profile.stages if t.name not in theirs)
+            profile.real_time_factor = ours_ms / 1000 / self.audio_seconds
+        return profile
+
+    def _enter_for(self, stage: Stage, at: float) -> None:
+        if (state := _STATE_OF_STAGE.get(stage)) and self.transitions:  # not until it is valid
+            self.enter(state, at)

@@ -1,0 +1,126 @@
+"""Gets a call's audio transcribed, on as many workers as that takes."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antiphon.v1.recognition_pb2 import EndReason, RecognitionConfig
+from antiphon.worker.v1 import worker_pb2 as worker
+from antiphon.worker.v1.checkpoint_pb2 import Checkpoint
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.supervision.link import WorkerLostError
+
+_WINDOW_S = 120
+"""The most audio that may be unsettled: several utterances of the greatest length."""
+
+_MOST_OPEN_SETTLES = 256
+
+_IDLE_S = 0.4
+"""A stream that sends nothing for this long gives up its slot, in time for a queued call."""
+
+_SAMPLE_BYTES = 4
+
+
+class Listener:
+    """Keeps all that is unsettled, to replay it if the worker is lost."""
+
+    def __init__(
+        self,
+        tenancy: Tenancy,
+        config: RecognitionConfig,
+        rate_hz: int,
+        on_heard: Callable[[worker.Heard], None],
+    ) -> None:
+        self.frames = 0
+        """How much audio it has been given."""
+        self.checkpoint = Checkpoint()
+        self._tenancy = tenancy
+        self._config = config
+        self._rate_hz = rate_hz
+        self._on_heard = on_heard
+        # Each is listed with the frame that it ends at.
+        self._audio: deque[tuple[int, worker.Listen]] = deque()
+        self._settles: deque[tuple[int, worker.Settle]] = deque()
+        self._worker_busy = False
+        self._active_at = 0.0
+
+    @property
+    def has_room(self) -> bool:
+        unsettled_s = (self.frames - self.checkpoint.settled_samples) / self._rate_hz
+        return unsettled_s < _WINDOW_S and len(self._settles) < _MOST_OPEN_SETTLES
+
+    @property
+    def open_settles(self) -> int:
+        return len(self._settles)
+
+    def listen(self, block: NDArray[np.float32]) -> None:
+        """Take audio of shape (frames, channels)."""
+        self.frames += len(block)
+        listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1])
+        self._audio.append((self.frames, listen))
+        self._forward(listen=listen)
+
+    def settle(self, settle_id: str, reason: EndReason.ValueType) -> None:
+        settle = worker.Settle(id=settle_id, reason=reason)
+        self._settles.append((self.frames, settle))
+        self._forward(settle=settle)
+
+    async def run(self) -> NoReturn:
+        while True:
+            job = await self._tenancy.open_job(self._opening)
+            self._worker_busy, self._active_at = False, time.monotonic()
+            self._replay()
+            try:
+                async for event in self._tenancy.events(job):
+                    self._receive(event.heard)
+            except WorkerLostError:
+                if self._audio or self._settles:
+                    self._tenancy.set_work(True)
+
+    async def rest_when_idle(self) -> NoReturn:
+        while True:
+            idle_in_s = self._active_at + _IDLE_S - time.monotonic()
+            if idle_in_s <= 0 and self._tenancy.job and not (self._worker_busy or self._settles):
+                self._tenancy.set_work(False)
+            await asyncio.sleep(idle_in_s if idle_in_s > 0 else _IDLE_S)
+
+    def _forward(self, **command: worker.Listen | worker.Settle) -> None:
+        self._active_at = time.monotonic()
+        self._tenancy.set_work(True)
+        if job := self._tenancy.job:
+            job.send(**command)
+
+    def _opening(self) -> worker.Open:
+        recognition = worker.OpenRecognition(config=self._config, checkpoint=self.checkpoint)
+        return worker.Open(recognition=recognition)
+
+    def _replay(self) -> None:
+        job, settles = self._tenancy.job, deque(self._settles)
+        assert job
+        for end, listen in self._audio:
+            while settles and settles[0][0] < end:
+                job.send(settle=settles.popleft()[1])
+            unsettled = (end - self.checkpoint.settled_samples) * listen.channels * _SAMPLE_BYTES
+            job.send(
+                listen=worker.Listen(audio=listen.audio[-unsettled:], channels=listen.channels)
+            )
+        for _, settle in settles:
+            job.send(settle=settle)
+
+    def _receive(self, heard: worker.Heard) -> None:
+        if heard.checkpoint.settled_samples > self.checkpoint.settled_samples:
+            self._tenancy.advanced()
+        self.checkpoint, self._worker_busy = heard.checkpoint, heard.busy
+        while self._audio and self._audio[0][0] <= self.checkpoint.settled_samples:
+            self._audio.popleft()
+        for result in heard.results:
+            if result.HasField("finalized"):
+                self._settles.popleft()
+        if heard.busy:
+            self._tenancy.set_work(True)
+        self._on_heard(heard)

@@ -1,0 +1,131 @@
+"""A model as calls see it: its replicas, and the slots that admission hands out on them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from antiphon.v1 import operations_pb2 as ops
+from antiphon.worker.v1.worker_pb2 import LoadResponse
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.observability.records import Record
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.admission import QUEUE_WAIT_S, Admission, Standing, Ticket
+from antiphon_server.supervision.recipes import Recipe
+from antiphon_server.supervision.replica import Replica
+from antiphon_server.tasks import Changes
+
+_TASKS = {"synthesis": ops.TASK_SYNTHESIS, "recognition": ops.TASK_RECOGNITION}
+
+
+class Slot:
+    """An admitted call's right to a slot, which it holds while any of its holders has work."""
+
+    def __init__(self, pool: "Pool", ticket: Ticket) -> None:
+        self.pool = pool
+        self.ticket = ticket
+        self.changes = Changes()
+        self.listeners: list[Callable[[], None]] = [self.changes.notify]
+        self._holders: set[object] = set()
+
+    @property
+    def held(self) -> bool:
+        return self.ticket.standing is Standing.WORKING
+
+    def want(self, holder: object, wanted: bool, replica: int | None) -> None:
+        (self._holders.add if wanted else self._holders.discard)(holder)
+        if self._holders:
+            self.pool.admission.wake(self.ticket, time.monotonic(), replica)
+        else:
+            self.pool.admission.rest(self.ticket, time.monotonic())
+        self.pool.decide()
+
+    def notify(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+class Pool:
+    def __init__(self, recipe: Recipe, on_change: Callable[[], None]) -> None:
+        self.recipe = recipe
+        self.name = recipe.name
+        self.task = _TASKS[recipe.engine.manifest.task]
+        config = recipe.config
+        self.replicas = [Replica(recipe, n, self._replica_changed) for n in range(config.replicas)]
+        self.admission = Admission(config.replicas, config.queue)
+        self._on_change = on_change
+        self._slots: dict[Ticket, Slot] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def ready(self) -> bool:
+        return any(replica.link for replica in self.replicas)
+
+    @property
+    def description(self) -> LoadResponse | None:
+        """What the engine declared, once any replica has started."""
+        return next((r.description for r in self.replicas if r.description), None)
+
+    def serving(self) -> LoadResponse:
+        """The description of a model that is ready, or about to be so again."""
+        restarting = any(r.state == ops.WORKER_STATE_RESTARTING for r in self.replicas)
+        if (description := self.description) and (self.ready or restarting):
+            return description
+        raise self._not_ready()
+
+    @asynccontextmanager
+    async def admit(self, ticket: Ticket, record: Record) -> AsyncIterator[Slot]:
+        """Wait until the call is let in, or raise `CallError`."""
+        if len(self._slots) >= self.recipe.config.max_streams:
+            raise self._overloaded(f"has {len(self._slots)} open calls, its max_streams")
+        slot = self._slots[ticket] = Slot(self, ticket)
+        record.counters["queue_depth"] = len(self.admission.waiting())
+        self.admission.arrive(ticket, time.monotonic())
+        try:
+            with record.stage(Stage.ADMISSION_WAIT):
+                self.decide()
+                await slot.changes.until(
+                    lambda: ticket.standing is not Standing.QUEUED or not self.serving()
+                )
+            if ticket.standing is Standing.REFUSED:
+                if not self.ready:
+                    raise self._not_ready()
+                raise self._overloaded(f"has all {sum(self.admission.capacities)} slots at work")
+            yield slot
+        finally:
+            del self._slots[ticket]
+            self.admission.leave(ticket)
+            self.decide()
+
+    def decide(self) -> None:
+        now = time.monotonic()
+        for ticket in self.admission.decide(now):
+            if slot := self._slots.get(ticket):
+                slot.notify()
+        if self._timer:
+            self._timer.cancel()
+        if (at := self.admission.next_decision_at()) is not None:
+            self._timer = asyncio.get_running_loop().call_later(at - now, self.decide)
+
+    def _replica_changed(self, replica: Replica) -> None:
+        capacity = replica.capacity if replica.link else 0
+        self.admission.resize(replica.index, capacity, time.monotonic())
+        self.decide()
+        for slot in self._slots.values():
+            slot.notify()  # whoever waits must learn if the model has failed
+        self._on_change()
+
+    def _overloaded(self, state: str) -> CallError:
+        return CallError(
+            Reason.OVERLOADED,
+            f"the model {self.name!r} {state}; retry shortly, or on another node",
+            retry_after_s=QUEUE_WAIT_S,
+        )
+
+    def _not_ready(self) -> CallError:
+        state = ops.WorkerState.Name(self.replicas[0].state).removeprefix("WORKER_STATE_")
+        return CallError(
+            Reason.MODEL_NOT_READY,
+            f"the model {self.name!r} is not ready ({state.lower().replace('_', ' ')}); retry "
+            "shortly or on another node, and see `antiphon status` for the cause",
+        )

@@ -1,0 +1,189 @@
+"""Gets a call's segments spoken, on as many workers as that takes."""
+
+import hashlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE, FINISH_REASON_ERROR
+from antiphon.v1.operations_pb2 import Model
+from antiphon.v1.synthesis_pb2 import SynthesisConfig
+from antiphon.worker.v1 import worker_pb2 as worker
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.supervision.link import WorkerLostError
+
+_AHEAD_S = 8.0
+"""How far a worker may run ahead of what was sent: enough that the next segment is ready before a
+paced stream needs it, and little enough that barge-in wastes next to nothing."""
+
+_SAMPLE_BYTES = 4
+
+
+@dataclass(eq=False)
+class Segment:
+    number: int
+    text: str
+    created_at: float = field(default_factory=time.monotonic)
+    audio: deque[NDArray[np.float32]] = field(default_factory=deque)
+    """Made, and not yet taken."""
+    ending: worker.Spoken | None = None
+
+
+class Speaker:
+    def __init__(
+        self,
+        tenancy: Tenancy,
+        model: Model,
+        config: SynthesisConfig,
+        on_change: Callable[[], None],
+        cohort: worker.Cohort | None = None,
+    ) -> None:
+        self.playback_ends_at = 0.0
+        """Kept up by whoever sends the audio, for the deadline of the next job."""
+        self._tenancy = tenancy
+        self._model = model
+        self._config = config
+        self._on_change = on_change
+        self._cohort = cohort
+        self._carry = b""
+        self._unfinished: deque[Segment] = deque()
+        self._buffered_samples = 0
+        self._uncredited_samples = 0
+        self._progress = _Progress()
+
+    def add(self, segments: Iterable[Segment]) -> None:
+        spoken = []
+        for segment in segments:
+            if segment.text.isspace():
+                segment.ending = worker.Spoken(finish_reason=FINISH_REASON_COMPLETE)
+            else:
+                spoken.append(segment)
+        if spoken:
+            self._unfinished.extend(spoken)
+            self._speak(spoken)
+            self._tenancy.set_work(True)
+
+    def take(self, segment: Segment) -> NDArray[np.float32]:
+        """Take a segment's next audio, which lets the worker make as much more."""
+        samples = segment.audio.popleft()
+        self._buffered_samples -= len(samples)
+        self._uncredited_samples += len(samples)
+        if self._tenancy.job and self._uncredited_samples >= self._model.sample_rate_hz:
+            self._credit(self._uncredited_samples)
+        return samples
+
+    def clear(self) -> None:
+        """Stop at once. The caller drops the audio that it has not taken."""
+        self._unfinished.clear()
+        self._buffered_samples, self.playback_ends_at = 0, 0.0
+        self._progress = _Progress()
+        self._rest()
+
+    async def run(self) -> NoReturn:
+        while True:
+            job = await self._tenancy.open_job(self._opening)
+            ahead = int(_AHEAD_S * self._model.sample_rate_hz) - self._buffered_samples
+            self._credit(ahead + self._progress.made_bytes // _SAMPLE_BYTES)
+            self._speak(self._unfinished)
+            try:
+                async for event in self._tenancy.events(job):
+                    self._receive(event.spoken)
+            except WorkerLostError:
+                self._rewind()
+
+    def _opening(self) -> worker.Open:
+        playing = self.playback_ends_at > time.monotonic()
+        synthesis = worker.OpenSynthesis(
+            config=self._config,
+            carry=self._carry,
+            playback_ends_at=self.playback_ends_at if playing else 0,
+        )
+        cohort, self._cohort = self._cohort, None  # a cohort can't form again after a loss
+        return worker.Open(synthesis=synthesis, cohort=cohort)
+
+    def _speak(self, segments: Iterable[Segment]) -> None:
+        if job := self._tenancy.job:
+            texts = [worker.SegmentText(segment=s.number, text=s.text) for s in segments]
+            job.send(speak=worker.Speak(segments=texts))
+
+    def _credit(self, samples: int) -> None:
+        assert self._tenancy.job
+        self._tenancy.job.send(credit=worker.Credit(samples=samples))
+        self._uncredited_samples = 0
+
+    def _receive(self, spoken: worker.Spoken) -> None:
+        segment = self._unfinished[0]
+        self._progress.carry = spoken.carry or self._progress.carry
+        if fresh := self._progress.new_part(spoken.audio):
+            segment.audio.append(np.frombuffer(fresh, "<f4"))
+            self._buffered_samples += len(segment.audio[-1])
+            self._tenancy.advanced()
+        if spoken.finish_reason:
+            if self._progress.repeating and spoken.finish_reason != FINISH_REASON_ERROR:
+                raise _not_repeated()
+            self._carry = self._progress.carry or self._carry
+            self._progress = _Progress()
+            spoken.ClearField("audio")
+            self._unfinished.popleft().ending = spoken
+            self._tenancy.advanced()
+            if not self._unfinished:
+                self._rest()
+        self._on_change()
+
+    def _rest(self) -> None:
+        self._tenancy.close_job()
+        self._tenancy.set_work(False)
+
+    def _rewind(self) -> None:
+        if self._progress.made_bytes and not self._model.deterministic:
+            raise CallError(
+                Reason.WORKER_LOST,
+                "the worker was lost in the middle of a segment, which this model can't repeat "
+                "exactly; send the text again from that segment",
+            )
+        self._progress.rewind()
+
+
+class _Progress:
+    """What has been made of the current segment, so that a second worker can resume it."""
+
+    def __init__(self) -> None:
+        self.made_bytes = 0
+        self.carry = b""
+        """Held back until the segment ends, since a repeat must start as the first try did."""
+        self._made = hashlib.sha256()
+        self._to_skip = 0
+        self._skipped = hashlib.sha256()
+
+    @property
+    def repeating(self) -> bool:
+        return self._to_skip > 0
+
+    def rewind(self) -> None:
+        self._to_skip, self._skipped, self.carry = self.made_bytes, hashlib.sha256(), b""
+
+    def new_part(self, audio: bytes) -> bytes:
+        """Leave out what an earlier worker made, once it is shown to be the same."""
+        if self.repeating:
+            old, audio = audio[: self._to_skip], audio[self._to_skip :]
+            self._to_skip -= len(old)
+            self._skipped.update(old)
+            if not self.repeating and self._skipped.digest() != self._made.digest():
+                raise _not_repeated()
+        self._made.update(audio)
+        self.made_bytes += len(audio)
+        return audio
+
+
+def _not_repeated() -> CallError:
+    return CallError(
+        Reason.WORKER_LOST,
+        "the worker was lost, and its replacement did not repeat the audio already sent; send the "
+        "text again from that segment",
+    )

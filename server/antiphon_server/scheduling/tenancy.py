@@ -1,0 +1,123 @@
+"""A call's place on the workers: its slot, its current job, and the workers that it has killed."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack
+from typing import Self
+
+from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_REALTIME
+from antiphon.worker.v1.worker_pb2 import Event, Failed, Hold, Open
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.observability.records import Record
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.admission import Standing
+from antiphon_server.scheduling.pool import Slot
+from antiphon_server.supervision.link import Job, WorkerLostError
+
+POISON_LIMIT = 3
+"""A call that is in the last step of this many workers in a row, without advancing, is failed."""
+
+_FAILURES = {
+    Failed.CAUSE_UNSPECIFIED: Reason.ENGINE_ERROR,
+    Failed.CAUSE_BAD_REQUEST: Reason.INVALID_INPUT,
+    Failed.CAUSE_EXPIRED: Reason.TIMED_OUT,
+}
+
+
+class Tenancy:
+    def __init__(self, slot: Slot, record: Record, expires_at: float | None) -> None:
+        self.job: Job | None = None
+        self._slot = slot
+        self._record = record
+        self._expires_at = expires_at
+        self._replica: int | None = None
+        self._has_work = False
+        self._stalled = False
+        self._job_held = False
+        self._strikes = 0
+        self._slot_wait: ExitStack | None = None
+
+    def __enter__(self) -> Self:
+        self._slot.listeners.append(self._slot_changed)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close_job()
+        self.set_work(False)
+        self._slot.listeners.remove(self._slot_changed)
+        self._count_wait(waiting=False)
+
+    def set_work(self, has_work: bool) -> None:
+        """Hold a slot, or wait for one, exactly while there is work."""
+        if has_work != self._has_work:
+            self._has_work = has_work
+            self._ask()
+
+    def set_stalled(self, stalled: bool) -> None:
+        """A call whose client isn't reading gives up its slot meanwhile."""
+        self._stalled = stalled
+        self._ask()
+
+    def advanced(self) -> None:
+        self._strikes = 0
+
+    async def open_job(self, opening: Callable[[], Open]) -> Job:
+        """Wait until there is work and a slot, then open a job on that slot's worker."""
+        pool, ticket = self._slot.pool, self._slot.ticket
+        await self._slot.changes.until(
+            lambda: self._has_work and pool.serving() and self._slot.held
+        )
+        assert ticket.replica is not None
+        link = pool.replicas[ticket.replica].link
+        assert link is not None  # a lost replica has no slots
+        message = opening()
+        message.priority = PRIORITY_BATCH if ticket.batch else PRIORITY_REALTIME
+        message.expires_at = self._expires_at or 0
+        message.suspect = self._strikes > 0
+        self.job, self._replica, self._job_held = link.open(message), ticket.replica, False
+        return self.job
+
+    async def events(self, job: Job) -> AsyncIterator[Event]:
+        """A job's events until it is closed. Raises `WorkerLostError` if it should be reopened."""
+        try:
+            while event := await job.next_event():
+                self._record.absorb(event.trace)
+                self._record.add_span(Stage.DISPATCH_WAIT, event.sent_at, time.monotonic())
+                if event.HasField("failed"):
+                    raise CallError(_FAILURES[event.failed.cause], event.failed.message)
+                yield event
+        except WorkerLostError as lost:
+            self.close_job()
+            self._record.counters["workers_lost"] += 1
+            self._strikes += lost.suspect
+            if self._strikes >= POISON_LIMIT:
+                raise CallError(
+                    Reason.POISON_REQUEST,
+                    f"{POISON_LIMIT} workers in a row died on this input; don't send it again",
+                ) from None
+            self._ask()
+            raise
+
+    def close_job(self) -> None:
+        if self.job:
+            self.job.close()
+            self.job = self._replica = None
+
+    def _ask(self) -> None:
+        self._slot.want(self, self._has_work and not self._stalled, self._replica)
+        self._slot.changes.notify()
+
+    def _slot_changed(self) -> None:
+        if self.job and self._job_held == self._slot.held:
+            self._job_held = not self._slot.held
+            self.job.send(hold=Hold(held=self._job_held))
+        self._count_wait(waiting=self._slot.ticket.standing is Standing.WAKING)
+
+    def _count_wait(self, *, waiting: bool) -> None:
+        if waiting and not self._slot_wait:
+            self._record.counters["slot_waits"] += 1
+            self._slot_wait = ExitStack()
+            self._slot_wait.enter_context(self._record.stage(Stage.DISPATCH_WAIT))
+        elif self._slot_wait and not waiting:
+            self._slot_wait.close()
+            self._slot_wait = None
