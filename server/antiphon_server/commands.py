@@ -1,0 +1,79 @@
+"""The `antiphon` subcommands that run on the server's side.
+
+Every `antiphon` command imports this module, so each function imports what it needs itself.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+env = typer.Typer(
+    help="Manage the environments of engines that need their own.", no_args_is_help=True
+)
+
+
+def serve(
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Default 127.0.0.1:50051; port 0 picks one."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Without one, runs piper and whisper.")
+    ] = None,
+    exit_with_stdin: Annotated[
+        bool, typer.Option("--exit-with-stdin", help="Stop when standard input closes.")
+    ] = False,
+) -> None:
+    """Run the server."""
+    import asyncio
+
+    from antiphon_server import config as configuration
+    from antiphon_server import server
+
+    with _reporting():
+        settings = configuration.load(config)
+        if listen:
+            settings = settings.model_copy(update={"listen": listen})
+        asyncio.run(server.serve(settings, config, exit_with_stdin=exit_with_stdin))
+
+
+def lock(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The server's configuration.")],
+) -> None:
+    """Fetch the models, and record their digests in antiphon.lock beside the configuration."""
+    from antiphon_server import config as configuration
+    from antiphon_server.supervision import lockfile
+    from antiphon_server.supervision.recipes import recipes
+
+    with _reporting():
+        lockfile.write(config, recipes(configuration.load(config), config))
+    typer.echo(lockfile.path_beside(config))
+
+
+@env.command()
+def create(engine: str) -> None:
+    """Build the separate environment that an engine needs, and print its interpreter."""
+    from antiphon_server.supervision import environments
+    from antiphon_server.supervision.manifests import find_engine
+
+    with _reporting():
+        typer.echo(environments.create(find_engine(engine.lower())))
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Log to standard error, and turn a refusal into a message and an exit code."""
+    import logging
+
+    from antiphon_server.errors import StartError
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("antiphon_server").setLevel(logging.INFO)
+    try:
+        yield
+    except StartError as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(1) from None

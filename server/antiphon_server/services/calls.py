@@ -1,0 +1,101 @@
+"""What every synthesis and recognition call has: a record, a time limit, and a way to be ended."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from antiphon.v1 import operations_pb2 as ops
+from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.observability.history import History
+from antiphon_server.observability.records import Record
+from antiphon_server.scheduling.admission import Ticket
+from antiphon_server.scheduling.pool import Pool
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.tasks import Changes
+
+_LONGEST_ID = 256
+
+_DEADLINE_SLACK_S = 0.05
+"""A client cancels at its own deadline, which is a little ahead of the one that it sent."""
+
+
+class Call:
+    def __init__(self, record: Record, history: History, timeout_s: float | None) -> None:
+        self.record = record
+        self.expires_at = None if timeout_s is None else record.started_at + timeout_s
+        self.interruption: CallError | None = None
+        self.limit = asyncio.timeout(None)
+        self._history = history
+
+    def interrupt(self, error: CallError) -> None:
+        """End the call from outside, wherever it is waiting."""
+        if self.interruption is None and not self.limit.expired():
+            self.interruption = error
+            self.limit.reschedule(0)
+
+    def identify(self, request_id: str, pool: Pool) -> None:
+        """Name the call and its model, which puts it in the history and under the model's limit."""
+        if len(request_id) > _LONGEST_ID:
+            raise CallError(Reason.LIMIT_EXCEEDED, f"request_id is over {_LONGEST_ID} characters")
+        self.record.request_id = request_id or self.record.request_id
+        self.record.model = pool.name
+        self._history.begin(self.record)
+        if (timeout_s := pool.recipe.config.request_timeout_s) and not self.interruption:
+            ends_at = self.record.started_at + timeout_s
+            self.expires_at = min(ends_at, self.expires_at or ends_at)
+            self.limit.reschedule(asyncio.get_running_loop().time() + ends_at - time.monotonic())
+
+    @asynccontextmanager
+    async def admitted(
+        self, pool: Pool, priority: Priority.ValueType, *, unary: bool
+    ) -> AsyncIterator[Tenancy]:
+        batch = priority == PRIORITY_BATCH or (priority == PRIORITY_UNSPECIFIED and unary)
+        self.record.enter(ops.REQUEST_STATE_VALIDATED)
+        async with pool.admit(Ticket(batch=batch, eager=unary), self.record) as slot:
+            with Tenancy(slot, self.record, self.expires_at) as tenancy:
+                yield tenancy
+
+
+class Calls:
+    """The node's live calls."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.live: dict[Record, Call] = {}
+        self.changes = Changes()
+
+    @asynccontextmanager
+    async def open(self, task: ops.Task.ValueType, timeout_s: float | None) -> AsyncIterator[Call]:
+        """Run a call. However the block ends, the record says how."""
+        record = Record(task)
+        call = self.live[record] = Call(record, self.history, timeout_s)
+        try:
+            try:
+                async with call.limit:
+                    yield call
+            except TimeoutError:
+                raise call.interruption or _timed_out() from None
+        except CallError as error:
+            record.end(error.reason)
+            raise
+        except asyncio.CancelledError:
+            late = call.expires_at and time.monotonic() >= call.expires_at - _DEADLINE_SLACK_S
+            record.end(Reason.TIMED_OUT if late else Reason.CANCELLED)
+            raise
+        except Exception:
+            record.end(Reason.INTERNAL)
+            raise
+        else:
+            record.end()
+        finally:
+            del self.live[record]
+            self.history.end(record)
+            self.changes.notify()
+
+
+def _timed_out() -> CallError:
+    return CallError(
+        Reason.TIMED_OUT, "the call ran past the model's request_timeout_s; send less in one call"
+    )

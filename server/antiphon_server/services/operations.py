@@ -1,0 +1,140 @@
+"""OperationsService: what this node runs, and what its calls are doing."""
+
+import asyncio
+import os
+from importlib import metadata
+
+import psutil
+
+from antiphon.v1 import operations_pb2 as pb
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.node import Node
+from antiphon_server.scheduling.pool import Pool
+from antiphon_server.services import profile_batch
+from antiphon_server.services.boundary import Context, profiled, rpc
+from antiphon_server.supervision import gpus
+from antiphon_server.supervision.process import WorkerProcess
+from antiphon_server.supervision.replica import Replica
+
+
+class OperationsService:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._version = metadata.version("antiphon")
+
+    async def ListModels(self, _: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
+        async with rpc(context):
+            return pb.ListModelsResponse(models=map(self._model, self._node.pools.values()))
+
+    async def GetStatus(self, _: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
+        async with rpc(context):
+            ledger = self._node.ledger
+            status = pb.GetStatusResponse(pid=os.getpid(), version=self._version)
+            for resource, capacity in ledger.capacities.items():
+                reserved = ledger.reserved[resource]
+                status.ledger.add(
+                    resource=resource, capacity_bytes=capacity, reserved_bytes=reserved
+                )
+            processes = []
+            for pool in self._node.pools.values():
+                status.workers.extend(_worker(pool, replica) for replica in pool.replicas)
+                processes += [replica.process for replica in pool.replicas]
+            await asyncio.to_thread(_measure_memory, status, processes, self._node.has_gpus)
+            return status
+
+    async def GetRequest(
+        self, request: pb.GetRequestRequest, context: Context
+    ) -> pb.GetRequestResponse:
+        async with rpc(context):
+            record = self._node.calls.history.find(request.request_id)
+            return pb.GetRequestResponse(
+                request_id=record.request_id,
+                state=record.state,
+                transitions=record.transitions,
+                profile=record.profile(),
+                error_reason=record.error.name if record.error else "",
+            )
+
+    async def ListRequests(
+        self, _: pb.ListRequestsRequest, context: Context
+    ) -> pb.ListRequestsResponse:
+        async with rpc(context):
+            return pb.ListRequestsResponse(
+                requests=[
+                    pb.RequestSummary(
+                        request_id=record.request_id,
+                        model=record.model,
+                        task=record.task,
+                        state=record.state,
+                        total_ms=record.offset_ms(),
+                    )
+                    for record in self._node.calls.history.newest_first()
+                ]
+            )
+
+    async def CancelRequest(
+        self, request: pb.CancelRequestRequest, context: Context
+    ) -> pb.CancelRequestResponse:
+        async with rpc(context):
+            calls = self._node.calls
+            record = calls.history.find(request.request_id)
+            if call := calls.live.get(record):
+                call.interrupt(CallError(Reason.CANCELLED, "CancelRequest ended this call"))
+                await calls.changes.until(lambda: record not in calls.live)
+            return pb.CancelRequestResponse(state=record.state)
+
+    async def ProfileBatch(
+        self, request: pb.ProfileBatchRequest, context: Context
+    ) -> pb.ProfileBatchResponse:
+        async with profiled(context, self._node.calls, pb.TASK_SYNTHESIS) as call:
+            records = await profile_batch.run(self._node, call, request)
+        return profile_batch.response(call.record, records)
+
+    def _model(self, pool: Pool) -> pb.Model:
+        model = pb.Model(name=pool.name, engine=pool.recipe.engine.name, task=pool.task)
+        model.ready = pool.ready
+        if description := pool.description:
+            model.MergeFrom(description.model)
+            limits, configured = model.limits, self._node.config.limits
+            limits.max_streams = pool.recipe.config.max_streams
+            limits.max_unary_reply_bytes = configured.max_unary_reply_bytes
+            if pool.task == pb.TASK_SYNTHESIS:
+                limits.max_text_bytes = configured.max_text_bytes
+            else:
+                limits.max_audio_bytes = configured.max_audio_bytes
+                limits.max_unary_audio_seconds = configured.max_unary_audio_seconds
+            if model.capabilities.reference:
+                limits.max_reference_seconds = configured.max_reference_seconds
+            if model.capabilities.hotwords:
+                limits.max_hotwords = configured.max_hotwords
+        return model
+
+
+def _worker(pool: Pool, replica: Replica) -> pb.WorkerStatus:
+    in_trouble = replica.state in (pb.WORKER_STATE_CRASH_LOOP, pb.WORKER_STATE_FAILED)
+    return pb.WorkerStatus(
+        model=pool.name,
+        replica=replica.index,
+        pid=replica.process.pid if replica.process else 0,
+        state=replica.state,
+        restarts=replica.restarts,
+        capacity=replica.capacity,
+        active=pool.admission.active(replica.index),
+        queued=sum((ticket.replica or 0) == replica.index for ticket in pool.admission.waiting()),
+        startup_ms=replica.startup_s * 1000,
+        plan=replica.description.plan if replica.description else None,
+        steps=replica.link.latest.steps if replica.link else 0,
+        last_error=replica.last_error,
+        log_tail=replica.log.tail if in_trouble else None,
+    )
+
+
+def _measure_memory(
+    status: pb.GetStatusResponse, processes: list[WorkerProcess | None], has_gpus: bool
+) -> None:
+    for worker, process in zip(status.workers, processes, strict=True):
+        if process:
+            worker.rss_bytes, worker.private_bytes = process.memory(), process.memory(private=True)
+    status.host_available_bytes = psutil.virtual_memory().available
+    if has_gpus:
+        status.accelerators.extend(gpus.accelerators())

@@ -1,0 +1,97 @@
+"""A stream's way out: ordered writes, heartbeats, and patience with a slow reader."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, NoReturn, TypeVar
+
+from antiphon.v1.recognition_pb2 import StreamRecognizeResponse
+from antiphon.v1.synthesis_pb2 import StreamSynthesizeResponse
+from antiphon_server.config import Limits
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.observability.records import Record
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.tasks import alongside
+
+Response = TypeVar("Response", StreamSynthesizeResponse, StreamRecognizeResponse)
+
+_HEARTBEAT_S = 2.0
+
+_PAUSE_S = 1.0
+"""A write that is blocked for this long frees the call's slot until the client reads again."""
+
+
+class Outlet(Generic[Response]):
+    def __init__(
+        self,
+        kind: type[Response],
+        write: Callable[[Response], Awaitable[None]],
+        record: Record,
+        tenancy: Tenancy,
+        limits: Limits,
+    ) -> None:
+        self._kind: type[Response] = kind
+        self._write: Callable[[Response], Awaitable[None]] = write
+        self._record = record
+        self._tenancy = tenancy
+        self._stall_timeout_s = limits.stall_timeout_s
+        self._turn = asyncio.Lock()
+        self._sent_at = time.monotonic()
+        self._blocked_since: float | None = None
+        self._stalled = False
+        self._closed = False
+
+    async def stream(
+        self,
+        started: Response,
+        work: Callable[[], Coroutine[Any, Any, None]],
+        heartbeat: Callable[[], Response],
+    ) -> None:
+        """Send `started`, whatever the work sends, and the profile."""
+        await alongside(self._run(started, work), self._keep_alive(heartbeat), self._watch_reader())
+
+    async def send(self, response: Response) -> None:
+        with self._record.stage(Stage.CLIENT_WAIT):
+            async with self._turn:
+                await self._write_now(response)
+
+    async def _run(self, started: Response, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        await self.send(started)
+        await work()
+        async with self._turn:
+            self._record.end()
+            await self._write_now(self._kind(profile=self._record.profile()))
+            self._closed = True
+
+    async def _keep_alive(self, heartbeat: Callable[[], Response]) -> NoReturn:
+        while True:
+            await asyncio.sleep(max(self._sent_at + _HEARTBEAT_S - time.monotonic(), 0.05))
+            async with self._turn:
+                if not self._closed and time.monotonic() >= self._sent_at + _HEARTBEAT_S:
+                    await self._write_now(heartbeat())
+
+    async def _watch_reader(self) -> NoReturn:
+        """Pause the call of a client that has stopped reading, and in the end reclaim it."""
+        while True:
+            await asyncio.sleep(min(_PAUSE_S, self._stall_timeout_s) / 2)
+            blocked_s = time.monotonic() - (self._blocked_since or time.monotonic())
+            if blocked_s >= self._stall_timeout_s:
+                raise CallError(
+                    Reason.READER_STALLED,
+                    f"the client read nothing for {self._stall_timeout_s:g} s; keep reading, or "
+                    "cancel the call",
+                )
+            if blocked_s >= _PAUSE_S and not self._stalled:
+                self._set_stalled(True)
+
+    async def _write_now(self, response: Response) -> None:
+        self._blocked_since = time.monotonic()
+        await self._write(response)
+        self._blocked_since, self._sent_at = None, time.monotonic()
+        if self._stalled:
+            self._set_stalled(False)
+
+    def _set_stalled(self, stalled: bool) -> None:
+        self._stalled = stalled
+        self._tenancy.set_stalled(stalled)

@@ -1,0 +1,208 @@
+"""One synthesis call after admission: text in, segments through a worker, audio out."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import TypeAlias
+
+from antiphon.v1 import synthesis_pb2 as pb
+from antiphon.v1.common_pb2 import FINISH_REASON_CANCELLED
+from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
+from antiphon.v1.profile_pb2 import SegmentTrace
+from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse, Spoken
+from antiphon_server.config import Limits
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.segmenter import Segmenter
+from antiphon_server.observability.records import Record
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.speaker import Segment, Speaker
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.services.packer import Packer, Samples
+from antiphon_server.services.playback import Playback
+from antiphon_server.services.validation import check_event_id, check_reply, check_text
+from antiphon_server.tasks import Changes, alongside
+
+Response: TypeAlias = pb.StreamSynthesizeResponse
+
+_MOST_BACKLOG = 20_000
+"""Reading pauses while this many segments and markers are unsent. That is a day of speech, so
+in practice a `clear` is read however much text went before it."""
+
+_INLINE_CHARACTERS = 2000
+"""Longer text is segmented on a thread."""
+
+
+class Speech:
+    def __init__(
+        self,
+        config: pb.SynthesisConfig,
+        engine: LoadResponse,
+        limits: Limits,
+        record: Record,
+        tenancy: Tenancy,
+        send: Callable[[Response], Awaitable[None]],
+        *,
+        streaming: bool,
+        cohort: Cohort | None = None,
+    ) -> None:
+        self._limits = limits
+        self._record = record
+        self._send = send
+        self._streaming = streaming
+        self._changes = Changes()
+        longest = engine.max_segment_characters
+        self._segmenter = Segmenter(longest) if longest else Segmenter()
+        self._speaker = Speaker(tenancy, engine.model, config, self._changes.notify, cohort)
+        rate_hz = engine.model.sample_rate_hz
+        self._packer = Packer(config.format, rate_hz, record, streaming=streaming)
+        paced = streaming and config.HasField("max_lead_ms")
+        self._playback = Playback(config.max_lead_ms / 1000 if paced else None)
+        self._script: deque[Segment | Response] = deque()
+        """What is still to be sent, in order: segments, and the answers to flush and clear."""
+        self._current: Segment | None = None
+        self._segments_made = self._segments_started = 0
+        self._input_ended = False
+        record.seed = config.seed
+
+    async def run(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
+        await alongside(self._write(), self._read(events), self._speaker.run())
+
+    async def run_whole(self, text: str) -> None:
+        """Speak one text. The worker gets all its segments at once."""
+        self._queue(await self._segment(text) + self._segmenter.flush())
+        self._input_ended = True
+        await alongside(self._write(), self._speaker.run())
+
+    async def _read(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
+        async for event in events:
+            match event.WhichOneof("event"):
+                case "text":
+                    check_text(event.text.text, self._limits)
+                    self._queue(await self._segment(event.text.text))
+                case "flush":
+                    self._queue(self._segmenter.flush())
+                    flushed = pb.Flushed(id=check_event_id(event.flush.id))
+                    self._script.append(Response(flushed=flushed))
+                case "clear":
+                    self._clear(check_event_id(event.clear.id))
+                case "config":
+                    raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
+                case _:
+                    raise CallError(Reason.INVALID_EVENT, "send text, flush or clear in each event")
+            self._changes.notify()
+            await self._changes.until(lambda: len(self._script) < _MOST_BACKLOG)
+        self._queue(self._segmenter.flush())
+        self._input_ended = True
+        self._changes.notify()
+
+    async def _segment(self, text: str) -> list[str]:
+        self._record.counters["characters"] += len(text)
+        if len(text) <= _INLINE_CHARACTERS:
+            return self._segmenter.push(text)
+        with self._record.stage(Stage.PREPARE):
+            return await asyncio.to_thread(self._segmenter.push, text)
+
+    def _queue(self, texts: list[str]) -> None:
+        segments = [Segment(number, text) for number, text in enumerate(texts, self._segments_made)]
+        self._segments_made += len(segments)
+        self._script.extend(segments)
+        self._speaker.add(segments)
+
+    def _clear(self, clear_id: str) -> None:
+        self._segmenter.clear()
+        self._speaker.clear()
+        self._playback.ends_at = 0.0
+        self._segments_made = self._segments_started
+        if self._current:
+            self._current.audio.clear()
+            self._current.ending = Spoken(finish_reason=FINISH_REASON_CANCELLED)
+        answers = [item for item in self._script if not isinstance(item, Segment)]
+        for answer in answers:
+            if answer.HasField("flushed"):
+                answer.flushed.interrupted = True
+        self._script = deque([*answers, Response(cleared=pb.Cleared(id=clear_id))])
+
+    async def _write(self) -> None:
+        while self._script or not self._input_ended:
+            if not self._script:
+                with self._record.stage(Stage.INPUT_WAIT):
+                    await self._changes.until(lambda: self._script or self._input_ended)
+                continue
+            item = self._script.popleft()
+            self._changes.notify()
+            if isinstance(item, Segment):
+                await self._write_segment(item)
+            else:
+                await self._send_audio(self._packer.drain())
+                await self._send(item)
+        self._record.enter(REQUEST_STATE_FINALIZING)
+        await self._send_audio(self._packer.finish())
+
+    async def _write_segment(self, segment: Segment) -> None:
+        self._current, self._segments_started = segment, segment.number + 1
+        record, packer = self._record, self._packer
+        first_offset = packer.sample_offset
+        trace = SegmentTrace(segment=segment.number, characters=len(segment.text))
+        start = pb.SegmentStart(
+            segment=segment.number, text=segment.text, sample_offset=first_offset
+        )
+        await self._send(Response(segment_start=start))
+
+        while segment.audio or not segment.ending:
+            await self._changes.until(lambda: segment.audio or segment.ending)
+            if segment.audio:
+                samples = await packer.resample(self._speaker.take(segment))
+                await self._play(segment, samples, trace)
+        await self._play(segment, await packer.segment_tail(), trace)
+
+        self._current, ending = None, segment.ending
+        trace.start_ms, trace.end_ms = record.offset_ms(segment.created_at), record.offset_ms()
+        trace.audio_seconds = (packer.sample_offset - first_offset) / packer.rate_hz
+        trace.steps, trace.finish_reason = ending.steps, ending.finish_reason
+        record.add_segment(trace)
+        end = pb.SegmentEnd(
+            segment=segment.number,
+            end_sample_offset=packer.sample_offset,
+            finish_reason=ending.finish_reason,
+            normalized_text=ending.normalized_text,
+            detail=ending.detail,
+        )
+        await self._send(Response(segment_end=end))
+
+    async def _play(self, segment: Segment, samples: Samples, trace: SegmentTrace) -> None:
+        """Send samples in chunks, at the pace that was asked for, until the segment is cleared."""
+
+        def cleared() -> bool:
+            return bool(segment.ending and segment.ending.finish_reason == FINISH_REASON_CANCELLED)
+
+        size = round(self._playback.chunk_s * self._packer.rate_hz)
+        for chunk in (samples[start : start + size] for start in range(0, len(samples), size)):
+            seconds = len(chunk) / self._packer.rate_hz
+            if wait_s := self._playback.wait_s(seconds, time.monotonic()):
+                with self._record.stage(Stage.CLIENT_WAIT), suppress(TimeoutError):
+                    await asyncio.wait_for(self._changes.until(cleared), wait_s)
+            if cleared():
+                return
+            gap_s = self._playback.play(seconds, segment.created_at, time.monotonic())
+            self._speaker.playback_ends_at = self._playback.ends_at
+            if self._streaming:
+                self._record.counters["playback_gaps"] += gap_s > 0
+                self._record.counters["playback_gap_ms"] += round(gap_s * 1000)
+            if not trace.HasField("first_output_ms"):
+                trace.first_output_ms = self._record.offset_ms()
+            await self._send_audio(self._packer.encode(chunk))
+
+    async def _send_audio(self, packing: Awaitable[bytes]) -> None:
+        offset = self._packer.sample_offset
+        data = await packing
+        if not self._streaming:
+            check_reply(self._packer.size_bytes, self._limits, "StreamSynthesize")
+        if self._packer.sample_offset and (data or not self._streaming):
+            self._record.output()
+        if data:
+            self._record.counters.update(chunks=1, bytes=len(data))
+            segment = max(self._segments_started - 1, 0)
+            audio = pb.SynthesisAudio(data=data, sample_offset=offset, segment=segment)
+            await self._send(Response(audio=audio))

@@ -1,0 +1,84 @@
+"""SynthesisService: validate, admit, and hand the call to `Speech`."""
+
+from collections.abc import AsyncIterator
+
+from antiphon.v1 import synthesis_pb2 as pb
+from antiphon.v1.common_pb2 import FINISH_REASON_ERROR
+from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
+from antiphon.worker.v1.worker_pb2 import LoadResponse
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.node import Node
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.pool import Pool
+from antiphon_server.services import validation
+from antiphon_server.services.boundary import Context, first_event, profiled
+from antiphon_server.services.calls import Call
+from antiphon_server.services.outlet import Outlet
+from antiphon_server.services.speech import Response, Speech
+
+
+class SynthesisService:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._limits = node.config.limits
+
+    async def Synthesize(
+        self, request: pb.SynthesizeRequest, context: Context
+    ) -> pb.SynthesizeResponse:
+        audio = bytearray()
+
+        async def collect(response: Response) -> None:
+            audio.extend(response.audio.data)
+            if (end := response.segment_end).finish_reason == FINISH_REASON_ERROR:
+                # A stream's caller is told which segment is missing; here nothing could say so.
+                raise CallError(Reason.ENGINE_ERROR, f"segment {end.segment} failed: {end.detail}")
+
+        async with profiled(context, self._node.calls, TASK_SYNTHESIS) as call:
+            pool, engine, config = await validate(self._node, call, request.config, request.text)
+            async with call.admitted(pool, config.priority, unary=True) as tenancy:
+                speech = Speech(
+                    config, engine, self._limits, call.record, tenancy, collect, streaming=False
+                )
+                await speech.run_whole(request.text)
+        profile = call.record.profile()
+        return pb.SynthesizeResponse(audio=bytes(audio), format=config.format, profile=profile)
+
+    async def StreamSynthesize(
+        self, events: AsyncIterator[pb.StreamSynthesizeRequest], context: Context
+    ) -> None:
+        async with profiled(context, self._node.calls, TASK_SYNTHESIS) as call:
+            record = call.record
+            with record.stage(Stage.INPUT_WAIT):
+                given = await first_event(events, self._limits.first_message_timeout_s)
+            pool, engine, config = await validate(self._node, call, given)
+            async with call.admitted(pool, config.priority, unary=False) as tenancy:
+                outlet = Outlet(Response, context.write, record, tenancy, self._limits)
+                speech = Speech(
+                    config, engine, self._limits, record, tenancy, outlet.send, streaming=True
+                )
+                started = pb.SynthesisStarted(
+                    request_id=record.request_id,
+                    model=pool.name,
+                    voice=config.voice,
+                    format=config.format,
+                    seed=config.seed,
+                )
+                await outlet.stream(
+                    Response(started=started),
+                    lambda: speech.run(events),
+                    lambda: Response(heartbeat=pb.SynthesisHeartbeat()),
+                )
+
+
+async def validate(
+    node: Node, call: Call, given: pb.SynthesisConfig, whole_text: str | None = None
+) -> tuple[Pool, LoadResponse, pb.SynthesisConfig]:
+    limits = node.config.limits
+    with call.record.stage(Stage.VALIDATE):
+        pool = node.pool(given.model, TASK_SYNTHESIS)
+        call.identify(given.request_id, pool)
+        engine = pool.serving()
+        config = await validation.synthesis_config(given, engine, limits)
+        if whole_text is not None:
+            validation.check_whole_text(whole_text, limits)
+        return pool, engine, config

@@ -1,0 +1,193 @@
+"""One recognition call after admission: audio events in, through a worker, transcripts out."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import aclosing
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antiphon.v1 import recognition_pb2 as pb
+from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
+from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
+from antiphon.v1.profile_pb2 import SegmentTrace
+from antiphon.worker.v1.worker_pb2 import Heard
+from antiphon_server.config import Limits
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.decoding import StreamDecoder, decode_file
+from antiphon_server.observability.records import Record
+from antiphon_server.observability.timeline import Stage
+from antiphon_server.scheduling.listener import Listener
+from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.services.validation import check_audio, check_event_id
+from antiphon_server.tasks import Changes, alongside
+
+Response: TypeAlias = pb.StreamRecognizeResponse
+Blocks: TypeAlias = AsyncGenerator[NDArray[np.float32], None]
+
+_MOST_UNSENT = 256
+"""Reading pauses while this many results wait for a client that isn't reading them."""
+
+_BRIEF_BYTES = 8192
+"""Decoding a live frame of this size is too brief to be worth a span in the profile."""
+
+
+class Transcription:
+    def __init__(
+        self,
+        config: pb.RecognitionConfig,
+        rate_hz: int,
+        limits: Limits,
+        record: Record,
+        tenancy: Tenancy,
+        send: Callable[[Response], Awaitable[None]],
+    ) -> None:
+        self.settled_ms = 0.0
+        """As far as the client has been told."""
+        self._config = config
+        self._rate_hz = rate_hz
+        self._limits = limits
+        self._record = record
+        self._send = send
+        self._listener = Listener(tenancy, config, rate_hz, self._heard)
+        self._changes = Changes()
+        self._unsent: deque[Response] = deque()
+        self._traces: dict[int, SegmentTrace] = {}
+        self._input_ended = False
+
+    async def run(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
+        await self._run(self._read(events))
+
+    async def run_whole(self, audio: bytes) -> None:
+        await self._run(self._read_whole(audio))
+
+    async def _run(self, read: Coroutine[Any, Any, None]) -> None:
+        await alongside(self._write(), read, self._listener.run(), self._listener.rest_when_idle())
+
+    async def _read(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
+        decoder = StreamDecoder(
+            self._config.format,
+            rate_hz=self._rate_hz,
+            separate_channels=self._config.separate_channels,
+        )
+        # Until the input ends, it is the hold-up whenever nothing else is.
+        with decoder, self._record.stage(Stage.INPUT_WAIT):
+            async for event in events:
+                match event.WhichOneof("event"):
+                    case "audio":
+                        data = event.audio.data
+                        check_audio(data, self._limits)
+                        self._record.counters["chunks"] += 1
+                        self._record.counters["bytes"] += len(data)
+                        await self._listen(decoder.feed(data), timed=len(data) > _BRIEF_BYTES)
+                    case "finalize":
+                        await self._listen(decoder.flush())
+                        await self._changes.until(self._has_room)
+                        finalize_id = check_event_id(event.finalize.id)
+                        self._listener.settle(finalize_id, pb.END_REASON_FINALIZE)
+                    case "config":
+                        raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
+                    case _:
+                        raise CallError(
+                            Reason.INVALID_EVENT, "send audio or finalize in each event"
+                        )
+            await self._listen(decoder.finish())
+        self._end_input()
+
+    async def _read_whole(self, audio: bytes) -> None:
+        self._record.counters.update(chunks=1, bytes=len(audio))
+        blocks = decode_file(
+            audio,
+            self._config.format,
+            rate_hz=self._rate_hz,
+            separate_channels=self._config.separate_channels,
+        )
+        await self._listen(blocks, longest_s=self._limits.max_unary_audio_seconds)
+        self._end_input()
+
+    async def _listen(self, blocks: Blocks, *, timed: bool = True, longest_s: float = 0) -> None:
+        async with aclosing(blocks):
+            while (block := await self._next(blocks, timed)) is not None:
+                await self._changes.until(self._has_room)
+                if len(block):
+                    self._listener.listen(block)
+                self._record.audio_seconds = self._listener.frames / self._rate_hz
+                if 0 < longest_s < self._record.audio_seconds:
+                    raise CallError(
+                        Reason.LIMIT_EXCEEDED,
+                        f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH",
+                    )
+
+    async def _next(self, blocks: Blocks, timed: bool) -> NDArray[np.float32] | None:
+        if not timed:
+            return await anext(blocks, None)
+        with self._record.stage(Stage.PREPARE):
+            return await anext(blocks, None)
+
+    def _has_room(self) -> bool:
+        return self._listener.has_room and len(self._unsent) < _MOST_UNSENT
+
+    def _end_input(self) -> None:
+        self._listener.settle("", pb.END_REASON_END_OF_STREAM)
+        self._input_ended = True
+
+    def _heard(self, heard: Heard) -> None:
+        for result in heard.results:
+            if result.HasField("speech_started"):
+                self._trace(result.speech_started.utterance)
+            elif result.HasField("transcript"):
+                self._drop_interim_of(result.transcript.utterance)
+            self._unsent.append(result)
+        for utterance, steps in heard.utterance_steps.items():
+            self._trace(utterance).steps = steps
+        self._changes.notify()
+
+    def _drop_interim_of(self, utterance: int) -> None:
+        """A slow reader gets the latest hypothesis, not every one."""
+        for index, result in enumerate(self._unsent):
+            if result.HasField("transcript") and result.transcript.utterance == utterance:
+                del self._unsent[index]
+                return
+
+    async def _write(self) -> None:
+        while True:
+            if not self._unsent:
+                settled = self._listener.checkpoint.settled_samples
+                self.settled_ms = settled / self._rate_hz * 1000
+                await self._changes.next()
+                continue
+            result = self._unsent.popleft()
+            self._changes.notify()
+            if self._is_last(result):
+                self._record.enter(REQUEST_STATE_FINALIZING)
+                return
+            if result.HasField("transcript"):
+                self._note(result.transcript)
+            await self._send(result)
+
+    def _is_last(self, result: Response) -> bool:
+        """The answer to the settle that ended the input, which the client didn't ask for."""
+        return (
+            result.HasField("finalized")
+            and self._input_ended
+            and not self._listener.open_settles
+            and not any(later.HasField("finalized") for later in self._unsent)
+        )
+
+    def _trace(self, utterance: int) -> SegmentTrace:
+        if utterance not in self._traces:
+            start_ms = self._record.offset_ms()
+            self._traces[utterance] = SegmentTrace(segment=utterance, start_ms=start_ms)
+        return self._traces[utterance]
+
+    def _note(self, transcript: pb.Transcript) -> None:
+        self._record.output()
+        trace = self._trace(transcript.utterance)
+        if not trace.HasField("first_output_ms"):
+            trace.first_output_ms = self._record.offset_ms()
+        if transcript.is_final:
+            trace.end_ms, trace.characters = self._record.offset_ms(), len(transcript.text)
+            trace.audio_seconds = (transcript.end_ms - transcript.start_ms) / 1000
+            trace.finish_reason = FINISH_REASON_COMPLETE
+            self._record.add_segment(self._traces.pop(transcript.utterance))

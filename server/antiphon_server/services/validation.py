@@ -1,0 +1,214 @@
+"""Checks a call's config against what its model declared, and fills in the defaults."""
+
+import math
+import secrets
+from contextlib import aclosing
+
+from google.protobuf.message import Message
+
+from antiphon.v1.common_pb2 import AudioFormat, Priority
+from antiphon.v1.operations_pb2 import Model
+from antiphon.v1.recognition_pb2 import RecognitionConfig
+from antiphon.v1.synthesis_pb2 import Reference, SynthesisConfig
+from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
+from antiphon_server.config import Limits, suggestion
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.decoding import decode_file
+from antiphon_server.media.formats import check_input_format, output_format
+from antiphon_server.services import languages
+
+_LONGEST_PROMPT_BYTES = 8192
+"""For an instruction or a reference's transcript, which go into the model's context whole."""
+_LONGEST_HOTWORD_BYTES = 256
+
+
+async def synthesis_config(
+    given: SynthesisConfig, engine: LoadResponse, limits: Limits
+) -> SynthesisConfig:
+    """The config as the worker takes it: see `OpenSynthesis.config`."""
+    model, config = engine.model, SynthesisConfig()
+    config.CopyFrom(given)
+    _check_priority(config.priority)
+    config.format.CopyFrom(output_format(given.format, model.sample_rate_hz))
+    config.language = languages.resolve(given.language, model.languages, "language")
+    config.voice = _voice(config, engine)
+    if not config.HasField("seed"):
+        config.seed = secrets.randbits(32)
+    _check_range(config, "max_lead_ms", 0, math.inf)
+    if config.HasField("speed") and config.speed != 1:
+        _require(model.capabilities.speed, "speed")
+        _check_range(config, "speed", model.limits.min_speed, model.limits.max_speed)
+    _require(model.capabilities.instruction or not config.instruction, "instruction")
+    check_size("instruction", len(config.instruction.encode()), _LONGEST_PROMPT_BYTES)
+    _check_sampling(config, model)
+    for name, value in config.options.items():
+        config.options[name] = _option(name[:60], value[:60], engine)
+    if config.reference.ListFields():
+        _require(model.capabilities.reference, "reference")
+        await _decode_reference(config.reference, engine, limits)
+    elif engine.needs_reference:
+        raise CallError(Reason.INVALID_CONFIG, "this model only clones voices; set reference")
+    return config
+
+
+def recognition_config(given: RecognitionConfig, model: Model, limits: Limits) -> RecognitionConfig:
+    config, can = RecognitionConfig(), model.capabilities
+    config.CopyFrom(given)
+    _check_priority(config.priority)
+    check_input_format(config.format)
+    config.language = languages.resolve(given.language, model.languages, "language")
+    if not (config.language or can.language_detection):
+        if len(model.languages) != 1:
+            raise CallError(Reason.UNSUPPORTED_OPTION, "this model can't detect it; set language")
+        config.language = model.languages[0]
+    _check_range(config, "endpoint_silence_ms", 0, math.inf)
+    _require(can.word_times or not config.word_times, "word_times")
+    _require(can.hotwords or not config.hotwords, "hotwords")
+    if len(config.hotwords) > limits.max_hotwords:
+        message = f"hotwords has {len(config.hotwords)} entries; send at most {limits.max_hotwords}"
+        raise CallError(Reason.LIMIT_EXCEEDED, message)
+    for hotword in config.hotwords:
+        check_size("a hotword", len(hotword.encode()), _LONGEST_HOTWORD_BYTES)
+    return config
+
+
+def check_size(what: str, size_bytes: int, limit_bytes: int, remedy: str = "shorten it") -> None:
+    if size_bytes > limit_bytes:
+        message = f"{what} has {size_bytes} bytes, past the limit of {limit_bytes}; {remedy}"
+        raise CallError(Reason.LIMIT_EXCEEDED, message)
+
+
+def check_text(text: str, limits: Limits) -> None:
+    remedy = "send it in several events of a stream"
+    check_size("text", len(text.encode()), limits.max_text_bytes, remedy)
+
+
+def check_whole_text(text: str, limits: Limits) -> None:
+    check_text(text, limits)
+    if not text.strip():
+        raise CallError(Reason.INVALID_INPUT, "text is empty; give something to say")
+
+
+def check_audio(data: bytes, limits: Limits) -> None:
+    remedy = "send it in several events of a stream"
+    check_size("audio", len(data), limits.max_audio_bytes, remedy)
+
+
+def check_reply(size_bytes: int, limits: Limits, stream: str) -> None:
+    remedy = f"use {stream}, which has no such limit"
+    check_size("the reply", size_bytes, limits.max_unary_reply_bytes, remedy)
+
+
+def check_event_id(event_id: str) -> str:
+    check_size("an event's id", len(event_id.encode()), 1024)
+    return event_id
+
+
+def _voice(config: SynthesisConfig, engine: LoadResponse) -> str:
+    voices, spoken = engine.model.voices, dict(engine.voice_languages)
+
+    def speaks_the_language(voice: str) -> bool:
+        return not config.language or languages.same(
+            spoken.get(voice, config.language), config.language
+        )
+
+    if config.reference.audio:
+        if config.voice:
+            raise CallError(Reason.INVALID_CONFIG, "set either voice or reference, not both")
+        return ""
+    if not config.voice:
+        candidates = [voice for voice in voices if speaks_the_language(voice)]
+        native = [voice for voice in candidates if spoken.get(voice) == config.language]
+        return next(iter(native + candidates), "")
+    wanted = config.voice.strip().casefold()[:100]
+    voice = next((voice for voice in voices if voice.casefold() == wanted), None)
+    if voice is None:
+        message = f"voice: the model has no voice {wanted!r}; {suggestion(wanted, voices)}"
+        raise CallError(Reason.UNKNOWN_VOICE, message)
+    if not speaks_the_language(voice):
+        raise CallError(
+            Reason.UNSUPPORTED_OPTION,
+            f"language: the voice {voice!r} speaks only {spoken[voice]}; leave one of them empty",
+        )
+    return voice
+
+
+def _check_sampling(config: SynthesisConfig, model: Model) -> None:
+    sampling, can = config.sampling, model.capabilities
+    for field, _ in sampling.ListFields():
+        supported = can.max_steps if field.name == "max_steps" else can.sampling
+        _require(supported, f"sampling.{field.name}")
+    _check_range(sampling, "temperature", 0, 10)
+    _check_range(sampling, "top_k", 0, math.inf)
+    _check_range(sampling, "top_p", 1e-6, 1)
+    _check_range(sampling, "repetition_penalty", 0.1, 10)
+    _check_range(sampling, "max_steps", 1, math.inf)
+
+
+def _option(name: str, value: str, engine: LoadResponse) -> str:
+    if name not in engine.option_rules:
+        hint = suggestion(name, sorted(engine.option_rules))
+        raise CallError(Reason.UNSUPPORTED_OPTION, f"options: the model has no {name!r}; {hint}")
+    rule: OptionRule = engine.option_rules[name]
+    if rule.choices:
+        for choice in rule.choices:
+            if choice.casefold() == value.strip().casefold():
+                return choice
+        remedy = suggestion(value, rule.choices)
+    else:
+        try:
+            if rule.minimum <= float(value) <= rule.maximum:
+                return value
+        except ValueError:
+            pass
+        remedy = f"give a number from {rule.minimum:g} to {rule.maximum:g}"
+    raise CallError(Reason.INVALID_CONFIG, f"options.{name} can't be {value!r}; {remedy}")
+
+
+async def _decode_reference(reference: Reference, engine: LoadResponse, limits: Limits) -> None:
+    check_size("reference.audio", len(reference.audio), limits.max_audio_bytes)
+    check_size("reference.text", len(reference.text.encode()), _LONGEST_PROMPT_BYTES)
+    reference.language = languages.resolve(
+        reference.language, engine.model.languages, "reference.language"
+    )
+    rate_hz, samples = engine.reference_rate_hz, bytearray()
+    blocks = decode_file(reference.audio, AudioFormat(), rate_hz=rate_hz, separate_channels=False)
+    try:
+        async with aclosing(blocks):
+            async for block in blocks:
+                samples += block.tobytes()
+                if len(samples) / block.itemsize / rate_hz > limits.max_reference_seconds:
+                    message = f"it is over {limits.max_reference_seconds:g} s long; shorten it"
+                    raise CallError(Reason.LIMIT_EXCEEDED, message)
+    except CallError as error:
+        raise CallError(error.reason, f"reference.audio: {error}") from None
+    if not samples:
+        raise CallError(Reason.INVALID_AUDIO, "reference.audio holds no samples; send a recording")
+    reference.audio = bytes(samples)
+
+
+def _check_priority(priority: int) -> None:
+    if priority not in Priority.values():
+        raise CallError(
+            Reason.INVALID_CONFIG, f"priority can't be {priority}; use REALTIME or BATCH"
+        )
+
+
+def _require(supported: bool, field: str) -> None:
+    if not supported:
+        raise CallError(
+            Reason.UNSUPPORTED_OPTION,
+            f"{field}: this model can't honour it; leave it unset, or choose one that can",
+        )
+
+
+def _check_range(message: Message, field: str, lowest: float, highest: float) -> None:
+    if message.HasField(field):
+        value = getattr(message, field)
+        if not (lowest <= value <= highest and math.isfinite(value)):
+            allowed = (
+                f"at least {lowest:g}" if highest == math.inf else f"{lowest:g} to {highest:g}"
+            )
+            raise CallError(
+                Reason.INVALID_CONFIG, f"{field} can't be {value:g}; it must be {allowed}"
+            )
