@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness import serve
+
 
 @pytest.fixture(scope="session")
 def corpus():
@@ -11,3 +13,10 @@ def corpus():
     if not folder.is_dir():
         pytest.skip(f"no corpus of recordings at {folder}; set ANTIPHON_CORPUS to use one")
     return folder
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The default server: piper and whisper."""
+    with serve(None, tmp_path_factory.mktemp("default")) as running:
+        yield running

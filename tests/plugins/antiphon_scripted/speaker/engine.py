@@ -1,0 +1,139 @@
+"""Orders in a segment's text:
+
+WAIT    make nothing until the control folder has a file `always-go`
+CRASH   exit at the third frame        HANG    never return from the third frame
+RAISE   raise from the step            REFUSE  refuse the request
+LEAK    hold on to 400 MiB             SPAWN   start a child that leaves the process group
+"""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from antiphon_scripted.faults import Faults, hang
+from antiphon_workers.runtime.cache import derived
+from antiphon_workers.runtime.engine import RequestError
+from antiphon_workers.runtime.synthesis import (
+    Finish,
+    Option,
+    SegmentRequest,
+    Speech,
+    SynthesisEngine,
+    SynthesisInfo,
+)
+from antiphon_workers.runtime.trace import Stage, Trace, stage
+
+RATE_HZ = 16_000
+FRAME_SAMPLES = 1600
+
+
+def frame(seed, segment, number):
+    rng = np.random.default_rng([seed, segment, number])
+    return rng.uniform(-0.3, 0.3, FRAME_SAMPLES).astype(np.float32)
+
+
+@dataclass
+class Row:
+    request: SegmentRequest
+    trace: Trace
+    frames: int
+    made: int = 0
+    joined: bool = False
+
+
+class ScriptedSpeaker(SynthesisEngine):
+    def __init__(self, context):
+        self.options = context.options
+        self.faults = Faults(self.options["control"])
+        self.faults.on_load()
+        self.hoard = []
+        if weights := sorted(context.digests):
+            content = (context.folder / weights[0]).read_bytes()
+            derived(context, "scripted", weights, lambda to: (to / "copy").write_bytes(content))
+        print("files:", sorted(path.name for path in context.folder.iterdir()))
+        self.info = SynthesisInfo(
+            sample_rate_hz=RATE_HZ,
+            languages=("en-US", "de"),
+            precision="fp32",
+            max_batch=self.options["max_batch"],
+            interruptible=self.options["interruptible"],
+            voices=("Ada", "Bo", "Kurt"),
+            voice_languages={"Kurt": "de", "Ada": "en-US"},
+            deterministic=self.options["deterministic"],
+            sampling=True,
+            max_steps=True,
+            reference_rate_hz=8000,
+            options=(
+                Option("mood", "How it sounds.", "calm", choices=("calm", "Bright")),
+                Option("gain", "How loud it is.", "1", bounds=(0, 2)),
+            ),
+        )
+
+    def start(self, request, trace):
+        if "REFUSE" in request.text:
+            raise RequestError("this text can't be spoken")
+        if "LEAK" in request.text:
+            self.hoard.append(np.ones(400 << 20, np.uint8))
+        if "SPAWN" in request.text:
+            child = [sys.executable, "-c", "import time; time.sleep(600)"]
+            subprocess.Popen(child, start_new_session=True)
+        self.pause(Stage.PREPARE)
+        return Row(request, trace, sum(character.isalnum() for character in request.text))
+
+    def step(self, batch):
+        if any(not row.request.text.startswith("Thank you") for row in batch):  # spare warm-up
+            self.faults.on_step()
+        if newcomers := [row for row in batch if not row.joined]:
+            for name in (Stage.PREFILL, Stage.MERGE):
+                with stage(name, [row.trace for row in newcomers]):
+                    self.pause(name)
+        with stage(Stage.DECODE, [row.trace for row in batch]):
+            self.pause(Stage.DECODE)
+        with stage(Stage.SYNTH, [row.trace for row in batch]):
+            self.pause(Stage.SYNTH)
+            return [self.advance(row) for row in batch]
+
+    def pause(self, name):
+        if ms := self.options[f"{name}_ms"]:
+            time.sleep(ms / 1000)
+
+    def advance(self, row):
+        request, row.joined = row.request, True
+        if "WAIT" in request.text and not self.faults.due("go"):
+            time.sleep(0.005)
+            return Speech()
+        if "RAISE" in request.text:
+            raise ZeroDivisionError
+        if row.made == 2 and "CRASH" in request.text:
+            os._exit(4)
+        if row.made == 2 and "HANG" in request.text:
+            hang()
+        if not row.frames:
+            return Speech(finish=Finish.COMPLETE)
+
+        audio = frame(request.seed, request.segment, row.made)
+        if self.options["silent"] or self.faults.due("drift"):
+            audio[:] = 0
+        if self.faults.due("garbage"):
+            audio[5] = np.nan
+        row.made += 1
+        row.trace.count("tokens")
+        row.trace.add_time("frame", 0.001)
+        if row.made == row.frames:
+            return Speech(audio, Finish.COMPLETE, echo(request), carry=request.carry + b"+")
+        if row.made == request.sampling.max_steps:
+            return Speech(audio, Finish.LENGTH, detail="max_steps was reached")
+        return Speech(audio)
+
+
+def echo(request):
+    """What reached the engine, reported as the segment's normalised text."""
+    reference = len(request.reference.audio) if request.reference else 0
+    return (
+        f"voice={request.voice} language={request.language} options={dict(request.options)} "
+        f"temperature={request.sampling.temperature} reference={reference} carry={request.carry}"
+    )
