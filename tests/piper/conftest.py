@@ -7,7 +7,7 @@ from tests.piper.speaking import HIGH, MEDIUM
 
 @pytest.fixture(scope="session")
 def context():
-    return model_context("piper", voices=[MEDIUM, HIGH])
+    return model_context("piper", threads=1, voices=[MEDIUM, HIGH])
 
 
 @pytest.fixture(scope="session")

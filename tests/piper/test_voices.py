@@ -12,7 +12,9 @@ from onnx import TensorProto, helper, numpy_helper
 from piper import PiperConfig, PiperVoice
 
 from antiphon_workers.engines.piper import decoding
+from antiphon_workers.engines.piper.attention import narrow_relative_attention
 from antiphon_workers.engines.piper.engine import PiperEngine, noise_for
+from antiphon_workers.engines.piper.graph import Graph
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.synthesis import SegmentRequest
 from tests.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak
@@ -75,12 +77,25 @@ def test_windows_equal_whole_decoding(engine, context, voice, text):
     assert_equals_uncut_graph(spoken, *load(context, voice), text)
 
 
-def test_audio_does_not_depend_on_where_the_windows_fall(engine, monkeypatch):
-    usual = speak(engine, "A short one.")
-    monkeypatch.setattr(decoding, "_LONGEST_WINDOW_FRAMES", 5)
-    tiny = speak(engine, "A short one.")
+@pytest.mark.parametrize("speed", [0.8, 1, 1.3])
+def test_audio_does_not_depend_on_where_the_windows_fall(engine, monkeypatch, speed):
+    usual = speak(engine, "A short one.", speed=speed)
+    monkeypatch.setattr(decoding, "_LONGEST_WINDOW_FRAMES", 7)
+    tiny = speak(engine, "A short one.", speed=speed)
     assert len(tiny.chunks) > 3 * len(usual.chunks)
     assert np.abs(tiny.audio - usual.audio).max() < 1e-4
+
+
+def test_every_relative_attention_term_is_narrowed(context):
+    graph = Graph(load(context, MEDIUM)[0])
+
+    def padded_tables():
+        pads = (node for node in graph.between((), graph.outputs) if node.op_type == "Pad")
+        return sum(pad.input[0] in graph.constants for pad in pads)
+
+    assert padded_tables() == 12  # keys and values of six layers
+    narrow_relative_attention(graph)
+    assert padded_tables() == 0
 
 
 def with_speakers_and_no_names(model):

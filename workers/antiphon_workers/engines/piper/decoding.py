@@ -16,17 +16,7 @@ _LONGEST_WINDOW_FRAMES = 128
 # About 80 ms on one AVX2 core. It keeps the windows of high-quality voices short.
 _MOST_PRODUCTS_A_RUN = 3_500_000_000
 
-_NOTHING = np.empty((0, 0), np.float32)
-
-
-def at_speed(prior: Prior, speed: float) -> Prior:
-    """Scale a sentence's length exactly.
-
-    The graph's own length scale is applied before each phoneme is rounded up to whole frames, so it
-    changes the speed by much less than it is asked to.
-    """
-    ends = np.ceil(np.cumsum(prior.frames) / speed).astype(np.int64)
-    return Prior(prior.mean, prior.log_spread, np.diff(ends, prepend=0))
+_NOTHING: Signal = np.empty((0, 0), np.float32)
 
 
 def window_ends(total_frames: int, parts: Sequence[Part]) -> Iterator[int]:
@@ -42,27 +32,44 @@ def window_ends(total_frames: int, parts: Sequence[Part]) -> Iterator[int]:
 
 
 class Decoder:
-    """One sentence on its way through the parts."""
+    """One sentence on its way through the parts.
+
+    The graph's own length scale is no use for speed: each phoneme is rounded up to whole frames
+    afterwards, so it does less than it is asked to, and it slurs fast speech. Slow speech repeats
+    the prior's frames here, and fast speech is resampled between the flow and the vocoder.
+    """
 
     def __init__(
         self,
         prior: Prior,
         parts: Sequence[Part],
+        *,
         speaker: int,
+        speed: float,
         noise: np.random.Generator,
         noise_scale: float,
         trace: Trace,
     ) -> None:
-        self._phoneme_of_frame = np.repeat(np.arange(len(prior.frames)), prior.frames)
+        ends = np.ceil(np.cumsum(prior.frames) / min(speed, 1)).astype(np.int64)
+        self._phoneme_of_frame = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
         self._mean = prior.mean
         self._spread = np.exp(prior.log_spread) * np.float32(noise_scale)
         self._noise = noise
         self._trace = trace
-        self._streams = [_Stream(part, speaker, trace) for part in parts]
-        self._contexts = [part.layout.context_frames for part in parts]
-        self._ends = deque(window_ends(len(self._phoneme_of_frame), parts))
-        self._next_part = 0
-        self._signal: Signal = _NOTHING  # the next part's input
+
+        frames = len(self._phoneme_of_frame)
+        flow = [part for part in parts if part.layout.role == "flow"]
+        self._streams: list[_PartStream | _Hastening] = [
+            _PartStream(part, frames, speaker, trace) for part in flow
+        ]
+        if speed > 1:
+            self._streams.append(hastening := _Hastening(frames, speed))
+            frames = hastening.frames_out
+        self._streams += [_PartStream(part, frames, speaker, trace) for part in parts[len(flow) :]]
+
+        self._ends = deque(window_ends(frames, parts))
+        self._next_stream = 0
+        self._signal = _NOTHING  # its input
         self._drawn_frames = 0
         self.decoded_frames = 0
 
@@ -72,12 +79,12 @@ class Decoder:
 
     def advance(self) -> Samples | None:
         """Run the next part, and return a window's samples if that part was the last."""
-        index = self._next_part
+        index = self._next_stream
         if index == 0:
             self._signal = self._sample(self._needed_by(0))
         self._signal = self._streams[index].advance(self._signal, self._needed_by(index + 1))
-        self._next_part = (index + 1) % len(self._streams)
-        if self._next_part:
+        self._next_stream = (index + 1) % len(self._streams)
+        if self._next_stream:
             return None
         self._trace.count("windows")
         self._trace.count("frames", self._ends[0] - self.decoded_frames)
@@ -85,9 +92,12 @@ class Decoder:
         samples: Samples = self._signal[0]
         return samples
 
-    def _needed_by(self, part: int) -> int:
-        """A part's input must pass the window's end by its own context and that of later parts."""
-        return min(self._ends[0] + sum(self._contexts[part:]), len(self._phoneme_of_frame))
+    def _needed_by(self, index: int) -> int:
+        """The frame that a stream's input must reach for the current window to come out."""
+        until = self._ends[0]
+        for stream in reversed(self._streams[index:]):
+            until = stream.needs(until)
+        return until
 
     def _sample(self, until: int) -> Signal:
         phonemes = self._phoneme_of_frame[self._drawn_frames : until]
@@ -97,30 +107,59 @@ class Decoder:
         return self._mean[:, phonemes] + draws * self._spread[:, phonemes]
 
 
-class _Stream:
+class _PartStream:
     """One part's progress through a sentence, and the input that it still needs."""
 
-    def __init__(self, part: Part, speaker: int, trace: Trace) -> None:
-        self._part, self._speaker, self._trace = part, speaker, trace
-        self._held: Signal | None = None
+    def __init__(self, part: Part, frames: int, speaker: int, trace: Trace) -> None:
+        self._part, self._frames, self._speaker, self._trace = part, frames, speaker, trace
+        self._held = _NOTHING
         self._held_from = 0  # frames, as is the next
         self._done = 0
+
+    def needs(self, until: int) -> int:
+        """The frame that its input must reach for its output to reach `until`."""
+        return min(until + self._part.layout.context_frames, self._frames)
 
     def advance(self, more: Signal, until: int) -> Signal:
         """Take more input, and return the output from where it last stopped to frame `until`."""
         layout = self._part.layout
-        if self._held is None:
-            self._held = more
-        elif more.size:
-            self._held = np.concatenate([self._held, more], axis=1)
+        self._held = _joined(self._held, more)
         if until == self._done:  # the early parts reach the sentence's end before the audio does
             return _NOTHING
         start, stop = self._done - self._held_from, until - self._held_from
         window = self._held[:, : (stop + layout.context_frames) * layout.steps_in]
-        with self._trace.timer(self._part.role):
+        with self._trace.timer(layout.role):
             decoded = self._part.run(window, self._speaker)
         spent = max(stop - layout.context_frames, 0)
         self._held = self._held[:, spent * layout.steps_in :].copy()
         self._held_from += spent
         self._done = until
         return decoded[:, start * layout.steps_out : stop * layout.steps_out]
+
+
+class _Hastening:
+    """Reads the flow's output faster, interpolating between its frames. Pitch is unchanged."""
+
+    def __init__(self, frames: int, speed: float) -> None:
+        self.frames_out = int((frames - 1) / speed) + 1
+        self._frames, self._speed = frames, speed
+        self._held = _NOTHING
+        self._done = 0
+
+    def needs(self, until: int) -> int:
+        return min(int((until - 1) * self._speed) + 2, self._frames)
+
+    def advance(self, more: Signal, until: int) -> Signal:
+        self._held = _joined(self._held, more)
+        positions = np.arange(self._done, until) * self._speed
+        self._done = until
+        before = positions.astype(np.int64)
+        after = np.minimum(before + 1, self._frames - 1)
+        share = (positions - before).astype(np.float32)
+        return self._held[:, before] * (1 - share) + self._held[:, after] * share
+
+
+def _joined(first: Signal, second: Signal) -> Signal:
+    if first.size and second.size:
+        return np.concatenate([first, second], axis=1)
+    return first if first.size else second

@@ -23,8 +23,8 @@ from antiphon_workers.runtime.trace import Stage, Trace
 
 # A step that has made no audio yet starts no further graph after this long. Where steps end has no
 # effect on the audio.
-_STEP_S = 0.04
-# The voices speak at about -25 dB of full scale, and peak below -4 dB.
+_STEP_S = 0.03
+# The voices speak at about -25 dB of full scale, and seldom peak above -4 dB.
 _GAIN_DB = 3.0
 
 _OPTIONS = (
@@ -116,8 +116,15 @@ def _speak(
             duration_noise, frame_noise = noise_for(request, index)
             draws = duration_noise.standard_normal((2, len(phrase.ids)), np.float32)
             prior = voice.prior(phrase.ids, speaker, draws * np.float32(noise_w_scale))
-            prior = decoding.at_speed(prior, request.speed)
-            decoder = decoding.Decoder(prior, voice.parts, speaker, frame_noise, noise_scale, trace)
+            decoder = decoding.Decoder(
+                prior,
+                voice.parts,
+                speaker=speaker,
+                speed=request.speed,
+                noise=frame_noise,
+                noise_scale=noise_scale,
+                trace=trace,
+            )
         yield None
         while not decoder.finished:
             with trace.stage(Stage.SYNTH):

@@ -18,10 +18,11 @@ from typing import TypeVar
 import onnx
 from onnx import NodeProto
 
+from antiphon_workers.engines.piper.attention import narrow_relative_attention
 from antiphon_workers.engines.piper.graph import Graph, attribute
 from antiphon_workers.engines.piper.kernels import with_planar_convolutions
 
-RECIPE = "piper-split-1"
+RECIPE = "piper-split-3"
 
 # A part ends at the first chance after it has come to need this much context, which gives one for
 # each coupling layer of the flow. The vocoder is also cut before each upsampling.
@@ -44,6 +45,8 @@ class NotPiperError(Exception):
 class Layout:
     """How one decoder part relates to frames, the unit of the prior (256 samples, usually)."""
 
+    role: str
+    """Either "flow" or "vocoder"."""
     context_frames: int
     steps_in: int
     """The length of one frame in the part's input."""
@@ -55,6 +58,7 @@ class Layout:
 def write_parts(source: Path, folder: Path) -> None:
     """Write front.onnx, decoder-N.onnx for each part, and their layouts in layout.json."""
     graph = Graph(onnx.load(source, load_external_data=False))
+    narrow_relative_attention(graph)
     durations = _one(graph.of_type("Ceil"), "rounding of durations").output[0]
     timed = graph.downstream(durations)
     draws = [node.output[0] for node in graph.of_type("RandomNormalLike")]
@@ -132,7 +136,10 @@ def _decoder_parts(graph: Graph, prior: str) -> Iterator[tuple[str, str, Layout]
         worth_a_cut = reach >= _PART_CONTEXT_FRAMES or (upsamples_next and products > 0)
         if audio in reaches or (len(reaches) == 1 and worth_a_cut):
             (end,) = reaches
-            yield start, end, Layout(math.ceil(reach), steps_in, steps, products)
+            # Only the flow's coupling layers join two halves.
+            couples = any(n.op_type == "Concat" for n in graph.between([start], [end]))
+            role = "flow" if couples else "vocoder"
+            yield start, end, Layout(role, math.ceil(reach), steps_in, steps, products)
             start, steps_in, products, reaches = end, steps, 0, {end: 0.0}
 
 

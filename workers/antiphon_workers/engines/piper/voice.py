@@ -52,7 +52,6 @@ class Part:
 
     def __init__(self, path: Path, layout: split.Layout, threads: int) -> None:
         self.layout = layout
-        self.role = "flow" if layout.steps_out == 1 else "vocoder"
         self._session = _Session(path, threads)
 
     def run(self, window: Signal, speaker: int) -> Signal:
