@@ -5,6 +5,7 @@ Every `antiphon` command imports this module, so each function imports what it n
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,12 @@ env = typer.Typer(
 )
 
 
+class LogLevel(StrEnum):
+    INFO = auto()
+    WARNING = auto()
+    ERROR = auto()
+
+
 def serve(
     listen: Annotated[
         str | None,
@@ -23,6 +30,9 @@ def serve(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Without one, runs piper and whisper.")
     ] = None,
+    log_level: Annotated[
+        LogLevel, typer.Option(envvar="ANTIPHON_LOG_LEVEL", case_sensitive=False)
+    ] = LogLevel.INFO,
     exit_with_stdin: Annotated[
         bool, typer.Option("--exit-with-stdin", help="Stop when standard input closes.")
     ] = False,
@@ -33,7 +43,7 @@ def serve(
     from antiphon_server import config as configuration
     from antiphon_server import server
 
-    with _reporting():
+    with _reporting(log_level):
         settings = configuration.load(config)
         if listen:
             settings = settings.model_copy(update={"listen": listen})
@@ -64,14 +74,14 @@ def create(engine: str) -> None:
 
 
 @contextmanager
-def _reporting() -> Iterator[None]:
+def _reporting(level: LogLevel = LogLevel.INFO) -> Iterator[None]:
     """Log to standard error, and turn a refusal into a message and an exit code."""
     import logging
 
     from antiphon_server.errors import StartError
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("antiphon_server").setLevel(logging.INFO)
+    logging.getLogger("antiphon_server").setLevel(level.name)
     try:
         yield
     except StartError as error:
