@@ -1,4 +1,4 @@
-"""Engines that do what a test says, found like any plug-in once this folder's parent is on the path.
+"""Engines that do what a test says, found like any plug-in once `tests/plugins` is on the path.
 
 `scripted` speaks noise that depends on the seed, the segment and the frame: one 100 ms frame a
 step, at 16 kHz, and one frame for each letter or digit. Its options are in `speaker/engine.toml`,
