@@ -130,7 +130,7 @@ def test_a_batch_call_is_background_work_and_never_guesses_at_an_ending():
     call = Worker().call(priority=PRIORITY_BATCH)
     call.send(listen(speech(range(2), 0.4)))
     assert call.job.claim() is None
-    call.send(listen(silence(0.4)))
+    call.send(listen(silence(0.6)))
     assert call.job.claim().need is Need.BACKGROUND
     assert call.events[-1].heard.busy
 

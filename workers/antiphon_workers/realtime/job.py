@@ -174,7 +174,12 @@ class RecognitionJob(Job):
         elif decoding.asked == (end, complete) or (decoding.answer is None and not complete):
             return decoding  # Only a final displaces a query that is under way.
         audio = self._timeline.audio.read(record.start, end)[record.channel]
-        query = Query(audio=audio, settled_text=record.stable_text, final=complete)
+        query = Query(
+            audio=audio,
+            settled_text=record.stable_text,
+            surely_speech=record.surely_speech,
+            final=complete,
+        )
         decoding.asked, decoding.answer = (end, complete), None
         self._engine.ask(decoding.state, query)
         return decoding

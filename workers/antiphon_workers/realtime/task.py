@@ -19,8 +19,9 @@ from antiphon_workers.runtime.recognition import (
     RecognitionInfo,
 )
 
-DEFAULT_ENDPOINT_SILENCE_MS = 600.0
-"""Longer than most pauses within a sentence, and short enough for a reply to feel prompt."""
+DEFAULT_ENDPOINT_SILENCE_MS = 800.0
+"""Longer than most pauses within a sentence, where a cut costs words. The final is usually
+ready by then, because decoding starts when the pause does."""
 
 
 class RecognitionTask(Task[RecognitionJob]):

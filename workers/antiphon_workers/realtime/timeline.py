@@ -19,6 +19,9 @@ from antiphon_workers.realtime.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Hypothesis
 
+SURE_PROBABILITY = 0.8
+"""Silero passes this within most words, and seldom for other noises that people make."""
+
 
 class Utterance:
     """Announced, and still without a final."""
@@ -81,6 +84,8 @@ class Timeline:
                 self._mark(
                     channel, self._endpointers[channel].advance(position, probability, loudness)
                 )
+                if probability >= SURE_PROBABILITY and (record := self._open_on(channel)):
+                    record.surely_speech = True
         for channel, judged in enumerate(activity):
             state.channels[channel].detector = judged.memory
 
@@ -165,11 +170,12 @@ class Timeline:
                     utterance=number, channel=channel, start_ms=_ms(edge.position)
                 )
                 self.results.append(StreamRecognizeResponse(speech_started=started))
-            else:
-                record = next(
-                    u.record for u in reversed(self.utterances) if u.record.channel == channel
-                )
-                record.end, record.end_reason = edge.position, edge.reason
+            elif ending := self._open_on(channel):
+                ending.end, ending.end_reason = edge.position, edge.reason
+
+    def _open_on(self, channel: int) -> PendingUtterance | None:
+        records = (utterance.record for utterance in reversed(self.utterances))
+        return next((r for r in records if r.channel == channel and not r.end_reason), None)
 
     def _answer_settles(self) -> None:
         while self._unanswered:

@@ -50,6 +50,8 @@ class Query:
     """The utterance from its start. A later query's starts with the same samples."""
     settled_text: str = ""
     """The hypothesis must start with this, and stay in the language that it was heard in."""
+    surely_speech: bool = True
+    """False if voice activity has only been half convinced, as by a sneeze or a mumble."""
     final: bool = False
     """The audio is expected to hold the whole utterance, so word times are wanted if asked for.
 

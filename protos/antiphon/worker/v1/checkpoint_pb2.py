@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from antiphon.v1 import recognition_pb2 as antiphon_dot_v1_dot_recognition__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#antiphon/worker/v1/checkpoint.proto\x12\x12\x61ntiphon.worker.v1\x1a\x1d\x61ntiphon/v1/recognition.proto\"\xc4\x01\n\nCheckpoint\x12\x17\n\x0fsettled_samples\x18\x01 \x01(\x03\x12\x17\n\x0fscanned_samples\x18\x02 \x01(\x03\x12\x16\n\x0enext_utterance\x18\x03 \x01(\x05\x12\x38\n\nutterances\x18\x04 \x03(\x0b\x32$.antiphon.worker.v1.PendingUtterance\x12\x32\n\x08\x63hannels\x18\x05 \x03(\x0b\x32 .antiphon.worker.v1.ChannelState\"\xa2\x01\n\x10PendingUtterance\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\x05\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x03\x12*\n\nend_reason\x18\x05 \x01(\x0e\x32\x16.antiphon.v1.EndReason\x12\x13\n\x0bstable_text\x18\x06 \x01(\t\x12\x10\n\x08language\x18\x07 \x01(\t\"g\n\x0c\x43hannelState\x12\x33\n\x08\x65ndpoint\x18\x01 \x01(\x0b\x32!.antiphon.worker.v1.EndpointState\x12\x10\n\x08\x64\x65tector\x18\x02 \x01(\x0c\x12\x10\n\x08language\x18\x03 \x01(\t\"\xa0\x01\n\rEndpointState\x12\r\n\x05\x66loor\x18\x01 \x01(\x03\x12\x15\n\ronset_windows\x18\x02 \x01(\x05\x12\x12\n\x05start\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nspeech_end\x18\x04 \x01(\x03\x12\x10\n\x08\x62oundary\x18\x05 \x01(\x03\x12\x16\n\x0e\x62oundary_level\x18\x06 \x01(\x01\x12\r\n\x05level\x18\x07 \x01(\x01\x42\x08\n\x06_startb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#antiphon/worker/v1/checkpoint.proto\x12\x12\x61ntiphon.worker.v1\x1a\x1d\x61ntiphon/v1/recognition.proto\"\xc4\x01\n\nCheckpoint\x12\x17\n\x0fsettled_samples\x18\x01 \x01(\x03\x12\x17\n\x0fscanned_samples\x18\x02 \x01(\x03\x12\x16\n\x0enext_utterance\x18\x03 \x01(\x05\x12\x38\n\nutterances\x18\x04 \x03(\x0b\x32$.antiphon.worker.v1.PendingUtterance\x12\x32\n\x08\x63hannels\x18\x05 \x03(\x0b\x32 .antiphon.worker.v1.ChannelState\"\xb9\x01\n\x10PendingUtterance\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\x05\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x03\x12*\n\nend_reason\x18\x05 \x01(\x0e\x32\x16.antiphon.v1.EndReason\x12\x13\n\x0bstable_text\x18\x06 \x01(\t\x12\x10\n\x08language\x18\x07 \x01(\t\x12\x15\n\rsurely_speech\x18\x08 \x01(\x08\"g\n\x0c\x43hannelState\x12\x33\n\x08\x65ndpoint\x18\x01 \x01(\x0b\x32!.antiphon.worker.v1.EndpointState\x12\x10\n\x08\x64\x65tector\x18\x02 \x01(\x0c\x12\x10\n\x08language\x18\x03 \x01(\t\"\xa0\x01\n\rEndpointState\x12\r\n\x05\x66loor\x18\x01 \x01(\x03\x12\x15\n\ronset_windows\x18\x02 \x01(\x05\x12\x12\n\x05start\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nspeech_end\x18\x04 \x01(\x03\x12\x10\n\x08\x62oundary\x18\x05 \x01(\x03\x12\x16\n\x0e\x62oundary_level\x18\x06 \x01(\x01\x12\r\n\x05level\x18\x07 \x01(\x01\x42\x08\n\x06_startb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,9 +25,9 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CHECKPOINT']._serialized_start=91
   _globals['_CHECKPOINT']._serialized_end=287
   _globals['_PENDINGUTTERANCE']._serialized_start=290
-  _globals['_PENDINGUTTERANCE']._serialized_end=452
-  _globals['_CHANNELSTATE']._serialized_start=454
-  _globals['_CHANNELSTATE']._serialized_end=557
-  _globals['_ENDPOINTSTATE']._serialized_start=560
-  _globals['_ENDPOINTSTATE']._serialized_end=720
+  _globals['_PENDINGUTTERANCE']._serialized_end=475
+  _globals['_CHANNELSTATE']._serialized_start=477
+  _globals['_CHANNELSTATE']._serialized_end=580
+  _globals['_ENDPOINTSTATE']._serialized_start=583
+  _globals['_ENDPOINTSTATE']._serialized_end=743
 # @@protoc_insertion_point(module_scope)

@@ -67,6 +67,7 @@ class PendingUtterance(google.protobuf.message.Message):
     END_REASON_FIELD_NUMBER: builtins.int
     STABLE_TEXT_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
+    SURELY_SPEECH_FIELD_NUMBER: builtins.int
     number: builtins.int
     channel: builtins.int
     start: builtins.int
@@ -76,6 +77,8 @@ class PendingUtterance(google.protobuf.message.Message):
     stable_text: builtins.str
     language: builtins.str
     """The language of stable_text."""
+    surely_speech: builtins.bool
+    """Voice activity was at some point sure that this is speech."""
     def __init__(
         self,
         *,
@@ -86,8 +89,9 @@ class PendingUtterance(google.protobuf.message.Message):
         end_reason: antiphon.v1.recognition_pb2.EndReason.ValueType = ...,
         stable_text: builtins.str = ...,
         language: builtins.str = ...,
+        surely_speech: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start", "surely_speech", b"surely_speech"]) -> None: ...
 
 global___PendingUtterance = PendingUtterance
 

@@ -45,6 +45,11 @@ NO_SPEECH_PROBABILITY = 0.6
 MIN_LOG_PROBABILITY = -1.0
 """Whisper's own test for silence: it suspects that there is no speech, and doubts its words."""
 
+STOCK_PHRASE_TOKENS = 8
+GUESS_PROBABILITY = 0.15
+"""An invented "Thank you." starts with a guess and is then finished with confidence, so its mean
+probability hides it."""
+
 LIKELY_LANGUAGE_ODDS = 20
 """How much the speaker's last language is favoured. A sentence in another overrules it easily."""
 
@@ -122,12 +127,8 @@ class WhisperEngine(RecognitionEngine[Utterance]):
                 search = unprompted
 
         tokens = search.tokens
-        doubted = no_speech > NO_SPEECH_PROBABILITY and (
-            np.mean(search.log_probabilities) < MIN_LOG_PROBABILITY
-        )
-        if not query.settled_text and (
-            doubted or not any(map(str.isalnum, vocabulary.text(tokens)))
-        ):
+        wordless = not any(map(str.isalnum, vocabulary.text(tokens)))
+        if not query.settled_text and (wordless or _invented(search, query, no_speech)):
             tokens = []
         words: tuple[TimedWord, ...] = ()
         if tokens and query.final and request.word_times:
@@ -184,6 +185,15 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         if search.cut_short:
             trace.count("hypotheses_cut_short")
         return search
+
+
+def _invented(search: Search, query: Query, no_speech: float) -> bool:
+    """Whisper writes something for any noise. It takes two signs of that to drop its words."""
+    scores = search.log_probabilities
+    if no_speech > NO_SPEECH_PROBABILITY and np.mean(scores) < MIN_LOG_PROBABILITY:
+        return True
+    guessed = len(search.tokens) <= STOCK_PHRASE_TOKENS and np.exp(scores[0]) < GUESS_PROBABILITY
+    return guessed and not query.surely_speech
 
 
 def _step(utterance: Utterance) -> Hypothesis | None:

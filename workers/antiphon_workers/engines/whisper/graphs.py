@@ -13,7 +13,7 @@ from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Floats, Weig
 from antiphon_workers.engines.whisper.spectrum import mel_filters
 from antiphon_workers.onnx_graph import Graph
 
-RECIPE = "whisper-1"
+RECIPE = "whisper-2"
 
 
 def write_graphs(weights: Weights, alignment_heads: Sequence[Sequence[int]], folder: Path) -> None:
@@ -52,13 +52,17 @@ class _Network(Graph):
 
     def stem(self) -> bytes:
         op, weights = self.op, self._weights
-        x = self.input("x")
-        for name, stride in ("encoder.conv1", 1), ("encoder.conv2", 2):
-            kernel, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
-            x = op("Gelu", op("Conv", x, kernel, bias, pads=[1, 1], strides=[stride]))
-        length = op("Shape", x, start=2)
+        kernel, bias = weights["encoder.conv1.weight"], weights["encoder.conv1.bias"]
+        x = op("Gelu", op("Conv", self.input("x"), kernel, bias, pads=[1, 1]))
+        # The second convolution, three frames wide with a stride of two, as one int8 product.
+        x = op("Pad", op("Transpose", x, perm=[0, 2, 1]), [0, 1, 0, 0, 0, 0])
+        taps = [
+            op("Slice", x, [tap], [end], [1], [2]) for tap, end in enumerate([-1, 1 << 30, 1 << 30])
+        ]
+        x = op("Gelu", self._linear(op("Concat", *taps, axis=2), "encoder.conv2"))
+        length = op("Shape", x, start=1, end=2)
         positions = op("Slice", weights["encoder.embed_positions.weight"], [0], length)
-        return self.finish({"y": op("Add", op("Transpose", x, perm=[0, 2, 1]), positions)})
+        return self.finish({"y": op("Add", x, positions)})
 
     def encoder_layer(self, layer: int) -> bytes:
         name = f"encoder.layers.{layer}"
@@ -143,7 +147,8 @@ class _Network(Graph):
 
     def _product(self, rows: tuple[str, str], name: str) -> str:
         levels, peak = rows
-        weight: Floats = self._weights[f"{name}.weight"]  # (outputs, inputs)
+        weight: Floats = self._weights[f"{name}.weight"]  # (outputs, inputs) or (.., .., taps)
+        weight = weight.swapaxes(1, -1).reshape(len(weight), -1)
         scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
         matrix = np.rint(weight.T / scales).astype(np.int8)
         y = self.op("MatMulIntegerToFloat", levels, matrix, 1 / 127, scales, _ZERO)

@@ -17,6 +17,9 @@ WINDOW_POSITIONS = 1500
 SILENT_POSITIONS = 50
 """The padding that is really encoded: 1 s. The rest of the window is the same for everybody."""
 
+LEAD_POSITIONS = 10
+"""Silence put before the audio. Whisper mishears a word that starts in its very first frames."""
+
 PADDING_STRIDE = 10
 """Neighbouring positions of padding are nearly alike, so one stands for this many."""
 
@@ -36,7 +39,7 @@ class Pass:
     hidden: Floats
     """(tokens, width)"""
     attention: Floats
-    """(alignment heads, tokens, positions)"""
+    """(alignment heads, tokens, positions of the audio)"""
     cache: list[Floats]
     """Each layer's keys and values for all tokens so far, (heads, tokens, 64)."""
 
@@ -74,6 +77,7 @@ class Model:
         self._min_positions = len(speech) // POSITION_SAMPLES
 
     def mel(self, audio: Samples) -> Floats:
+        audio = np.pad(audio, (LEAD_POSITIONS * POSITION_SAMPLES, 0))
         positions = max(len(audio) // POSITION_SAMPLES + SILENT_POSITIONS, self._min_positions)
         positions = min(positions + -positions % PADDING_STRIDE, WINDOW_POSITIONS)
         mel: Floats = self._mel.run(None, {"power": power_spectrum(audio, positions)})[0]
@@ -108,7 +112,9 @@ class Model:
         inputs["x"] = (self._tokens[list(tokens)] + self._positions[start:end])[None]
         inputs["mask"] = np.triu(np.full((len(tokens), end), -np.inf, np.float32), start + 1)
         hidden, attention, *present = self._decoder.run(None, inputs | memory.inputs)
-        return Pass(hidden[0], attention[:, :, : memory.audio_positions], present)
+        return Pass(
+            hidden[0], attention[:, :, LEAD_POSITIONS:][:, :, : memory.audio_positions], present
+        )
 
     def logits(self, hidden: Floats) -> Floats:
         logits: Floats = self._logits.run(None, {"x": hidden})[0]
