@@ -24,9 +24,8 @@ from antiphon_client import (
     Transcript,
 )
 from antiphon_client.cli.say import speak
-from antiphon_client.cli.terminal import err, out, progress, show_interim
+from antiphon_client.cli.terminal import err, out, own_server, progress, show_interim
 from antiphon_client.cli.transcribe import at_pace
-from antiphon_client.local import LocalServer
 from antiphon_client.profiler.tables import mebibytes, stage_table, table
 
 _SENTENCE = (
@@ -45,7 +44,7 @@ def demo(
 ) -> None:
     """Start a server, speak to a WAV file, transcribe it live, and show where the time went."""
     _heading("Starting a server", "(the first run downloads its models)")
-    with LocalServer(config) as server, Client(server.address) as client:
+    with own_server(config) as server, Client(server.address) as client:
         server.wait_ready()
         _show_processes(client)
 
@@ -71,7 +70,7 @@ def demo(
 def _show_processes(client: Client) -> None:
     node = client.get_status()
     rows = table(["process", "runs"], ["pid", "resident", "ready in"])
-    rows.add_row("coordinator", "gRPC", str(node.pid))
+    rows.add_row("coordinator", "the API", str(node.pid))
     for worker in node.workers:
         rows.add_row(
             worker.model,

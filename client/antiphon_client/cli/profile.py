@@ -11,8 +11,15 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from antiphon_client.cli.files import STANDARD_STREAM, read_text, whole_file
-from antiphon_client.cli.terminal import UINT32_MAX, CommandError, Server, err, out, reaching
-from antiphon_client.local import LocalServer
+from antiphon_client.cli.terminal import (
+    UINT32_MAX,
+    CommandError,
+    Server,
+    err,
+    out,
+    own_server,
+    reaching,
+)
 from antiphon_client.plain import to_json
 from antiphon_client.profiler import page, printout
 from antiphon_client.profiler.report import Audio, Report
@@ -104,7 +111,7 @@ def profile(
             with ExitStack() as stack:
                 wav_file = stack.enter_context(whole_file(save_wav)) if save_wav else None
                 if config or start:
-                    local = stack.enter_context(LocalServer(config))
+                    local = stack.enter_context(own_server(config))
                     local.wait_ready()
                     server = local.address
                 report.server = server

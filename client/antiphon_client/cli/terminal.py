@@ -1,8 +1,10 @@
 """What the commands share: the two consoles, their errors, and the way to a server."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import grpc
@@ -12,6 +14,7 @@ from rich.live import Live
 from rich.text import Text
 
 from antiphon_client import AntiphonError, Client, Transcript
+from antiphon_client.local import LocalServer
 
 # Markup is off because much of what is printed comes from the user or the server. A pipe has no
 # width of its own, and should not have a table's rows folded.
@@ -59,6 +62,12 @@ def reaching(address: str) -> Iterator[None]:
 def connect(address: str) -> Iterator[Client]:
     with reaching(address), Client(address) as client:
         yield client
+
+
+def own_server(config: Path | None) -> LocalServer:
+    """Its warnings and download bars reach the terminal, but not its line for each call."""
+    level = os.environ.get("ANTIPHON_LOG_LEVEL", "warning")
+    return LocalServer(config, env={"ANTIPHON_LOG_LEVEL": level})
 
 
 @contextmanager

@@ -115,12 +115,12 @@ def transcribe(
             else:
                 target.write(f"{text}\n".encode())
 
-        config.word_times = form != Format.TEXT and _model(client, model).capabilities.word_times
+        listener = _model(client, model)
+        config.word_times = form != Format.TEXT and listener.capabilities.word_times
         pace = _bytes_per_second(file, encoding, config.format) if live and file.is_file() else None
+        upload = _Upload(source, pace, listener.limits.max_audio_bytes)
         with progress() as line:
-            reply = _recognize(
-                client, _Upload(source, pace), config, line, write_line if incremental else None
-            )
+            reply = _recognize(client, upload, config, line, write_line if incremental else None)
         if form == Format.JSON:
             target.write(to_json(reply).encode())
         elif form != Format.TEXT:
@@ -148,13 +148,11 @@ def at_pace(chunks: Iterable[bytes], bytes_per_second: float) -> Iterator[bytes]
 class _Upload:
     """A file's bytes for a stream, remembering the start so that a pipe can be sent again whole."""
 
-    # More than a server takes in one message.
-    _KEPT_BYTES = 64 * 1024 * 1024
-
-    def __init__(self, file: io.FileIO, bytes_per_second: float | None) -> None:
+    def __init__(self, file: io.FileIO, bytes_per_second: float | None, limit_bytes: int) -> None:
         self.is_pipe = not file.seekable()
         self._file = file
         self._pace = bytes_per_second
+        self._limit_bytes = limit_bytes
         self._kept = bytearray()
         self._reading = threading.Lock()
 
@@ -163,16 +161,17 @@ class _Upload:
         chunks = iter(lambda: self._read(size), b"")
         return at_pace(chunks, self._pace) if self._pace else chunks
 
-    def whole(self, limit_bytes: int) -> bytes | None:
-        while len(self._kept) < self._KEPT_BYTES:
+    def whole(self) -> bytes | None:
+        """None if that is more than the server takes in one message."""
+        while len(self._kept) <= self._limit_bytes:
             if not self._read(_CHUNK_BYTES):
-                return bytes(self._kept) if len(self._kept) <= limit_bytes else None
+                return bytes(self._kept)
         return None
 
     def _read(self, size: int) -> bytes:
         with self._reading:
             chunk = self._file.read(size)
-            if len(self._kept) < self._KEPT_BYTES:
+            if len(self._kept) <= self._limit_bytes:
                 self._kept += chunk
             return chunk
 
@@ -216,7 +215,7 @@ def _events(client: Client, upload: _Upload, config: RecognitionConfig) -> Itera
         if error.reason != "UNSTREAMABLE_AUDIO":
             raise
         # Such as an M4A file with its index at the end.
-        audio = upload.whole(_model(client, config.model).limits.max_audio_bytes)
+        audio = upload.whole()
         if audio is None:
             raise CommandError(_TOO_LONG) from None
         config.interim_results = False
