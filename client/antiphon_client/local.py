@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from antiphon.v1.operations_pb2 import WORKER_STATE_READY
+from antiphon.v1 import operations_pb2 as operations
+from antiphon.v1.operations_pb2_grpc import OperationsServiceStub
 from antiphon_client import wire
-from antiphon_client.client import Client
-from antiphon_client.errors import AntiphonError
 
 _ANNOUNCEMENT = "listening on "
-_POLL_S = 0.05
+_GIVEN_UP = (operations.WORKER_STATE_CRASH_LOOP, operations.WORKER_STATE_FAILED)
+_POLL_S = 0.1
+_ANSWER_S = 5.0
 # Longer than a server takes to drain its calls and stop its workers.
 _STOP_S = 60.0
 
@@ -76,18 +78,13 @@ class LocalServer:
     def wait_ready(self, timeout_s: float | None = None) -> None:
         """Wait until every model is ready. A first start includes downloading them."""
         started = time.monotonic()
-        while not self._serving():
+        while (workers := self._settled_workers()) is None:
             if self.process.poll() is not None:
                 raise self._exited()
             if timeout_s is not None and time.monotonic() - started > timeout_s:
                 raise LocalServerError(f"the server was not ready after {timeout_s:g} s")
             time.sleep(_POLL_S)
-        try:
-            with Client(self.address) as client:
-                workers = client.get_status().workers
-        except AntiphonError as error:
-            raise LocalServerError(f"the server stopped answering: {error}") from None
-        ready = {worker.model for worker in workers if worker.state == WORKER_STATE_READY}
+        ready = {w.model for w in workers if w.state == operations.WORKER_STATE_READY}
         failures = {w.model: w.last_error for w in workers if w.model not in ready}
         if failures:
             raise LocalServerError(
@@ -103,15 +100,18 @@ class LocalServer:
             finally:
                 self.process.kill()
 
-    def _serving(self) -> bool:
+    def _settled_workers(self) -> list[operations.WorkerStatus] | None:
+        """The workers, once the server is healthy or none of them is likely ever to start."""
         with grpc.insecure_channel(self.address, wire.channel_options(self.address)) as channel:
             try:
-                reply = health_pb2_grpc.HealthStub(channel).Check(
-                    health_pb2.HealthCheckRequest(), timeout=5
-                )
+                health = HealthStub(channel).Check(HealthCheckRequest(), timeout=_ANSWER_S)
+                request = operations.GetStatusRequest()
+                status = OperationsServiceStub(channel).GetStatus(request, timeout=_ANSWER_S)
             except grpc.RpcError:
-                return False
-        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
+                return None
+        hopeless = all(worker.state in _GIVEN_UP for worker in status.workers)
+        serving = health.status == HealthCheckResponse.SERVING
+        return list(status.workers) if serving or hopeless else None
 
     def _exited(self) -> LocalServerError:
         return LocalServerError(
