@@ -32,7 +32,7 @@ def test_interims_grow_and_settle():
     worker = Worker()
     call = worker.call(interim_results=True).say(speech(range(20))).finish()
     assert_promises_kept(call.events)
-    assert call.interims[-1].stable_text.startswith(spelt(range(14)))
+    assert call.interims[-1].stable_text.startswith(spelt(range(12)))
     assert worker.engine.queries[-1].settled_text == call.interims[-1].stable_text
     assert call.text == spelt(range(20))
     assert sum(event.trace.counts["interims"] for event in call.events) == len(call.interims)

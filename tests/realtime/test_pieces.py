@@ -113,20 +113,20 @@ def settled_after(*hypotheses):
 
 def test_only_whole_words_that_two_hypotheses_share_are_settled():
     assert settled_after("book me a table for two") == ""
-    assert settled_after("book me a tab", "book me a table for two at") == "book me a"
+    assert settled_after("book me a tab", "book me a table for two at eight tonight") == "book me a"
 
 
 def test_the_last_words_are_held_back_even_when_they_agree():
-    assert settled_after("book me a table", "book me a table") == "book me"
+    assert settled_after(*["book me a table for two"] * 2) == "book me"
 
 
 def test_scripts_without_spaces_settle_letter_by_letter():
-    assert settled_after("今天天汽", "今天天气很好啊") == "今天天"
+    assert settled_after("今天天汽", "今天天气很好我们出去吧") == "今天天"
     assert split_words("用 GPU跑ที่นี่") == ["用", " GPU", "跑", "ที่", "นี่"]
 
 
 @settings(deadline=None, derandomize=True)
-@given(st.lists(st.text("ab 天", max_size=14), max_size=8))
+@given(st.lists(st.text("ab 天", max_size=24), max_size=8))
 def test_settled_text_is_a_prefix_of_every_later_text(hypotheses):
     stable = StableText()
     for hypothesis in hypotheses:

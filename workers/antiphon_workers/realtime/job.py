@@ -1,7 +1,7 @@
 """A recognition call on a worker: what to ask the engine next, and what to tell the caller.
 
-Three threads meet here, under one lock that none holds for long: the socket's brings audio, the
-scanner's brings voice activity, and the loop's runs the engine.
+Three threads meet here, under a lock that is never held in the engine: the socket's brings audio,
+the scanner's brings voice activity, and the loop's runs the engine.
 """
 
 import threading
@@ -47,6 +47,10 @@ class Decoding:
     """The last query's end, and whether it was final."""
     answer: Hypothesis | None = None
     steps: int = 0
+
+    @property
+    def under_way(self) -> bool:
+        return self.asked[0] > 0 and self.answer is None
 
 
 class RecognitionJob(Job):
@@ -104,8 +108,18 @@ class RecognitionJob(Job):
     def begin_step(self, room: int) -> list[Decoding]:
         """Put the most urgent queries to the engine, and return up to `room` that need a step."""
         with self._lock:
-            decodings = [self._ask(utterance) for utterance in self._due()[:room]]
-        return [decoding for decoding in decodings if decoding.answer is None]
+            requests = {utterance: self._request(utterance) for utterance in self._due()[:room]}
+        decodings = []
+        for utterance, request in requests.items():
+            decoding = self._decodings.get(utterance)
+            decoding = decoding or Decoding(utterance, self._engine.start(request, self.trace))
+            with self._lock:
+                self._decodings[utterance] = decoding
+                query = self._next_query(decoding)
+            if query is not None:
+                self._engine.ask(decoding.state, query)
+            decodings.append(decoding)
+        return [decoding for decoding in decodings if decoding.under_way]
 
     def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | None]]) -> None:
         with self._lock:
@@ -144,7 +158,7 @@ class RecognitionJob(Job):
         if end > self._timeline.audio.end:
             return False  # It is still being replayed.
         decoding = self._decodings.get(utterance)
-        if utterance.record.end_reason or (decoding and decoding.answer is None):
+        if utterance.record.end_reason or (decoding and decoding.under_way):
             return True
         if complete and not self.background:
             # Start on the final now. If the pause turns out to be the end, it is ready.
@@ -156,33 +170,29 @@ class RecognitionJob(Job):
         decoding = self._decodings.get(utterance)
         if decoding is None:
             return utterance.record.start
-        return decoding.asked[0] if decoding.answer is not None else 0
+        return 0 if decoding.under_way else decoding.asked[0]
 
-    def _ask(self, utterance: Utterance) -> Decoding:
-        record = utterance.record
-        end, complete = self._timeline.extent(utterance)
-        decoding = self._decodings.get(utterance)
-        if decoding is None:
-            request = UtteranceRequest(
-                language=self._config.language or record.language,
-                likely_language=self._timeline.last_language(record.channel),
-                hotwords=tuple(self._config.hotwords),
-                word_times=self._config.word_times,
-            )
-            decoding = Decoding(utterance, self._engine.start(request, self.trace))
-            self._decodings[utterance] = decoding
-        elif decoding.asked == (end, complete) or (decoding.answer is None and not complete):
-            return decoding  # Only a final displaces a query that is under way.
-        audio = self._timeline.audio.read(record.start, end)[record.channel]
-        query = Query(
-            audio=audio,
+    def _request(self, utterance: Utterance) -> UtteranceRequest:
+        return UtteranceRequest(
+            language=self._config.language or utterance.record.language,
+            likely_language=self._timeline.last_language(utterance.record.channel),
+            hotwords=tuple(self._config.hotwords),
+            word_times=self._config.word_times,
+        )
+
+    def _next_query(self, decoding: Decoding) -> Query | None:
+        """The newest audio, unless its query is already put. Only a final displaces another."""
+        record = decoding.utterance.record
+        end, complete = self._timeline.extent(decoding.utterance)
+        if decoding.asked == (end, complete) or (decoding.under_way and not complete):
+            return None
+        decoding.asked, decoding.answer = (end, complete), None
+        return Query(
+            audio=self._timeline.audio.read(record.start, end)[record.channel],
             settled_text=record.stable_text,
             surely_speech=record.surely_speech,
             final=complete,
         )
-        decoding.asked, decoding.answer = (end, complete), None
-        self._engine.ask(decoding.state, query)
-        return decoding
 
     def _make_finals(self, heard: Heard) -> list[Decoding]:
         """Make the finals that are ready, keeping each channel's in order."""

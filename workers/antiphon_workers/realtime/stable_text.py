@@ -11,8 +11,9 @@ _MARKS = (
 )
 _WORD = re.compile(rf"\s*(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+)")
 
-HELD_BACK_WORDS = 2
-"""A model revises the last words that it heard once it hears what follows them."""
+HELD_BACK_WORDS = 4
+"""A model revises the last words that it heard once it hears what follows them, and its first
+guesses at a sentence are its worst."""
 
 
 def is_unspaced(letter: str) -> bool:

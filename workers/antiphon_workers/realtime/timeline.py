@@ -29,8 +29,7 @@ class Utterance:
     def __init__(self, record: PendingUtterance) -> None:
         self.record = record
         self.stable = StableText(record.stable_text)
-        self.shown = (record.stable_text, record.stable_text)
-        """The text and the stable text of its last interim."""
+        self.showed_text = False
 
 
 class Timeline:
@@ -115,14 +114,14 @@ class Timeline:
         return self._state.channels[channel].language
 
     def interim(self, utterance: Utterance, hypothesis: Hypothesis, end: int) -> None:
-        """Show a hypothesis of the audio up to `end`, if it says anything new."""
+        """Show a hypothesis of the audio up to `end`, unless there is nothing to show or undo."""
         record = utterance.record
         text = utterance.stable.update(hypothesis.text)
         if not record.stable_text and utterance.stable.settled:
             record.language = hypothesis.language
         record.stable_text = utterance.stable.settled
-        if utterance.shown != (text, record.stable_text):
-            utterance.shown = (text, record.stable_text)
+        if text or utterance.showed_text:
+            utterance.showed_text = bool(text)
             self._transcribe(record, hypothesis, end, text, record.stable_text)
 
     def final(self, utterance: Utterance, hypothesis: Hypothesis) -> None:

@@ -134,7 +134,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         if tokens and query.final and request.word_times:
             yield
             with trace.stage(Stage.DECODE), trace.timer("word_times"):
-                words = time_words(self._model, vocabulary, memory, prompt, tokens)
+                words = time_words(self._model, vocabulary, memory, query.audio, prompt, tokens)
         utterance.language, utterance.tokens = language, tokens
         return Hypothesis(vocabulary.text(tokens), language, words)
 

@@ -10,20 +10,31 @@ from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.spectrum import POSITION_SAMPLES
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.realtime.stable_text import is_unspaced
+from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, TimedWord
 
 _POSITION_SECONDS = POSITION_SAMPLES / SAMPLE_RATE_HZ
 _MEDIAN_POSITIONS = 7
 """The smoothing that Whisper's alignment heads were chosen with."""
+_QUIET = 0.03
+"""30 dB below a word's peak, which is about where its faintest consonants lie."""
+_PAUSE_POSITIONS = 10
+"""200 ms: longer than any closure inside a word."""
 
 
 def time_words(
-    model: Model, vocabulary: Vocabulary, memory: Memory, prompt: list[int], tokens: list[int]
+    model: Model,
+    vocabulary: Vocabulary,
+    memory: Memory,
+    audio: Samples,
+    prompt: list[int],
+    tokens: list[int],
 ) -> tuple[TimedWord, ...]:
     result = model.decode(memory, prompt + tokens)
     # A token is heard by the row that predicts it. The rows on either side take the silences.
     first = len(prompt) - 1
-    edges = _edges(_affinity(result.attention)[first - 1 :])[1:] * _POSITION_SECONDS
+    edges = _edges(_affinity(result.attention)[first - 1 :])[1:]
+    loudness = np.add.reduceat(np.abs(audio), np.arange(0, len(audio), POSITION_SAMPLES))
     logits = model.logits(result.hidden[first:-1])[:, : vocabulary.end + 1]
     likelihoods = np.exp(logits - logits.max(axis=1, keepdims=True))
     confidence = likelihoods[np.arange(len(tokens)), tokens] / likelihoods.sum(axis=1)
@@ -34,9 +45,21 @@ def time_words(
         while end - 1 > start and _is_punctuation(vocabulary.decode(tokens[end - 1 : end])):
             end -= 1
         if text:
-            times = float(edges[start]), float(edges[end])
-            words.append(TimedWord(text, *times, float(confidence[start:end].mean())))
+            since, until = (
+                p * _POSITION_SECONDS for p in _sound(loudness, edges[start], edges[end])
+            )
+            words.append(TimedWord(text, since, until, float(confidence[start:end].mean())))
     return tuple(words)
+
+
+def _sound(loudness: Floats, start: int, end: int) -> tuple[int, int]:
+    """Attention gives each pause to a word beside it. Keep the stretch that holds the sound."""
+    if start == end:
+        return start, end
+    loud = start + np.flatnonzero(loudness[start:end] >= _QUIET * loudness[start:end].max())
+    stretches = np.split(loud, np.flatnonzero(np.diff(loud) > _PAUSE_POSITIONS) + 1)
+    word = max(stretches, key=lambda stretch: loudness[stretch].sum())
+    return int(word[0]), int(word[-1]) + 1
 
 
 def _affinity(attention: Floats) -> Floats:
@@ -51,7 +74,7 @@ def _affinity(attention: Floats) -> Floats:
     return np.asarray(smooth.mean(axis=0), np.float32)
 
 
-def _edges(affinity: Floats) -> Floats:
+def _edges(affinity: Floats) -> list[int]:
     """Where each row starts, when they share the positions in order for the most affinity."""
     rows, positions = affinity.shape
     totals = np.pad(affinity.cumsum(axis=1), [(0, 0), (1, 0)])
@@ -61,7 +84,7 @@ def _edges(affinity: Floats) -> Floats:
     for row in range(1, rows):
         entries[row] = best - totals[row]
         best = np.maximum.accumulate(entries[row]) + totals[row]
-    edges = np.zeros(rows, np.float32)
+    edges = [0] * rows
     for row in range(rows - 1, 0, -1):
         edges[row] = positions = int(entries[row, : positions + 1].argmax())
     return edges
