@@ -75,6 +75,7 @@ def serving(config_text: str) -> Iterator[Client]:
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "antiphon.toml"
         config.write_text(config_text)
-        with LocalServer(config) as server, Client(server.address) as client:
+        quiet = {"ANTIPHON_LOG_LEVEL": "warning"}
+        with LocalServer(config, env=quiet) as server, Client(server.address) as client:
             server.wait_ready()
             yield client

@@ -108,9 +108,9 @@ def test_a_stale_interim_is_skipped():
 def test_a_final_displaces_the_interim_under_way():
     call = Worker(steps=5).call(interim_results=True).say(speech(range(5)), steps_each=0)
     call.work(steps=1)
-    assert call.job.claim().need is Need.INTERIM
+    assert (call.job.claim().need, call.job.wait_stage()) == (Need.INTERIM, "step_wait")
     call.send(settle())
-    assert call.job.claim().need is Need.DEADLINE
+    assert (call.job.claim().need, call.job.wait_stage()) == (Need.DEADLINE, "finalize_wait")
     call.work(steps=5)
     assert call.text == spelt(range(5))
     assert not call.interims

@@ -26,6 +26,7 @@ from antiphon_workers.runtime.recognition import (
     RecognitionEngine,
     UtteranceRequest,
 )
+from antiphon_workers.runtime.trace import Stage
 
 FIRST_INTERIM_SAMPLES = SAMPLE_RATE_HZ * 8 // 10
 """Pre-roll, and about one word."""
@@ -104,6 +105,10 @@ class RecognitionJob(Job):
 
     def claim(self) -> Claim | None:
         return self._claim
+
+    def wait_stage(self) -> Stage:
+        claim = self._claim
+        return Stage.FINALIZE_WAIT if claim and claim.need is Need.DEADLINE else Stage.STEP_WAIT
 
     def begin_step(self, room: int) -> list[Decoding]:
         """Put the most urgent queries to the engine, and return up to `room` that need a step."""
