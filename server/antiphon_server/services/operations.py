@@ -134,7 +134,7 @@ def _measure_memory(
 ) -> None:
     for worker, process in zip(status.workers, processes, strict=True):
         if process:
-            worker.rss_bytes, worker.private_bytes = process.memory(), process.memory(private=True)
+            worker.rss_bytes, worker.private_bytes = process.memory(with_private=True)
     status.host_available_bytes = psutil.virtual_memory().available
     if has_gpus:
         status.accelerators.extend(gpus.accelerators())

@@ -73,6 +73,8 @@ class Link:
         self.jobs: dict[int, Job] = {}
         self.latest = ExchangeResponse()
         self.heard_at = time.monotonic()
+        self.finished_work = False
+        """The worker has ended a segment or an utterance."""
         self._call = call
         self._outbox: list[Command] = []
         self._due = asyncio.Event()
@@ -120,6 +122,8 @@ class Link:
                 if not _is_audio(event.spoken.audio):
                     self._garbled.add(event.job)
                     raise WorkerError("sent samples that are not audio")
+                if event.spoken.finish_reason or event.heard.utterance_steps:
+                    self.finished_work = True
                 if job := self.jobs.get(event.job):
                     job.inbox.put_nowait(event)
             if response.wants_replacement:

@@ -12,7 +12,7 @@ from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -21,15 +21,22 @@ from antiphon_server.errors import WorkerError
 from antiphon_server.supervision.launches import Launch
 
 _LONGEST_LINE_BYTES = 4096
-_STACK_DUMP_S = 0.3
+
+
+class Memory(NamedTuple):
+    resident_bytes: int
+    private_bytes: int
 
 
 class WorkerProcess:
-    def __init__(self, folder: Path, pid: int, ending: asyncio.Task[str], note_file: int) -> None:
+    def __init__(
+        self, folder: Path, pid: int, keeper_pid: int, ending: asyncio.Task[str], note_file: int
+    ) -> None:
         self.folder = folder
         self.pid = pid
         self.ending = ending
         """Finishes once the whole tree is gone, with how the worker ended."""
+        self._keeper_pid = keeper_pid
         self._note_file = note_file
 
     @property
@@ -47,24 +54,23 @@ class WorkerProcess:
         length = struct.unpack_from("<I", note)[0] if note else 0
         return set(StepNote.FromString(note[4 : 4 + length]).jobs)
 
-    async def dump_stacks(self) -> None:
+    def dump_stacks(self) -> None:
         """Have it write every thread's stack to its log, even if it was stopped."""
         if not self.ending.done():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGUSR1)
                 os.kill(self.pid, signal.SIGCONT)
-            await asyncio.wait([self.ending], timeout=_STACK_DUMP_S)
 
-    def memory(self, *, private: bool = False) -> int:
-        """The tree's resident bytes, or those that it shares with nobody. This blocks."""
-        total = 0
+    def memory(self, *, with_private: bool = False) -> Memory:
+        """What the whole tree uses. This blocks, for longer if private pages are counted."""
+        resident = private = 0
         with suppress(psutil.Error):
-            worker = psutil.Process(self.pid)
             # Counted from the keeper, which adopts the orphans.
-            for member in psutil.Process(worker.ppid()).children(recursive=True):
+            for member in psutil.Process(self._keeper_pid).children(recursive=True):
                 with suppress(psutil.Error):
-                    total += member.memory_full_info().uss if private else member.memory_info().rss
-        return total
+                    resident += member.memory_info().rss
+                    private += member.memory_full_info().uss if with_private else 0
+        return Memory(resident, private)
 
 
 @asynccontextmanager
@@ -91,7 +97,7 @@ async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterat
             if not (pid := await keeper.stdout.readline()):
                 raise WorkerError(f"{command[0]} could not be started")
             ending = asyncio.create_task(_ending(keeper.stdout, int(pid)))
-            yield WorkerProcess(folder, int(pid), ending, note_file)
+            yield WorkerProcess(folder, int(pid), keeper.pid, ending, note_file)
         finally:
             keeper.stdin.close()
             await _despite_cancellation(asyncio.gather(keeper.wait(), relay))

@@ -53,13 +53,13 @@ class Replica:
         self._recipe = recipe
         self._on_change = on_change
         self._served_s = 0.0
-        self._blamed_a_request = False
+        self._finished_work = False
 
     async def run(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
         """Keep a worker running, until that is cancelled or the model is refused."""
         backoff = Backoff()
         while True:
-            self._served_s, self._blamed_a_request = 0.0, False
+            self._served_s, self._finished_work = 0.0, False
             try:
                 await self._live(launch, ledger, turns)
             except StartError as error:
@@ -69,7 +69,7 @@ class Replica:
                 log.info("worker %s %s; replacing it", self.name, error)
                 backoff = Backoff()
             except (WorkerError, OSError) as error:
-                backoff.record(served_s=self._served_s, blamed_a_request=self._blamed_a_request)
+                backoff.record(served_s=self._served_s, finished_work=self._finished_work)
                 self.last_error = f"the worker {error}"
                 log.error("worker %s %s; restarting in %.1f s", self.name, error, backoff.delay_s)
             self.restarts += 1
@@ -149,7 +149,9 @@ class Replica:
             async with turns.alone() if measure else nullcontext(), asyncio.timeout(left_s):
                 warmed = await stub.WarmUp(WarmUpRequest(measure_capacity=measure))
         except TimeoutError:
-            raise WorkerError(f"did not start within start_timeout_s ({timeout_s:g} s)") from None
+            raise watchdog.StuckError(
+                f"did not start within start_timeout_s ({timeout_s:g} s)"
+            ) from None
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.FAILED_PRECONDITION:
                 raise StartError(error.details()) from None
@@ -173,6 +175,5 @@ class Replica:
             self._served_s = time.monotonic() - ready_at
             self.link = None
             self._enter(states.WORKER_STATE_RESTARTING)
-            stepping = process.stepping_jobs()
-            self._blamed_a_request = bool(stepping)
-            link.abandon(stepping)
+            self._finished_work = link.finished_work
+            link.abandon(process.stepping_jobs())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 CRASH_LOOP_FAILURES = 5
+"""More than the deaths that one poison request is allowed."""
 
 _STABLE_S = 10.0
 _FIRST_DELAY_S = 0.1
@@ -14,13 +15,9 @@ class Backoff:
     failures: int = 0
     """In a row, with no stable run between them."""
 
-    def record(self, *, served_s: float, blamed_a_request: bool) -> None:
-        """Count a worker's end.
-
-        A death in a caller's step counts against that call, so that no caller can put a model
-        that warms up well into a crash loop.
-        """
-        self.failures = 1 if served_s >= _STABLE_S or blamed_a_request else self.failures + 1
+    def record(self, *, served_s: float, finished_work: bool) -> None:
+        """Count a worker's end. One that ran for a while, or finished something, was stable."""
+        self.failures = 1 if served_s >= _STABLE_S or finished_work else self.failures + 1
 
     @property
     def delay_s(self) -> float:

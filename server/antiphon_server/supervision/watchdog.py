@@ -13,18 +13,28 @@ from antiphon_server.tasks import alongside
 
 _LIVENESS_PERIOD_S = 0.25
 _MEMORY_PERIOD_S = 1.0
+_LAST_WORDS_S = 0.3
+"""Time for a worker to write its stacks or its traceback before it is killed."""
+
+
+class StuckError(WorkerError):
+    """The worker is alive, so its stacks can say what it is doing."""
 
 
 async def guard(
     process: WorkerProcess, reserved_bytes: int, life: Coroutine[Any, Any, None]
 ) -> None:
-    """Run `life` while the process lives and fits. A worker that is at fault dumps its stacks."""
+    """Run `life` while the process lives and fits. A worker that is stuck dumps its stacks."""
     try:
         await alongside(life, _exit(process), _memory(process, reserved_bytes))
     except ReplacementWanted:
         raise
+    except StuckError:
+        process.dump_stacks()
+        await asyncio.wait([process.ending], timeout=_LAST_WORDS_S)
+        raise
     except WorkerError:
-        await process.dump_stacks()
+        await asyncio.wait([process.ending], timeout=_LAST_WORDS_S)
         if process.ending.done():  # the cause of whatever was noticed first
             raise WorkerError(process.ending.result()) from None
         raise
@@ -38,10 +48,10 @@ async def liveness(link: Link, recipe: Recipe) -> NoReturn:
         # Counted in periods, so that a pause of the coordinator's own is not held against it.
         silent_s = silent_s + _LIVENESS_PERIOD_S if link.heard_at == heard_at else 0.0
         if silent_s > recipe.config.liveness_timeout_s:
-            raise WorkerError(f"was silent for {silent_s:g} s, past liveness_timeout_s")
+            raise StuckError(f"was silent for {silent_s:g} s, past liveness_timeout_s")
         step_started_at = link.latest.step_started_at
         if step_started_at and link.heard_at - step_started_at > recipe.step_timeout_s:
-            raise WorkerError(
+            raise StuckError(
                 f"was stuck in a step for step_timeout_s ({recipe.step_timeout_s:g} s)"
             )
 
@@ -53,8 +63,8 @@ async def _exit(process: WorkerProcess) -> NoReturn:
 async def _memory(process: WorkerProcess, reserved_bytes: int) -> NoReturn:
     while True:
         await asyncio.sleep(_MEMORY_PERIOD_S)
-        if (used := await asyncio.to_thread(process.memory)) > reserved_bytes:
-            raise WorkerError(
+        if (used := (await asyncio.to_thread(process.memory)).resident_bytes) > reserved_bytes:
+            raise StuckError(
                 f"grew to {readable(used)}, past its reservation of {readable(reserved_bytes)} "
                 "(the model's `host_ram`)"
             )
