@@ -17,6 +17,7 @@ from antiphon_workers.runtime.engine import EngineContext
 
 PLUGINS = Path(__file__).parent / "plugins"
 WITH_PLUGINS = {"PYTHONPATH": str(PLUGINS)}
+sys.path.append(str(PLUGINS))
 
 
 class Server(LocalServer):
@@ -80,7 +81,7 @@ def eventually(probe, timeout_s=60):
     give_up_at = time.monotonic() + timeout_s
     while not (result := probe()):
         assert time.monotonic() < give_up_at, f"still {result!r} after {timeout_s} s"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return result
 
 

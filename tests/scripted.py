@@ -15,7 +15,6 @@ from antiphon_client import (
     SegmentStart,
     SynthesisAudio,
 )
-from antiphon_scripted.speaker.engine import frame
 from antiphon_server.media.formats import to_pcm16
 from antiphon_workers.realtime.warm_up import spoken_clip
 from tests.harness import eventually, serve
@@ -49,6 +48,8 @@ def order(folder, model_name, fault):
 
 
 def expected_pcm(seed, *frames_by_segment):
+    from antiphon_scripted.speaker.engine import frame  # the harness puts it on the path
+
     frames = (frame(seed, s, n) for s, count in enumerate(frames_by_segment) for n in range(count))
     return to_pcm16(np.concatenate(list(frames)))
 

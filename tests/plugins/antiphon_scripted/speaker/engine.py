@@ -4,6 +4,7 @@ WAIT    make nothing until the control folder has a file `always-go`
 CRASH   exit at the third frame        HANG    never return from the third frame
 RAISE   raise from the step            REFUSE  refuse the request
 LEAK    hold on to 400 MiB             SPAWN   start a child that leaves the process group
+SLOW-decode, and so on, spend a second in that stage
 """
 
 import os
@@ -81,25 +82,28 @@ class ScriptedSpeaker(SynthesisEngine):
         if "SPAWN" in request.text:
             child = [sys.executable, "-c", "import time; time.sleep(600)"]
             subprocess.Popen(child, start_new_session=True)
-        self.pause(Stage.PREPARE)
+        self.pause(Stage.PREPARE, [request.text])
         return Row(request, trace, sum(character.isalnum() for character in request.text))
 
     def step(self, batch):
         if any(not row.request.text.startswith("Thank you") for row in batch):  # spare warm-up
             self.faults.on_step()
+        fresh = [row.request.text for row in batch if not row.joined]
         if newcomers := [row for row in batch if not row.joined]:
             for name in (Stage.PREFILL, Stage.MERGE):
                 with stage(name, [row.trace for row in newcomers]):
-                    self.pause(name)
+                    self.pause(name, fresh)
         with stage(Stage.DECODE, [row.trace for row in batch]):
-            self.pause(Stage.DECODE)
+            self.pause(Stage.DECODE, fresh)
         with stage(Stage.SYNTH, [row.trace for row in batch]):
-            self.pause(Stage.SYNTH)
+            self.pause(Stage.SYNTH, fresh)
             return [self.advance(row) for row in batch]
 
-    def pause(self, name):
-        if ms := self.options[f"{name}_ms"]:
-            time.sleep(ms / 1000)
+    def pause(self, name, new_texts):
+        if any(f"SLOW-{name}" in text for text in new_texts):
+            time.sleep(1)
+        if name is Stage.DECODE and self.options["decode_ms"]:
+            time.sleep(self.options["decode_ms"] / 1000)
 
     def advance(self, row):
         request, row.joined = row.request, True
@@ -116,8 +120,10 @@ class ScriptedSpeaker(SynthesisEngine):
             return Speech(finish=Finish.COMPLETE)
 
         audio = frame(request.seed, request.segment, row.made)
-        if self.options["silent"] or self.faults.due("drift"):
+        if self.options["silent"]:
             audio[:] = 0
+        if self.faults.due("drift"):
+            audio *= 0.9
         if self.faults.due("garbage"):
             audio[5] = np.nan
         row.made += 1

@@ -1,0 +1,173 @@
+import random
+
+import pytest
+
+from antiphon_server.scheduling.admission import (
+    BATCH_PATIENCE_S,
+    EXPECTATION_S,
+    QUEUE_WAIT_S,
+    Admission,
+    Standing,
+    Ticket,
+)
+
+
+def admission(*capacities, queue=2):
+    policy = Admission(len(capacities), queue)
+    for replica, capacity in enumerate(capacities):
+        policy.resize(replica, capacity, 0)
+    return policy
+
+
+def arrive(policy, now=0.0, *, batch=False, eager=True, slots=1):
+    ticket = Ticket(batch=batch, eager=eager, slots=slots)
+    policy.arrive(ticket, now)
+    policy.decide(now)
+    return ticket
+
+
+def names(*tickets):
+    return [ticket.standing.name for ticket in tickets]
+
+
+def test_past_capacity_calls_queue_then_are_refused():
+    policy = admission(1)
+    tickets = [arrive(policy) for _ in range(4)]
+    assert names(*tickets) == ["WORKING", "QUEUED", "QUEUED", "REFUSED"]
+    policy.leave(tickets[0])
+    policy.decide(0.1)
+    assert policy.next_decision_at() == QUEUE_WAIT_S
+    policy.decide(QUEUE_WAIT_S)
+    assert names(*tickets[1:]) == ["WORKING", "REFUSED", "REFUSED"]
+
+
+def test_calls_go_to_the_least_loaded_replica():
+    policy = admission(2, 4)
+    assert [arrive(policy).replica for _ in range(6)] == [0, 1, 1, 0, 1, 1]
+
+
+def test_a_waking_stream_is_never_refused_and_goes_before_new_calls():
+    policy = admission(1)
+    sleeper = arrive(policy)
+    policy.rest(sleeper, 0)
+    worker = arrive(policy)
+    policy.wake(sleeper, 1)
+    newcomer = arrive(policy, 60)
+    policy.leave(worker)
+    policy.decide(60.1)
+    assert names(sleeper, newcomer) == ["WORKING", "QUEUED"]
+
+
+def test_a_burst_of_idle_streams_is_admitted_whole():
+    policy = admission(2)
+    tickets = [arrive(policy, eager=False) for _ in range(100)]
+    while (now := policy.next_decision_at()) is not None:
+        policy.decide(now)
+    assert set(names(*tickets)) == {"IDLE"}
+
+
+def test_a_burst_of_streams_that_speak_is_cut_to_capacity_and_queue():
+    policy = admission(2)
+    tickets = [arrive(policy, eager=False) for _ in range(6)]
+    for ticket in tickets[:2]:
+        policy.wake(ticket, EXPECTATION_S / 2)
+    policy.decide(EXPECTATION_S / 2)
+    assert names(*tickets) == ["WORKING"] * 2 + ["QUEUED"] * 2 + ["REFUSED"] * 2
+
+
+def test_batch_work_yields_its_slot_and_resumes_on_the_same_replica():
+    policy = admission(1, 1)
+    batch, other = arrive(policy, batch=True), arrive(policy)
+    live = arrive(policy)
+    assert names(batch, live) == ["WAKING", "WORKING"]
+    policy.leave(other)
+    policy.decide(0)
+    assert names(batch) == ["WAKING"]
+    policy.leave(live)
+    policy.decide(0)
+    assert (batch.standing, batch.replica) == (Standing.WORKING, 0)
+
+
+@pytest.mark.parametrize("eager", [True, False])
+def test_batch_work_is_not_starved_by_a_constant_queue_of_realtime_calls(eager):
+    policy = admission(1, queue=10)
+    live, batch = [arrive(policy)], arrive(policy, batch=True, eager=eager)
+    for tick in range(1, 100):
+        now = tick / 10
+        live.append(arrive(policy, now))
+        policy.leave(live.pop(0))
+        policy.decide(now)
+        if batch.standing in (Standing.IDLE, Standing.EXPECTED):
+            policy.wake(batch, now)
+        if batch.standing is Standing.WORKING:
+            break
+    assert now <= 2 * BATCH_PATIENCE_S + 0.2
+    arrive(policy, now)
+    assert batch.standing is Standing.WORKING
+
+
+def test_a_lost_replicas_calls_move_to_another_ahead_of_new_ones():
+    policy = admission(1, 1)
+    displaced, other, newcomer = (arrive(policy) for _ in range(3))
+    policy.resize(0, 0, 0)
+    policy.leave(other)
+    policy.decide(0)
+    assert (displaced.replica, *names(displaced, newcomer)) == (1, "WORKING", "QUEUED")
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_capacity_holds_nothing_starves_and_every_slot_comes_back(seed):
+    rng = random.Random(seed)
+    sizes = [rng.randint(1, 4) for _ in range(rng.randint(1, 3))]
+    policy = admission(*sizes, queue=rng.randint(0, 4))
+    tickets, admitted, now = [], set(), 0.0
+
+    def decide():
+        before = {ticket: ticket.standing for ticket in tickets}
+        changed = policy.decide(now)
+        assert {t for t in tickets if t.standing is not before[t]} <= set(changed)
+        for replica, capacity in enumerate(policy.capacities):
+            assert policy.active(replica) <= capacity
+        for ticket in tickets:
+            if ticket.standing is Standing.REFUSED:
+                assert not ticket.batch and ticket not in admitted
+            elif ticket.standing is not Standing.QUEUED:
+                admitted.add(ticket)
+            elif not ticket.batch:
+                assert now - ticket.since < QUEUE_WAIT_S + 1e-9
+            if ticket.standing is Standing.WAKING and not ticket.batch:
+                places = range(len(sizes)) if ticket.replica is None else [ticket.replica]
+                assert all(policy.active(r) == policy.capacities[r] for r in places)
+
+    for _ in range(300):
+        now += rng.expovariate(10)
+        ticket = rng.choice(tickets) if tickets else None
+        action = rng.choices(["arrive", "wake", "rest", "leave", "flip"], [6, 6, 3, 5, 0.5])[0]
+        if action == "arrive":
+            batch, eager = rng.random() < 0.3, rng.random() < 0.4
+            slots = rng.randint(1, min(sizes)) if batch and eager else 1
+            tickets.append(Ticket(batch=batch, eager=eager, slots=slots))
+            policy.arrive(tickets[-1], now)
+        elif action == "flip":
+            replica = rng.randrange(len(sizes))
+            policy.resize(replica, 0 if policy.capacities[replica] else sizes[replica], now)
+        elif action == "leave" and ticket:
+            policy.leave(ticket)
+            tickets.remove(ticket)
+        elif action == "wake" and ticket in admitted:
+            policy.wake(ticket, now, rng.choice([None, rng.randrange(len(sizes))]))
+        elif action == "rest" and ticket in admitted:
+            policy.rest(ticket, now)
+        decide()
+
+    # With every replica back and no more arrivals, whoever waits gets a turn.
+    for replica, size in enumerate(sizes):
+        policy.resize(replica, size, now)
+    for _ in range(3 * len(tickets) + 3):
+        now += EXPECTATION_S
+        decide()
+        for ticket in [t for t in tickets if t not in policy.waiting()]:
+            policy.leave(ticket)
+            tickets.remove(ticket)
+    assert not tickets and policy.next_decision_at() is None
+    assert [policy.active(replica) for replica in range(len(sizes))] == [0] * len(sizes)
