@@ -14,7 +14,7 @@ serve: setup
 
 setup: .venv/.installed
 
-test: setup $(OLDEST)/.installed
+test: setup
 	$(BIN)/pytest
 
 lint: setup $(OLDEST)/.installed
@@ -28,6 +28,14 @@ lint: setup $(OLDEST)/.installed
 	@$(call generate,.cache/stubs)
 	@diff -r -x '*.proto' -x __init__.py -x __pycache__ -x py.typed protos .cache/stubs \
 		|| { echo 'The generated stubs are stale: run `make protos`.'; exit 1; }
+
+bench: setup
+	$(BIN)/python -m benchmarks.synthesis
+	$(BIN)/python -m benchmarks.load
+	$(BIN)/python -m benchmarks.coordinator
+	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
+	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
 
 protos: $(OLDEST)/.installed
 	$(call generate,protos)
