@@ -24,6 +24,7 @@ class Server(LocalServer):
     """A server whose log can be read back, with a client for it."""
 
     def __init__(self, config_path, folder, env=None):
+        self.client = None
         self.log_path = folder / "server.log"
         self._log_file = self.log_path.open("w")
         super().__init__(config_path, env=WITH_PLUGINS | (env or {}), stderr=self._log_file)
@@ -34,10 +35,11 @@ class Server(LocalServer):
         return self
 
     def __exit__(self, *error):
-        self.client.close()
+        if self.client:
+            self.client.close()
         super().__exit__(*error)
         self._log_file.close()
-        if error[0]:
+        if not error or error[0]:  # it failed to start, or the block raised
             print(self.log, file=sys.stderr)
 
     @property

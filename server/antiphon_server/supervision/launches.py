@@ -15,6 +15,13 @@ from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.verification import PinnedFile
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_WORKER_VARIABLES = {
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # as nvidia-smi, and so the ledger, numbers them
+    "HF_HUB_OFFLINE": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,7 @@ class Launch:
             link.symlink_to(file.path.absolute())
 
         env = dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
-        env |= {"HF_HUB_OFFLINE": "1", "OMP_WAIT_POLICY": "PASSIVE", "PYTHONUNBUFFERED": "1"}
-        env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # as nvidia-smi, and so the ledger, numbers them
+        env |= _WORKER_VARIABLES
         search_path = [self.recipe.config.overlay, env.get("PYTHONPATH")]
         if self.interpreter:
             # Another interpreter gets our packages through links, and none of their neighbours.
