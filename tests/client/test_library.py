@@ -119,11 +119,13 @@ async def test_little_audio_stands_between_a_clear_and_its_answer(client, script
     stream.send("This is far more than fits in the window. " * 50)
     request_id = (await read(stream, SynthesisAudio))[0].request_id
 
-    def sent():
-        return scripted.client.get_request(request_id).profile.counters["bytes"]
+    sent = []
 
-    # Let the server fill the window, so that the test sees its whole size.
-    await asyncio.to_thread(eventually, lambda: sent() > 48_000)
+    def window_is_full():
+        sent.append(scripted.client.get_request(request_id).profile.counters["bytes"])
+        return sent[-1] > 48_000 and sent[-10:] == sent[-1:] * 10
+
+    await asyncio.to_thread(eventually, window_is_full)
     stream.send(Clear(id="c"))
     events = await read(stream, Cleared)
     assert events[-1] == Cleared(id="c")

@@ -107,7 +107,7 @@ def _listen(client: Client, path: Path) -> Profile:
                     interims += 1
                     show_interim(line, event, indent="  ")
                 case Transcript():
-                    line.update("")
+                    line.update("", refresh=True)  # The final is printed where the interim was.
                     _indented(event.text)
                 case Finalized():
                     final_ms = (time.monotonic() - ended_at) * 1000

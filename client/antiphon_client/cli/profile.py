@@ -23,7 +23,7 @@ from antiphon_client.cli.terminal import (
 from antiphon_client.plain import to_json
 from antiphon_client.profiler import page, printout
 from antiphon_client.profiler.report import Audio, Report
-from antiphon_client.profiler.workload import TEXTS, Mode, Settings, WorkloadError
+from antiphon_client.profiler.workload import TEXTS, Mode, Settings, WorkloadError, by_name
 from antiphon_client.wire import DEFAULT_ADDRESS
 
 
@@ -93,7 +93,7 @@ def profile(
         try:
             texts = {name.value: TEXTS[name] for name in length or []}
             texts |= {f"text {number}": own for number, own in enumerate(text or [], 1)}
-            texts |= {str(path): "".join(read_text(path)) for path in text_file or []}
+            texts |= {n: "".join(read_text(p)) for n, p in by_name(text_file or []).items()}
             settings = Settings(
                 models=tuple(model or ()),
                 modes=tuple(dict.fromkeys(mode or Mode)),
@@ -124,7 +124,9 @@ def profile(
         except BaseException as error:
             failure = error
         if failure:
-            report.error = str(failure) or type(failure).__name__
+            report.passed = False
+            interrupted = isinstance(failure, KeyboardInterrupt)
+            report.error = "interrupted" if interrupted else str(failure) or repr(failure)
         if json_file:
             json_file.write(to_json(report).encode())
         if html_file:

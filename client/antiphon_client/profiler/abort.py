@@ -15,6 +15,7 @@ from antiphon_client.profiler.workload import TEXTS, WorkloadError
 _SETTLE_S = 0.75
 # How long a cancelled stream has to deliver what was already on its way, and end.
 _END_S = 5.0
+_STEPS = ("prefill", "decode", "synth")
 
 
 async def abort_check(client: AsyncClient, model: str, timeout_s: float) -> list[Check]:
@@ -42,10 +43,13 @@ async def abort_check(client: AsyncClient, model: str, timeout_s: float) -> list
         except TimeoutError:
             ending = f"no status in {_END_S:g} s"
 
-    await asyncio.sleep(_SETTLE_S)
+    # A step that was under way may finish, and a slow model must have time to show another.
+    step_ms = max(
+        (stage.max_ms for stage in record.profile.stages if stage.name in _STEPS), default=0
+    )
+    await asyncio.sleep(_SETTLE_S + 2 * step_ms / 1000)
     settled = await client.get_status(timeout_s=timeout_s)
-    step_ms = max((t.max_ms for t in record.profile.timers if t.name == "step_interval"), default=0)
-    await asyncio.sleep(max(_SETTLE_S, 2 * step_ms / 1000))
+    await asyncio.sleep(_SETTLE_S + 2 * step_ms / 1000)
     after = await client.get_status(timeout_s=timeout_s)
 
     stale = max(0, received - record.profile.counters["bytes"])

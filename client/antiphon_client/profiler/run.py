@@ -17,7 +17,14 @@ from antiphon_client.profiler.checks import judge
 from antiphon_client.profiler.report import Audio, Report, Request, Scenario
 from antiphon_client.profiler.sampler import keep_sampling
 from antiphon_client.profiler.summary import most_live_streams, summarise
-from antiphon_client.profiler.workload import TEXTS, Mode, Settings, WorkloadError, choose_models
+from antiphon_client.profiler.workload import (
+    TEXTS,
+    Mode,
+    Settings,
+    WorkloadError,
+    by_name,
+    choose_models,
+)
 
 _Call = Callable[[int], Awaitable[Request]]
 """Makes a scenario's call, given its number within the level."""
@@ -31,7 +38,7 @@ async def run(
     progress: Progress,
 ) -> Audio | None:
     """Fills in the report, and returns the audio of the first text in the first voice."""
-    audio = {str(path): recordings.load(path) for path in files}
+    audio = {name: recordings.load(path) for name, path in by_name(files).items()}
     async with AsyncClient(report.server) as client:
         listed = await client.list_models(timeout_s=settings.timeout_s)
         report.status = await client.get_status(timeout_s=settings.timeout_s)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Model
 
@@ -45,17 +46,23 @@ class Settings:
     abort_check: bool
 
 
+def by_name(paths: Sequence[Path]) -> dict[str, Path]:
+    """Files under the labels that the report gives them: their names, unless two share one."""
+    names = {path.name: path for path in paths}
+    return names if len(names) == len(paths) else {str(path): path for path in paths}
+
+
 def choose_models(
     listed: Sequence[Model], settings: Settings, has_texts: bool, has_audio: bool
 ) -> list[Model]:
     """Those named; or else the default for each task that has input; or for every task."""
     wants = {TASK_SYNTHESIS: has_texts, TASK_RECOGNITION: has_audio}
     if settings.models:
-        by_name = {model.name: model for model in listed}
+        known = {model.name: model for model in listed}
         for name in settings.models:
-            if name not in by_name:
-                raise WorkloadError(f"the server has no model {name}; it has {', '.join(by_name)}")
-        chosen = [by_name[name] for name in dict.fromkeys(settings.models)]
+            if name not in known:
+                raise WorkloadError(f"the server has no model {name}; it has {', '.join(known)}")
+        chosen = [known[name] for name in dict.fromkeys(settings.models)]
     else:
         defaults = {model.task: model for model in reversed(listed)}
         tasks = [task for task in wants if wants[task]] or list(wants)
