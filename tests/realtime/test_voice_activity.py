@@ -5,7 +5,7 @@ import pytest
 
 from antiphon_workers.realtime.endpointing import WINDOW
 from antiphon_workers.realtime.scanner import ROUND_WINDOWS, scan_round
-from antiphon_workers.realtime.voice_activity import SHA256, VoiceActivity
+from antiphon_workers.realtime.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
 from antiphon_workers.realtime.warm_up import spoken_clip
 from antiphon_workers.runtime.engine import EngineDeadError, SetupError
 from antiphon_workers.runtime.recognition import Hypothesis
@@ -27,7 +27,8 @@ def test_it_agrees_with_the_published_model():
 
     audio = np.concatenate([CLIP, np.zeros(20 * WINDOW, np.float32)])
     [ours] = VoiceActivity().judge([(audio, b"")])
-    assert ours.probabilities == pytest.approx(get_vad_model()(audio.copy()), abs=1e-3)
+    theirs = get_vad_model()(np.pad(audio, (PRIMING_WINDOWS * WINDOW, 0)))[PRIMING_WINDOWS:]
+    assert ours.probabilities == pytest.approx(theirs, abs=1e-3)
     assert max(ours.probabilities) > 0.9 and ours.probabilities[-1] < 0.1
 
 

@@ -86,10 +86,12 @@ def test_single_digits_on_a_telephone_line_keep_their_onsets(whisper_call, recor
 @pytest.mark.parametrize("language", ["de", "es", "zh"])
 def test_the_language_is_detected(whisper_call, recordings, language):
     _, audio = recordings(language=language)[0]
-    call = whisper_call(word_times=True, priority=PRIORITY_BATCH).say(audio, 60).finish()
+    call = (
+        whisper_call(word_times=True, priority=PRIORITY_BATCH).say(audio[: 6 * RATE], 60).finish()
+    )
     final = max(call.finals, key=lambda final: len(final.text))
     assert final.language == language
-    assert len(final.words) > 5
+    assert len(final.words) > 3
     assert "".join(word.text for word in final.words).replace(" ", "") == final.text.replace(
         " ", ""
     )

@@ -23,7 +23,10 @@ SHA256 = "4cbf549b8326f60f80f2536d9eefeb450a9abe83365a098031c89719f1be17d2"
 _CONTEXT = 64
 """The samples before a window that the model sees with it."""
 _HIDDEN = 128
-_BLANK = bytes(4 * (2 * _HIDDEN + _CONTEXT))
+
+PRIMING_WINDOWS = 8
+"""A channel starts as if after this much silence. From a blank state the model is slow to notice
+a word that begins at once."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,13 @@ class VoiceActivity:
         self._session = onnxruntime.InferenceSession(
             model, options, providers=["CPUExecutionProvider"]
         )
+        silence = np.zeros(PRIMING_WINDOWS * WINDOW, np.float32)
+        blank = np.zeros(2 * _HIDDEN + _CONTEXT, np.float32).tobytes()
+        self._primed: bytes = self.judge([(silence, blank)])[0].memory
 
     def judge(self, channels: Sequence[tuple[Samples, bytes]]) -> list[Activity]:
         """Each channel is one or more whole windows of audio, and its memory."""
-        memory = np.frombuffer(b"".join(m or _BLANK for _, m in channels), np.float32)
+        memory = np.frombuffer(b"".join(m or self._primed for _, m in channels), np.float32)
         hidden, cell, context = np.hsplit(memory.reshape(len(channels), -1), [_HIDDEN, 2 * _HIDDEN])
         windows = np.concatenate([audio for audio, _ in channels]).reshape(-1, WINDOW)
         counts = np.array([len(audio) // WINDOW for audio, _ in channels], np.int32)

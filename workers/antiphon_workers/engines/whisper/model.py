@@ -1,5 +1,6 @@
 """Running the graphs: audio to memory, and tokens to logits."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +45,22 @@ class Pass:
     """Each layer's keys and values for all tokens so far, (heads, tokens, 64)."""
 
 
+@functools.cache
+def _share_one_arena() -> None:
+    """The graphs run one at a time, so they can all use the same working memory."""
+    kind, memory = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo("Cpu", kind, 0, memory), onnxruntime.OrtArenaCfg({})
+    )
+
+
 class Model:
     def __init__(self, folder: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.enable_mem_pattern = False  # Hardly two runs have the same shapes.
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # Without VNNI, x86's fastest int8 product can overflow; this picks one that can't.
         options.add_session_config_entry("session.x64quantprecision", "1")
