@@ -75,6 +75,10 @@ def test_other_languages_keep_their_script_and_leave_numbers_to_espeak():
     assert speakable("你好，世界。", "zh-CN") == "你好, 世界."
 
 
+def test_accents_read_the_same_composed_or_decomposed():
+    assert speakable("cafe\u0301", "fr-FR") == speakable("café", "fr-FR") == "café"
+
+
 PIECES = [
     *"0123456789 .,:-/$%°+[]<>\n\0²½٣İ好",
     "May ",

@@ -59,7 +59,7 @@ _NOT_ENGLISH = regex.compile(r"(?:(?![\p{Latin}\p{Greek}µ])[\p{L}\p{Nd}](?<![0-
 def speakable(text: str, language: str) -> str:
     """What a voice of `language`, such as `en-US`, should say for `text`. It may be nothing."""
     family = language.partition("-")[0]
-    text = text.translate(_PUNCTUATION)
+    text = unicodedata.normalize("NFC", text).translate(_PUNCTUATION)
     text = _VARIANT_FORMS.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     text = _apply(_UNSPOKEN, html.unescape(_apply(_MARKUP, text)))
     if family == "en":
