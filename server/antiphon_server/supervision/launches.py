@@ -51,6 +51,7 @@ class Launch:
 
         env = dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
         env |= _WORKER_VARIABLES
+        env["TMPDIR"] = str(folder)  # so that its temporary files go with it
         search_path = [self.recipe.config.overlay, env.get("PYTHONPATH")]
         if self.interpreter:
             # Another interpreter gets our packages through links, and none of their neighbours.

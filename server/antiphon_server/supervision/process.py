@@ -21,6 +21,8 @@ from antiphon_server.errors import WorkerError
 from antiphon_server.supervision.launches import Launch
 
 _LONGEST_LINE_BYTES = 4096
+_LONGEST_PARENT_BYTES = 50
+"""A Unix socket's path has 107 bytes, and vLLM names its own sockets with 36 of them."""
 
 
 class Memory(NamedTuple):
@@ -77,7 +79,8 @@ class WorkerProcess:
 async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterator[WorkerProcess]:
     """Start a worker under a keeper. Leaving the block kills the tree and waits until it's gone."""
     with ExitStack() as cleanup:
-        folder = Path(tempfile.mkdtemp(prefix="antiphon-"))
+        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_PARENT_BYTES
+        folder = Path(tempfile.mkdtemp(prefix="antiphon-", dir=None if fits else "/tmp"))
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         note_file = os.open(folder / "step", os.O_RDONLY | os.O_CREAT, 0o600)
         cleanup.callback(os.close, note_file)
