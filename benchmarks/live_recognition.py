@@ -88,8 +88,11 @@ def main() -> None:
     manifest = parser.parse_args().manifest
     if not (clips := read_manifest(manifest, "read")):
         raise SystemExit(f"{manifest} lists no English clips of the kind `read`")
-    with serving('[models.whisper]\nengine = "whisper"') as client:
+    config = '[models.whisper]\nengine = "whisper"'
+    with serving(config) as client:
         capacity = client.get_status().workers[0].capacity
+    # Too low a capacity is reported as a miss, and the four streams are let in all the same.
+    with serving(f"{config}\ncapacity = {max(capacity, 4)}") as client:
         two, four = run(client, clips, 2, 30), run(client, clips, 4, 40)
 
     gap = max(gap for heard in two for gap in heard.gaps)
@@ -98,7 +101,7 @@ def main() -> None:
     early, late = statistics.median(delays[:half]), statistics.median(delays[half:])
     limit = f"at most {LIMIT_S} s"
     rows = [
-        Row("Capacity measured at warm-up", f"{capacity} streams"),
+        Row("Capacity measured at warm-up", f"{capacity} streams", "", "at least 4", capacity >= 4),
         Row("Two streams: longest wait for an interim", f"{gap:.2f} s", "", limit, gap <= LIMIT_S),
         Row("Two streams: interims", interim_rate(two)),
         Row(

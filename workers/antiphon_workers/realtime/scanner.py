@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from antiphon.worker.v1.worker_pb2 import Failed
-from antiphon_workers.realtime.endpointing import WINDOW
+from antiphon_workers.realtime.endpointing import SPEECH_PROBABILITY, WINDOW
 from antiphon_workers.realtime.job import RecognitionJob
 from antiphon_workers.realtime.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
@@ -22,9 +22,9 @@ stream that sends a minute at once holds the others up by no more than that."""
 
 
 def all_speech(channels: Sequence[tuple[Samples, bytes]]) -> list[Activity]:
-    """Stands in for voice activity where segments have a fixed length."""
+    """Stands in for voice activity where segments have a fixed length: all may be speech."""
     counts = [len(audio) // WINDOW for audio, _ in channels]
-    return [Activity([1.0] * count, [0.0] * count, b"") for count in counts]
+    return [Activity([SPEECH_PROBABILITY] * count, [0.0] * count, b"") for count in counts]
 
 
 def scan_round(judge: Judge, jobs: Sequence[RecognitionJob]) -> list[RecognitionJob]:

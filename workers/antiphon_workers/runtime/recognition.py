@@ -51,7 +51,7 @@ class Query:
     settled_text: str = ""
     """The hypothesis must start with this, and stay in the language that it was heard in."""
     surely_speech: bool = True
-    """False if voice activity has only been half convinced, as by a sneeze or a mumble."""
+    """False if voice activity is off, or was only half convinced, as by a sneeze."""
     final: bool = False
     """The audio is expected to hold the whole utterance, so word times are wanted if asked for.
 

@@ -1,6 +1,7 @@
 """The `whisper` engine."""
 
 import itertools
+import math
 import struct
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
@@ -127,8 +128,10 @@ class WhisperEngine(RecognitionEngine[Utterance]):
                 search = unprompted
 
         tokens = search.tokens
-        wordless = not any(map(str.isalnum, vocabulary.text(tokens)))
-        if not query.settled_text and (wordless or _invented(search, query, no_speech)):
+        if not query.settled_text and (
+            not any(map(str.isalnum, vocabulary.text(tokens)))
+            or (not query.surely_speech and _invented(search, no_speech))
+        ):
             tokens = []
         words: tuple[TimedWord, ...] = ()
         if tokens and query.final and request.word_times:
@@ -187,13 +190,12 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         return search
 
 
-def _invented(search: Search, query: Query, no_speech: float) -> bool:
-    """Whisper writes something for any noise. It takes two signs of that to drop its words."""
+def _invented(search: Search, no_speech: float) -> bool:
+    """Whisper writes something for any noise. These signs also show on some real short words."""
     scores = search.log_probabilities
     if no_speech > NO_SPEECH_PROBABILITY and np.mean(scores) < MIN_LOG_PROBABILITY:
         return True
-    guessed = len(search.tokens) <= STOCK_PHRASE_TOKENS and np.exp(scores[0]) < GUESS_PROBABILITY
-    return guessed and not query.surely_speech
+    return len(search.tokens) <= STOCK_PHRASE_TOKENS and math.exp(scores[0]) < GUESS_PROBABILITY
 
 
 def _step(utterance: Utterance) -> Hypothesis | None:
