@@ -30,7 +30,7 @@ class Segment:
     number: int
     text: str
     created_at: float = field(default_factory=time.monotonic)
-    audio: deque[NDArray[np.float32]] = field(default_factory=deque)
+    audio: list[NDArray[np.float32]] = field(default_factory=list)
     """Made, and not yet taken."""
     ending: worker.Spoken | None = None
 
@@ -71,7 +71,7 @@ class Speaker:
 
     def take(self, segment: Segment) -> NDArray[np.float32]:
         """Take a segment's next audio, which lets the worker make as much more."""
-        samples = segment.audio.popleft()
+        samples = segment.audio.pop(0)
         self._buffered_samples -= len(samples)
         self._uncredited_samples += len(samples)
         if self._tenancy.job and self._uncredited_samples >= self._model.sample_rate_hz:

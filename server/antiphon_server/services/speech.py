@@ -30,8 +30,9 @@ _MOST_BACKLOG = 20_000
 """Reading pauses while this many segments and markers are unsent. That is a day of speech, so
 in practice a `clear` is read however much text went before it."""
 
-_INLINE_CHARACTERS = 2000
-"""Longer text is segmented on a thread."""
+_SLICE_CHARACTERS = 1000
+"""A long text is segmented in slices, so that it neither holds up other calls nor outruns the
+backlog."""
 
 
 class Speech:
@@ -70,17 +71,18 @@ class Speech:
         await alongside(self._write(), self._read(events), self._speaker.run())
 
     async def run_whole(self, text: str) -> None:
-        """Speak one text. The worker gets all its segments at once."""
-        self._queue(await self._segment(text) + self._segmenter.flush())
-        self._input_ended = True
-        await alongside(self._write(), self._speaker.run())
+        await alongside(self._write(), self._read_whole(text), self._speaker.run())
+
+    async def _read_whole(self, text: str) -> None:
+        await self._take_text(text)
+        self._end_input()
 
     async def _read(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
         async for event in events:
             match event.WhichOneof("event"):
                 case "text":
                     check_text(event.text.text, self._limits)
-                    self._queue(await self._segment(event.text.text))
+                    await self._take_text(event.text.text)
                 case "flush":
                     self._queue(self._segmenter.flush())
                     flushed = pb.Flushed(id=check_event_id(event.flush.id))
@@ -92,23 +94,30 @@ class Speech:
                 case _:
                     raise CallError(Reason.INVALID_EVENT, "send text, flush or clear in each event")
             self._changes.notify()
-            await self._changes.until(lambda: len(self._script) < _MOST_BACKLOG)
-        self._queue(self._segmenter.flush())
-        self._input_ended = True
-        self._changes.notify()
+            await self._changes.until(self._has_room)
+        self._end_input()
 
-    async def _segment(self, text: str) -> list[str]:
+    async def _take_text(self, text: str) -> None:
         self._record.counters["characters"] += len(text)
-        if len(text) <= _INLINE_CHARACTERS:
-            return self._segmenter.push(text)
-        with self._record.stage(Stage.PREPARE):
-            return await asyncio.to_thread(self._segmenter.push, text)
+        for start in range(0, len(text), _SLICE_CHARACTERS):
+            if start:
+                await asyncio.sleep(0)
+                await self._changes.until(self._has_room)
+            self._queue(self._segmenter.push(text[start : start + _SLICE_CHARACTERS]))
+
+    def _has_room(self) -> bool:
+        return len(self._script) < _MOST_BACKLOG
+
+    def _end_input(self) -> None:
+        self._input_ended = True
+        self._queue(self._segmenter.flush())
 
     def _queue(self, texts: list[str]) -> None:
         segments = [Segment(number, text) for number, text in enumerate(texts, self._segments_made)]
         self._segments_made += len(segments)
         self._script.extend(segments)
         self._speaker.add(segments)
+        self._changes.notify()
 
     def _clear(self, clear_id: str) -> None:
         self._segmenter.clear()

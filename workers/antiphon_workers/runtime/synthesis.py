@@ -133,7 +133,7 @@ class SynthesisEngine(ABC, Generic[State]):
         ends the batch's segments with ERROR.
         """
 
-    def release(self, state: State) -> None:  # noqa: B027
+    def release(self, state: State) -> None:
         """Free a segment that finished or was cancelled. Called once for each `start`."""
 
     def warm_up_request(self) -> SegmentRequest:
