@@ -4,7 +4,10 @@ OLDEST := .cache/oldest
 PROTOS := $(shell find protos -name '*.proto')
 SERVICE_PROTOS := $(shell grep -l '^service ' $(PROTOS))
 
-.PHONY: demo serve setup test lint bench protos pins
+# For tests and benchmarks that load ONNX Runtime themselves; workers are always given it.
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo serve setup test test-install lint bench protos pins
 
 demo: setup
 	$(BIN)/antiphon demo
@@ -16,6 +19,9 @@ setup: .venv/.installed
 
 test: setup
 	$(BIN)/pytest
+
+test-install: setup
+	$(BIN)/pytest tests/heavy/install
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
@@ -34,6 +40,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.coordinator
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
 

@@ -12,7 +12,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -104,9 +103,11 @@ def strike(server, fault: str, rng: random.Random) -> None:
 
 def holdings(server) -> dict[str, int]:
     status, coordinator = server.client.get_status(), psutil.Process(server.process.pid)
+    # The least of several looks, since a reading of /proc or a closing socket takes one briefly.
+    descriptors = min(time.sleep(0.1) or coordinator.num_fds() for _ in range(10))
     return {
         "Slots held or awaited": sum(worker.active + worker.queued for worker in status.workers),
-        "Descriptors": coordinator.num_fds(),
+        "Descriptors": descriptors,
         "Processes": len(coordinator.children(recursive=True)),
         "Bytes reserved": sum(entry.reserved_bytes for entry in status.ledger),
     }
@@ -136,8 +137,6 @@ def run(folder: Path, faults: int, seed: int) -> Outcome:
         for caller in callers:
             outcome.calls += caller.result()
         eventually(lambda: all_ready(server))
-        with suppress(AssertionError):  # the last worker's descriptors close a moment later
-            eventually(lambda: holdings(server) == outcome.before, timeout_s=5)
         outcome.after = holdings(server)
     outcome.released = "with 0 bytes still reserved" in server.log
     return outcome

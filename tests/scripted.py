@@ -1,6 +1,7 @@
 """Servers that run the scripted engines, and ways to talk to them."""
 
 import json
+import re
 from contextlib import contextmanager
 
 import numpy as np
@@ -52,6 +53,10 @@ def expected_pcm(seed, *frames_by_segment):
 
     frames = (frame(seed, s, n) for s, count in enumerate(frames_by_segment) for n in range(count))
     return to_pcm16(np.concatenate(list(frames)))
+
+
+def words(text):
+    return " ".join(re.findall(r"[a-z']+", text.lower()))
 
 
 def of(kind, events):

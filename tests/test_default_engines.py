@@ -1,7 +1,6 @@
 """Piper and Whisper together, as a user first meets them."""
 
 import os
-import re
 import signal
 import time
 
@@ -18,7 +17,7 @@ from antiphon_client import (
     SynthesisConfig,
     Transcript,
 )
-from tests.scripted import audio_of, of, pcm_config, ready_again, until
+from tests.scripted import audio_of, of, pcm_config, ready_again, until, words
 
 SENTENCES = [
     "Please call me back tomorrow morning.",
@@ -27,10 +26,6 @@ SENTENCES = [
 ]
 TEXT = " ".join(SENTENCES)
 AT_16K = SynthesisConfig(seed=1, format=AudioFormat(sample_rate_hz=16_000))
-
-
-def words(text):
-    return " ".join(re.findall(r"[a-z']+", text.lower()))
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,14 @@
 WAIT    make nothing until the control folder has a file `always-go`
 CRASH   exit at the third frame        HANG    never return from the third frame
 RAISE   raise from the step            REFUSE  refuse the request
-LEAK    hold on to 400 MiB             SPAWN   start a child that leaves the process group
+LEAK    hold on to 300 MiB             SPAWN   start a child that leaves the process group
 SLOW-decode, and so on, spend a second in that stage
 """
 
 import os
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 
@@ -78,7 +79,7 @@ class ScriptedSpeaker(SynthesisEngine):
         if "REFUSE" in request.text:
             raise RequestError("this text can't be spoken")
         if "LEAK" in request.text:
-            self.hoard.append(np.ones(400 << 20, np.uint8))
+            threading.Thread(target=lambda: self.hoard.append(np.ones(300 << 20, "u1"))).start()
         if "SPAWN" in request.text:
             child = [sys.executable, "-c", "import time; time.sleep(600)"]
             subprocess.Popen(child, start_new_session=True)

@@ -1,0 +1,188 @@
+"""Nothing grows: an hour on one stream, many cancelled streams, and ten times the usual input.
+
+python -m benchmarks.soak [--minutes N] [--streams N]
+
+Costs are CPU time, of the coordinator and its workers together. The speech is Piper's.
+"""
+
+import argparse
+import asyncio
+import itertools
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from antiphon_client import (
+    AsyncClient,
+    AudioFormat,
+    Priority,
+    SpeechStarted,
+    SynthesisAudio,
+    SynthesisConfig,
+    Transcript,
+)
+from benchmarks.report import Row, report
+from benchmarks.synthesis import PARAGRAPH
+from tests.harness import serve
+from tests.scripted import model, pcm_config, scripted_server, speech
+
+BYTES_PER_MINUTE = 60 * 32_000
+FLAT = 1.2
+"""What counts as no growth, given a shared machine's drift and the allocator's own."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    resident_mib: float
+    descriptors: int
+
+
+def usage(server) -> Usage:
+    coordinator = psutil.Process(server.process.pid)
+    tree = [coordinator, *coordinator.children(recursive=True)]
+    return Usage(
+        sum(sum(process.cpu_times()[:2]) for process in tree),
+        sum(process.memory_info().rss for process in tree) / 2**20,
+        sum(process.num_fds() for process in tree),
+    )
+
+
+def flat(measure: str, early: float, late: float, unit: str = "") -> Row:
+    return Row(measure, f"{late:.4g}{unit}", f"{early:.4g}{unit}", "flat", late <= FLAT * early)
+
+
+def filled(audio: bytes, minutes: float) -> bytes:
+    size = int(minutes * BYTES_PER_MINUTE)
+    return (audio * (size // len(audio) + 1))[:size]
+
+
+def without_pauses(audio: bytes) -> bytes:
+    frames = np.frombuffer(audio[: len(audio) // 640 * 640], "<i2").reshape(-1, 320)
+    return frames[frames.std(axis=1) > 300].tobytes()
+
+
+def long_call(server, paragraph: bytes, minutes: int) -> list[Row]:
+    """Pushed as fast as the server takes it. A twelfth of it, in the middle, has no pause."""
+    twelfth = filled(paragraph, minutes / 12)
+    parts = [twelfth] * 6 + [filled(without_pauses(paragraph), minutes / 12)] + [twelfth] * 5
+    part_ms, finals, marks = minutes * 60_000 / 12, [], [(0.0, usage(server))]
+    config = pcm_config(language="en", priority=Priority.PRIORITY_BATCH)
+    for event in server.client.stream_recognize(parts, config):
+        if isinstance(event, Transcript):
+            finals.append(event)
+            if event.end_ms >= len(marks) * part_ms - 30_000:
+                marks.append((event.end_ms, usage(server)))
+    costs = [
+        (b.cpu_s - a.cpu_s) / (end - start) * 1e6
+        for (start, a), (end, b) in itertools.pairwise(marks)
+    ]
+    early, late = marks[2][1], marks[-1][1]
+
+    def words_in(part: int) -> int:
+        return sum(len(f.text.split()) for f in finals if f.start_ms // part_ms == part)
+
+    short_ms = minutes * 60_000 - finals[-1].end_ms
+    name = f"{minutes} minutes on one stream"
+    return [
+        flat(f"{name}: CPU for each second of audio", costs[1], costs[-1], " ms"),
+        flat("The same, in the stretch with no pause", costs[1], costs[6], " ms"),
+        flat("Resident memory", early.resident_mib, late.resident_mib, " MiB"),
+        flat("Descriptors", early.descriptors, late.descriptors),
+        Row(
+            "Words in a twelfth",
+            str(words_in(11)),
+            str(words_in(1)),
+            "the same",
+            abs(words_in(11) / words_in(1) - 1) < 0.05,
+        ),
+        Row(
+            "Last final, before the audio's end",
+            f"{short_ms:.0f} ms",
+            "",
+            "under 2 s",
+            0 <= short_ms < 2000,
+        ),
+    ]
+
+
+def tenfold(server, paragraph: bytes) -> list[Row]:
+    def speak(times: int) -> None:
+        list(server.client.stream_synthesize(" ".join([PARAGRAPH] * times)))
+
+    def hear(times: int) -> None:
+        server.client.recognize(paragraph * times, pcm_config(language="en"))
+
+    rows = []
+    for name, call in (("text", speak), ("audio", hear)):
+        call(2)
+        marks = [usage(server)]
+        for times in (2, 20):
+            call(times)
+            marks.append(usage(server))
+        start, usual, large = marks
+        each_s = usual.cpu_s - start.cpu_s, (large.cpu_s - usual.cpu_s) / 10
+        rows.append(flat(f"Ten times the {name}: CPU for each tenth", *each_s, " s"))
+        rows.append(
+            flat("Resident memory after it", usual.resident_mib, large.resident_mib, " MiB")
+        )
+    return rows
+
+
+async def cancel_streams(address: str, count: int) -> None:
+    """Open streams of both kinds, and cancel each at once, at its start, or at work."""
+    audio = speech(0)[:32_000]
+
+    async def caller(client: AsyncClient, numbers: range) -> None:
+        for number in numbers:
+            if number % 2:
+                stream = client.stream_synthesize(PARAGRAPH)
+            else:
+                stream = client.stream_recognize(config=pcm_config())
+                stream.send(audio)
+            async with stream:
+                if number % 3:
+                    async for event in stream:
+                        if number % 3 == 1 or isinstance(event, SynthesisAudio | SpeechStarted):
+                            break
+                else:
+                    await asyncio.sleep(0.001)
+
+    async with AsyncClient(address) as client:
+        await asyncio.gather(*(caller(client, range(first, count, 4)) for first in range(4)))
+
+
+def cancellations(folder: Path, count: int) -> list[Row]:
+    tables = model("voice", options={"decode_ms": 1}), model("ears", "scripted-asr")
+    with scripted_server(folder, *tables) as server:
+        marks = [usage(server)]
+        for _ in range(10):
+            asyncio.run(cancel_streams(server.address, count // 10))
+            marks.append(usage(server))
+    each_ms = [(b.cpu_s - a.cpu_s) / count * 1e4 for a, b in itertools.pairwise(marks)]
+    return [
+        flat(f"{count} cancelled streams: CPU for each", each_ms[1], each_ms[-1], " ms"),
+        flat("Resident memory", marks[2].resident_mib, marks[-1].resident_mib, " MiB"),
+        flat("Descriptors", marks[2].descriptors, marks[-1].descriptors),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--streams", type=int, default=20_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        with serve(None, Path(name)) as server:
+            config = SynthesisConfig(seed=0, format=AudioFormat(sample_rate_hz=16_000))
+            paragraph = server.client.synthesize(PARAGRAPH, config).audio + bytes(32_000)
+            rows = tenfold(server, paragraph) + long_call(server, paragraph, arguments.minutes)
+        rows += cancellations(Path(name), arguments.streams)
+    report("Soak: the end of each run beside its start", rows, peer="Early, or at the usual size")
+
+
+if __name__ == "__main__":
+    main()
