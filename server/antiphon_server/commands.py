@@ -22,10 +22,17 @@ class LogLevel(StrEnum):
     ERROR = auto()
 
 
+class LogFormat(StrEnum):
+    TEXT = auto()
+    JSON = auto()
+
+
 def serve(
     listen: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Default 127.0.0.1:50051; port 0 picks one."),
+        typer.Option(
+            metavar="HOST:PORT", help="Or unix:PATH. Default 127.0.0.1:50051; port 0 picks one."
+        ),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Without one, runs piper and whisper.")
@@ -33,6 +40,9 @@ def serve(
     log_level: Annotated[
         LogLevel, typer.Option(envvar="ANTIPHON_LOG_LEVEL", case_sensitive=False)
     ] = LogLevel.INFO,
+    log_format: Annotated[
+        LogFormat, typer.Option(envvar="ANTIPHON_LOG_FORMAT", case_sensitive=False)
+    ] = LogFormat.TEXT,
     exit_with_stdin: Annotated[
         bool, typer.Option("--exit-with-stdin", help="Stop when standard input closes.")
     ] = False,
@@ -43,7 +53,7 @@ def serve(
     from antiphon_server import config as configuration
     from antiphon_server import server
 
-    with _reporting(log_level):
+    with _reporting(log_level, log_format):
         settings = configuration.load(config)
         if listen:
             settings = settings.model_copy(update={"listen": listen})
@@ -74,16 +84,19 @@ def create(engine: str) -> None:
 
 
 @contextmanager
-def _reporting(level: LogLevel = LogLevel.INFO) -> Iterator[None]:
+def _reporting(level: LogLevel = LogLevel.INFO, form: LogFormat = LogFormat.TEXT) -> Iterator[None]:
     """Log to standard error, and turn a refusal into a message and an exit code."""
     import logging
 
     from antiphon_server.errors import StartError
+    from antiphon_server.observability import logs
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("antiphon_server").setLevel(level.name)
+    logs.configure(level.name, as_json=form is LogFormat.JSON)
     try:
         yield
     except StartError as error:
-        typer.echo(f"error: {error}", err=True)
+        if form is LogFormat.JSON:
+            logging.getLogger(__name__).error("%s", error)
+        else:
+            typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None

@@ -37,6 +37,7 @@ LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Size = Annotated[ByteSize, Field(gt=0)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+SecondsOrZero = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 ModelName = Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]
 Device = Annotated[str, StringConstraints(pattern=r"^(cpu|cuda(:\d+)?)$"), BeforeValidator(_lower)]
 
@@ -92,10 +93,43 @@ class Limits(Table):
     history: Count = 1000
 
 
+class Auth(Table):
+    tokens_file: LocalPath | None = None
+    admin_tokens_file: LocalPath | None = None
+    allow_unauthenticated: Annotated[bool, Field(strict=True)] = False
+
+
+class Tls(Table):
+    certificate_file: LocalPath
+    key_file: LocalPath
+    client_ca_file: LocalPath | None = None
+
+
+class DrainTimes(Table):
+    # Together they fit in the 30 s that Kubernetes gives a pod by default.
+    grace_s: SecondsOrZero = 20
+    flush_s: SecondsOrZero = 5
+    linger_s: SecondsOrZero = 0
+
+
+class SidePort(Table):
+    listen: str | None = None
+
+
+class Tracing(Table):
+    endpoint: Annotated[str, StringConstraints(pattern=r"^https?://.")] | None = None
+
+
 class Config(Table):
     listen: str = "127.0.0.1:50051"
     budget: Budget = Budget()
     limits: Limits = Limits()
+    auth: Auth = Auth()
+    tls: Tls | None = None
+    drain: DrainTimes = DrainTimes()
+    health: SidePort = SidePort()
+    metrics: SidePort = SidePort()
+    tracing: Tracing = Tracing()
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),
@@ -106,6 +140,12 @@ _TABLES: dict[str, type[Table]] = {
     "the top level": Config,
     "[budget]": Budget,
     "[limits]": Limits,
+    "[auth]": Auth,
+    "[tls]": Tls,
+    "[drain]": DrainTimes,
+    "[health]": SidePort,
+    "[metrics]": SidePort,
+    "[tracing]": Tracing,
     "[models.NAME]": ModelConfig,
 }
 

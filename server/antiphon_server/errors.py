@@ -19,6 +19,8 @@ class Reason(Enum):
     UNKNOWN_MODEL = StatusCode.NOT_FOUND, "no such model is configured"
     UNKNOWN_REQUEST = StatusCode.NOT_FOUND, "no live or recent call has that id"
     REQUEST_ID_IN_USE = StatusCode.ALREADY_EXISTS, "a live call has that id"
+    UNAUTHENTICATED = StatusCode.UNAUTHENTICATED, "the token is missing or wrong"
+    ADMIN_REQUIRED = StatusCode.PERMISSION_DENIED, "the operation needs an admin token"
     OVERLOADED = StatusCode.RESOURCE_EXHAUSTED, "the model is at capacity"
     MODEL_NOT_READY = StatusCode.UNAVAILABLE, "the model is starting or has failed"
     WORKER_LOST = StatusCode.UNAVAILABLE, "a worker died and the call could not be resumed"

@@ -1,10 +1,8 @@
 """The gRPC server around a node, from binding its port to a clean stop."""
 
-import asyncio
 import logging
-import os
-import signal
-import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +12,16 @@ from grpc_reflection.v1alpha import reflection
 
 from antiphon.v1 import operations_pb2_grpc, recognition_pb2_grpc, synthesis_pb2_grpc
 from antiphon_server.config import Config
-from antiphon_server.errors import CallError, Reason, StartError
+from antiphon_server.drain import Drain
 from antiphon_server.node import Node
+from antiphon_server.observability.telemetry import Telemetry, observing
+from antiphon_server.security import listening
+from antiphon_server.security.tokens import Gate, Tokens
 from antiphon_server.services.health import Health
 from antiphon_server.services.operations import OperationsService
 from antiphon_server.services.recognition import RecognitionService
 from antiphon_server.services.synthesis import SynthesisService
-from antiphon_server.tasks import abandonable, alongside
+from antiphon_server.tasks import alongside
 
 log = logging.getLogger(__name__)
 
@@ -34,33 +35,51 @@ _SERVICES = [
 
 
 async def serve(config: Config, config_path: Path | None, *, exit_with_stdin: bool) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-
+    drain = Drain()
+    tokens = Tokens(config.auth)
+    listening.check_exposure(config, has_tokens=tokens.required)
     node = Node(config, config_path)
     health = Health(node)
     await health.publish()
-    server = _build(node, health)
-    address = _bind(server, config.listen)
+    async with observing(node) as telemetry, _health_port(config.health.listen, health):
+        server = _build(node, health, tokens, telemetry)
+        address = listening.bind(server, "listen", config.listen, config.tls)
+        await server.start()
+        print(f"listening on {address}", flush=True)
+
+        helpers = [node.run(), health.follow()]
+        if exit_with_stdin:
+            helpers.append(drain.stop_with_stdin())
+        try:
+            await alongside(drain.run(node), *helpers)
+        finally:
+            await server.stop(grace=0.5)  # enough for the last statuses to be sent
+            reserved = sum(node.ledger.reserved.values())
+            log.info("stopped, with %d bytes still reserved", reserved)
+
+
+@asynccontextmanager
+async def _health_port(listen: str | None, health: Health) -> AsyncIterator[None]:
+    """Health alone and in the clear, for probes that can't speak TLS, such as Kubernetes's."""
+    if listen is None:
+        yield
+        return
+    server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+    health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
+    log.info("health is also at %s", listening.bind(server, "health.listen", listen))
     await server.start()
-    print(f"listening on {address}", flush=True)
-
-    helpers = [node.run(), health.follow()]
-    if exit_with_stdin:
-        helpers.append(_stop_with_stdin(stop))
     try:
-        await alongside(_run_until(stop, node), *helpers)
+        yield
     finally:
-        await server.stop(grace=0.5)  # enough for the last statuses to be sent
-        reserved = sum(node.ledger.reserved.values())
-        log.info("stopped, with %d bytes still reserved", reserved)
+        await server.stop(grace=None)
 
 
-def _build(node: Node, health: Health) -> grpc.aio.Server:
+def _build(node: Node, health: Health, tokens: Tokens, telemetry: Telemetry) -> grpc.aio.Server:
+    gates = [Gate(tokens, telemetry.on_refusal)] if tokens.required else []
     limits = node.config.limits
     largest_bytes = max(limits.max_audio_bytes, limits.max_text_bytes)
     server = grpc.aio.server(
+        interceptors=[*gates, *telemetry.interceptors],
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             # Well above our own limits, whose errors don't look like overload.
@@ -71,46 +90,19 @@ def _build(node: Node, health: Health) -> grpc.aio.Server:
             ("grpc.http2.max_ping_strikes", 0),
             # Finds clients that vanished, whose quiet streams would otherwise stay open.
             ("grpc.keepalive_time_ms", 60_000),
-        ]
+        ],
     )
     # The generated base classes describe the synchronous API, so ours don't derive from them.
     services: list[tuple[Any, object]] = [
         (synthesis_pb2_grpc.add_SynthesisServiceServicer_to_server, SynthesisService(node)),
         (recognition_pb2_grpc.add_RecognitionServiceServicer_to_server, RecognitionService(node)),
-        (operations_pb2_grpc.add_OperationsServiceServicer_to_server, OperationsService(node)),
+        (
+            operations_pb2_grpc.add_OperationsServiceServicer_to_server,
+            OperationsService(node, tokens),
+        ),
         (health_pb2_grpc.add_HealthServicer_to_server, health.servicer),
     ]
     for add, service in services:
         add(service, server)
     reflection.enable_server_reflection(_SERVICES, server)
     return server
-
-
-def _bind(server: grpc.aio.Server, listen: str) -> str:
-    host, _, port = listen.rpartition(":")
-    if not (host and port.isdigit() and int(port) < 1 << 16):
-        raise StartError(f"listen must be HOST:PORT, such as 127.0.0.1:50051, not {listen!r}")
-    try:
-        return f"{host}:{server.add_insecure_port(listen)}"
-    except RuntimeError:
-        raise StartError(
-            f"can't listen on {listen}: the port is in use, or the host is not this machine"
-        ) from None
-
-
-async def _stop_with_stdin(stop: asyncio.Event) -> None:
-    def read_to_the_end() -> None:
-        while os.read(sys.stdin.fileno(), 4096):
-            pass
-
-    await abandonable(read_to_the_end)
-    stop.set()
-
-
-async def _run_until(stop: asyncio.Event, node: Node) -> None:
-    await stop.wait()
-    node.stopping = True
-    node.changes.notify()
-    for call in node.calls.live.values():
-        call.interrupt(CallError(Reason.DRAINING, "the server stopped; retry on another node"))
-    await node.calls.changes.until(lambda: not node.calls.live)

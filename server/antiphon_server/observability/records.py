@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from antiphon.v1 import common_pb2 as common
@@ -26,11 +26,26 @@ _STATE_OF_STAGE = {
 _SEVERITY = [common.FINISH_REASON_COMPLETE, common.FINISH_REASON_LENGTH, common.FINISH_REASON_ERROR]
 
 
+class Watcher:
+    """Follows one call, for metrics or a trace."""
+
+    def span(self, span: Span, *, by_worker: bool) -> None:
+        pass
+
+    def first_output(self, at: float) -> None:
+        pass
+
+    def end(self, profile: Profile) -> None:
+        pass
+
+
 class Record:
     def __init__(self, task: ops.Task.ValueType) -> None:
         self.task = task
         self.request_id = uuid.uuid4().hex
+        self.trace_id = ""
         self.model = ""
+        self.admitted = False
         self.seed: int | None = None
         self.audio_seconds = 0.0
         self.pcm_sha256 = ""
@@ -42,6 +57,7 @@ class Record:
         self.ended_at: float | None = None
         self.parent: Record | None = None
         """The batch that this call is part of, which shares its spans."""
+        self.watchers: list[Watcher] = []
         self._finish_reason = common.FINISH_REASON_COMPLETE
         self._timeline = Timeline(self.started_at)
         self._timers: dict[str, Timing] = {}
@@ -50,6 +66,14 @@ class Record:
     @property
     def state(self) -> ops.RequestState.ValueType:
         return self.transitions[-1].state if self.transitions else ops.REQUEST_STATE_UNSPECIFIED
+
+    @property
+    def outcome(self) -> str:
+        return self.error.name if self.error else "OK"
+
+    def own_ms(self, until: float) -> float:
+        """The time up to a recent moment, less the waits for the client."""
+        return _own_ms(self._timeline.stages(until))
 
     def offset_ms(self, at: float | None = None) -> float:
         """The time from the call's arrival to `at`, or else to its end or the present."""
@@ -66,16 +90,21 @@ class Record:
             del self._timeline.open[token]
             self.add_span(stage, started_at, time.monotonic())
 
-    def add_span(self, stage: Stage, started_at: float, ended_at: float) -> None:
-        self._timeline.add(Span(stage, started_at, ended_at))
+    def add_span(
+        self, stage: Stage, started_at: float, ended_at: float, *, by_worker: bool = False
+    ) -> None:
+        span = Span(stage, started_at, ended_at)
+        self._timeline.add(span)
         self._enter_for(stage, started_at)
+        for watcher in self.watchers:
+            watcher.span(span, by_worker=by_worker)
         if self.parent:
-            self.parent.add_span(stage, started_at, ended_at)
+            self.parent.add_span(stage, started_at, ended_at, by_worker=by_worker)
 
     def absorb(self, trace: Trace) -> None:
         """Take in what a worker recorded."""
         for span in trace.spans:
-            self.add_span(Stage(span.stage), span.started_at, span.ended_at)
+            self.add_span(Stage(span.stage), span.started_at, span.ended_at, by_worker=True)
         for timing in trace.timers:
             add_timing(self._timers, timing)
         self.counters.update(dict(trace.counts))
@@ -87,6 +116,8 @@ class Record:
         if self.first_output_at is None:
             self.first_output_at = time.monotonic()
             self.enter(ops.REQUEST_STATE_STREAMING)
+            for watcher in self.watchers:
+                watcher.first_output(self.first_output_at)
             if self.parent:
                 self.parent.output()
 
@@ -137,11 +168,13 @@ class Record:
             segments=self._segments,
         )
         if self.audio_seconds:
-            theirs = (Stage.INPUT_WAIT, Stage.CLIENT_WAIT)
-            ours_ms = sum(t.total_ms for t in profile.stages if t.name not in theirs)
-            profile.real_time_factor = ours_ms / 1000 / self.audio_seconds
+            profile.real_time_factor = _own_ms(profile.stages) / 1000 / self.audio_seconds
         return profile
 
     def _enter_for(self, stage: Stage, at: float) -> None:
         if (state := _STATE_OF_STAGE.get(stage)) and self.transitions:  # not until it is valid
             self.enter(state, at)
+
+
+def _own_ms(stages: Iterable[Timing]) -> float:
+    return sum(t.total_ms for t in stages if t.name not in (Stage.INPUT_WAIT, Stage.CLIENT_WAIT))

@@ -91,6 +91,7 @@ class Pool:
                 if not self.ready:
                     raise self._not_ready()
                 raise self._overloaded(f"has all {sum(self.admission.capacities)} slots at work")
+            record.admitted = True
             yield slot
         finally:
             del self._slots[ticket]

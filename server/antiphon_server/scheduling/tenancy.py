@@ -11,6 +11,7 @@ from antiphon_server.errors import CallError, Reason
 from antiphon_server.observability.records import Record
 from antiphon_server.observability.timeline import Stage
 from antiphon_server.scheduling.admission import Standing
+from antiphon_server.scheduling.notice import Notice
 from antiphon_server.scheduling.pool import Slot
 from antiphon_server.supervision.link import Job, WorkerLostError
 
@@ -25,7 +26,10 @@ _FAILURES = {
 
 
 class Tenancy:
-    def __init__(self, slot: Slot, record: Record, expires_at: float | None) -> None:
+    def __init__(
+        self, slot: Slot, record: Record, expires_at: float | None, notice: Notice | None = None
+    ) -> None:
+        self.notice = notice or Notice()
         self.job: Job | None = None
         self._slot = slot
         self._record = record

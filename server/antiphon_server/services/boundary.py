@@ -93,6 +93,18 @@ def _log(call: Call, profile: Profile, caller_id: str) -> None:
         profile.total_ms,
         profile.audio_seconds,
         f"; x-request-id {caller_id!r}" if caller_id else "",
+        extra={
+            "fields": {
+                "request_id": record.request_id,
+                "x_request_id": caller_id,
+                "trace_id": record.trace_id,
+                "model": record.model,
+                "outcome": record.outcome,
+                "total_ms": round(profile.total_ms, 1),
+                "first_output_ms": record.first_output_at and round(profile.first_output_ms, 1),
+                "audio_seconds": round(profile.audio_seconds, 3),
+            }
+        },
     )
 
 

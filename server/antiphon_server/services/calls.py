@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.observability.history import History
-from antiphon_server.observability.records import Record
+from antiphon_server.observability.records import Record, Watcher
 from antiphon_server.scheduling.admission import Ticket
+from antiphon_server.scheduling.notice import Notice
 from antiphon_server.scheduling.pool import Pool
 from antiphon_server.scheduling.tenancy import Tenancy
 from antiphon_server.tasks import Changes
@@ -27,6 +28,7 @@ class Call:
         self.expires_at = None if timeout_s is None else record.started_at + timeout_s
         self.interruption: CallError | None = None
         self.limit = asyncio.timeout(None)
+        self.notice = Notice()
         self._history = history
 
     def interrupt(self, error: CallError) -> None:
@@ -54,7 +56,7 @@ class Call:
         batch = priority == PRIORITY_BATCH or (priority == PRIORITY_UNSPECIFIED and unary)
         self.record.enter(ops.REQUEST_STATE_VALIDATED)
         async with pool.admit(Ticket(batch=batch, eager=unary), self.record) as slot:
-            with Tenancy(slot, self.record, self.expires_at) as tenancy:
+            with Tenancy(slot, self.record, self.expires_at, self.notice) as tenancy:
                 yield tenancy
 
 
@@ -65,11 +67,13 @@ class Calls:
         self.history = history
         self.live: dict[Record, Call] = {}
         self.changes = Changes()
+        self.observers: list[Callable[[Record], Watcher]] = []
 
     @asynccontextmanager
     async def open(self, task: ops.Task.ValueType, timeout_s: float | None) -> AsyncIterator[Call]:
         """Run a call. However the block ends, the record says how."""
         record = Record(task)
+        record.watchers += [watch(record) for watch in self.observers]
         call = self.live[record] = Call(record, self.history, timeout_s)
         try:
             try:
@@ -93,6 +97,10 @@ class Calls:
             del self.live[record]
             self.history.end(record)
             self.changes.notify()
+            if record.watchers:
+                profile = record.profile()
+                while record.watchers:  # the history keeps the record, and need not keep them
+                    record.watchers.pop().end(profile)
 
 
 def _timed_out() -> CallError:

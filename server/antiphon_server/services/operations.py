@@ -10,6 +10,7 @@ from antiphon.v1 import operations_pb2 as pb
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
+from antiphon_server.security.tokens import Role, Tokens
 from antiphon_server.services import profile_batch
 from antiphon_server.services.boundary import Context, profiled, rpc
 from antiphon_server.supervision import gpus
@@ -18,8 +19,9 @@ from antiphon_server.supervision.replica import Replica
 
 
 class OperationsService:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, tokens: Tokens) -> None:
         self._node = node
+        self._tokens = tokens
         self._version = metadata.version("antiphon")
 
     async def ListModels(self, _: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
@@ -39,6 +41,9 @@ class OperationsService:
             for pool in self._node.pools.values():
                 status.workers.extend(_worker(pool, replica) for replica in pool.replicas)
                 processes += [replica.process for replica in pool.replicas]
+            if self._tokens.role(context.invocation_metadata()) is not Role.ADMIN:
+                for worker in status.workers:  # an engine may print anybody's input as it dies
+                    worker.ClearField("log_tail")
             await asyncio.to_thread(_measure_memory, status, processes, self._node.has_gpus)
             return status
 

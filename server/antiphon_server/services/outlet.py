@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Generic, NoReturn, TypeVar
 
+from antiphon.v1.common_pb2 import Draining
 from antiphon.v1.recognition_pb2 import StreamRecognizeResponse
 from antiphon.v1.synthesis_pb2 import StreamSynthesizeResponse
 from antiphon_server.config import Limits
@@ -49,7 +50,12 @@ class Outlet(Generic[Response]):
         heartbeat: Callable[[], Response],
     ) -> None:
         """Send `started`, whatever the work sends, and the profile."""
-        await alongside(self._run(started, work), self._keep_alive(heartbeat), self._watch_reader())
+        await alongside(
+            self._run(started, work),
+            self._keep_alive(heartbeat),
+            self._watch_reader(),
+            self._announce_drain(),
+        )
 
     async def send(self, response: Response) -> None:
         with self._record.stage(Stage.CLIENT_WAIT):
@@ -70,6 +76,14 @@ class Outlet(Generic[Response]):
             async with self._turn:
                 if not self._closed and time.monotonic() >= self._sent_at + _HEARTBEAT_S:
                     await self._write_now(heartbeat())
+
+    async def _announce_drain(self) -> None:
+        notice = self._tenancy.notice
+        await notice.grace_s()
+        async with self._turn:
+            if not self._closed:  # the time is read again, since the turn may have been long coming
+                draining = Draining(grace_ms=await notice.grace_s() * 1000)
+                await self._write_now(self._kind(draining=draining))
 
     async def _watch_reader(self) -> NoReturn:
         """Pause the call of a client that has stopped reading, and in the end reclaim it."""

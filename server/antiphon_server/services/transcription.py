@@ -51,19 +51,33 @@ class Transcription:
         self._record = record
         self._send = send
         self._listener = Listener(tenancy, config, rate_hz, self._heard)
+        self._notice = tenancy.notice
         self._changes = Changes()
         self._unsent: deque[Response] = deque()
         self._traces: dict[int, SegmentTrace] = {}
         self._input_ended = False
 
     async def run(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
-        await self._run(self._read(events))
+        await self._run(self._read_until_drained(events))
+        if self._notice.cut_short:
+            settled_ms = self._listener.checkpoint.settled_samples / self._rate_hz * 1000
+            await self._send(Response(heartbeat=pb.RecognitionHeartbeat(settled_ms=settled_ms)))
+            raise CallError(
+                Reason.DRAINING,
+                f"the server stopped; send the audio from {settled_ms:.0f} ms on to another node",
+            )
 
     async def run_whole(self, audio: bytes) -> None:
         await self._run(self._read_whole(audio))
 
     async def _run(self, read: Coroutine[Any, Any, None]) -> None:
         await alongside(self._write(), read, self._listener.run(), self._listener.rest_when_idle())
+
+    async def _read_until_drained(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
+        async with self._notice.until_expired():
+            await self._read(events)
+        if not self._input_ended:
+            self._end_input()
 
     async def _read(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         decoder = StreamDecoder(

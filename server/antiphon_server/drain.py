@@ -1,0 +1,81 @@
+"""From the first signal to the last call's end."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.node import Node
+from antiphon_server.services.calls import Call
+from antiphon_server.tasks import Changes, abandonable
+
+log = logging.getLogger(__name__)
+
+
+class Drain:
+    """The first SIGTERM or SIGINT starts it, and a second ends it at once."""
+
+    def __init__(self) -> None:
+        self._signals = 0
+        self._changes = Changes()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled)
+
+    async def stop_with_stdin(self) -> None:
+        def read_to_the_end() -> None:
+            while os.read(sys.stdin.fileno(), 4096):
+                pass
+
+        await abandonable(read_to_the_end)
+        self._signalled(times=2)
+
+    async def run(self, node: Node) -> None:
+        """Return once the server has been told to stop, and no call is left."""
+        await self._changes.until(lambda: self._signals)
+        node.stopping = True
+        node.changes.notify()
+        async with asyncio.TaskGroup() as group:
+            patience = group.create_task(_let_calls_finish(node))
+            patience.add_done_callback(lambda _: self._signalled())
+            await self._changes.until(lambda: self._signals > 1)
+            patience.cancel()
+        _interrupt(node, lambda _: True)
+        await node.calls.changes.until(lambda: not node.calls.live)
+
+    def _signalled(self, times: int = 1) -> None:
+        self._signals += times
+        self._changes.notify()
+
+
+async def _let_calls_finish(node: Node) -> None:
+    config, calls = node.config.drain, node.calls
+    began_at = asyncio.get_running_loop().time()
+    # A stream that has yet to name its model will be refused, so it is not waited for.
+    accepted = {record for record in calls.live if record.model}
+    if accepted:
+        log.warning(
+            "draining for up to %g s (live calls: %d); signal again to stop at once",
+            *(config.grace_s, len(accepted)),
+        )
+    for record in accepted:
+        calls.live[record].notice.give(config.grace_s)
+
+    async def finished_within(seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await calls.changes.until(lambda: accepted.isdisjoint(calls.live))
+
+    await finished_within(config.grace_s)
+    _interrupt(node, lambda call: call.record in accepted and not call.notice.flushes)
+    await finished_within(config.flush_s)
+    _interrupt(node, lambda call: call.record in accepted)
+    await asyncio.sleep(began_at + config.linger_s - asyncio.get_running_loop().time())
+
+
+def _interrupt(node: Node, chosen: Callable[[Call], bool]) -> None:
+    for call in filter(chosen, node.calls.live.values()):
+        call.interrupt(CallError(Reason.DRAINING, "the server stopped; retry on another node"))

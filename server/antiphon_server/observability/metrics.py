@@ -1,0 +1,166 @@
+"""Prometheus metrics. Every label is a configured name or one of a fixed set."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from antiphon.v1.profile_pb2 import Profile
+from antiphon_server.errors import Reason, StartError
+from antiphon_server.node import Node
+from antiphon_server.observability.records import Record, Watcher
+
+log = logging.getLogger(__name__)
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 0.75, 1, 2.5, 5, 10, 30, 120)
+_FACTORS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
+_REFUSALS = (Reason.OVERLOADED, Reason.MODEL_NOT_READY, Reason.DRAINING)
+_SCRAPE_TIMEOUT_S = 10  # Prometheus's own default
+
+
+class Metrics(prometheus.registry.Collector):
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._loop = asyncio.get_running_loop()
+        self.meters: set[_Meter] = set()
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = registry = prometheus.CollectorRegistry()
+        registry.register(self)  # first, since it brings the counters below up to date
+        prometheus.ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> prometheus.Counter:
+            return prometheus.Counter(name, meaning, ["model", *labels], registry=registry)
+
+        def histogram(
+            name: str, meaning: str, buckets: tuple[float, ...], *labels: str
+        ) -> prometheus.Histogram:
+            names = ["model", *labels]
+            return prometheus.Histogram(name, meaning, names, buckets=buckets, registry=registry)
+
+        self.calls = counter("antiphon_calls_total", "Calls that have ended.", "outcome")
+        self.refusals = counter("antiphon_refusals_total", "Calls turned away.", "reason")
+        self.audio = counter("antiphon_audio_seconds_total", "Audio spoken or heard.")
+        self.gaps = counter("antiphon_playback_gaps_total", "Times that a listener ran dry.")
+        self.gap_time = counter("antiphon_playback_gap_seconds_total", "Length of those gaps.")
+        self.first_output = histogram(
+            "antiphon_first_output_seconds",
+            "Time to the first audio or transcript, less waits for the client.",
+            _SECONDS,
+        )
+        self.stages = histogram(
+            "antiphon_stage_seconds", "A call's time in each stage.", _SECONDS, "stage"
+        )
+        self.real_time_factor = histogram(
+            "antiphon_real_time_factor", "A call's seconds of work a second of audio.", _FACTORS
+        )
+        for model in node.pools:  # `rate` misses the first event of a series that starts with it
+            self.calls.labels(model, "OK")
+            self.refusals.labels(model, Reason.OVERLOADED.name)
+            for total in (self.audio, self.gaps, self.gap_time):
+                total.labels(model)
+
+    def serve(self, host: str, port: int) -> None:
+        """Answer scrapes from a thread, until the process ends."""
+        try:
+            server, _ = prometheus.start_http_server(port, host.strip("[]"), self._registry)
+        except OSError as error:
+            raise StartError(
+                f"metrics.listen: can't listen on {host}:{port}: {error.strerror}"
+            ) from None
+        log.info("metrics are at http://%s:%d/metrics", host, server.server_port)
+
+    def watch(self, record: Record) -> Watcher:
+        meter = _Meter(self, record)
+        self.meters.add(meter)
+        return meter
+
+    def refused(self, reason: Reason, model: str = "") -> None:
+        self.refusals.labels(model, reason.name).inc()
+
+    def collect(self) -> list[Metric]:
+        """Runs on the scrape's thread; the node may be read only on the event loop."""
+
+        async def read() -> list[Metric]:
+            for meter in self.meters:
+                meter.catch_up()
+            return list(_state(self._node))
+
+        return asyncio.run_coroutine_threadsafe(read(), self._loop).result(_SCRAPE_TIMEOUT_S)
+
+
+@dataclass(eq=False)
+class _Meter(Watcher):
+    """One call. What it can is counted while it runs, since it may run for hours."""
+
+    metrics: Metrics
+    record: Record
+    counted: tuple[float, ...] = (0, 0, 0)
+
+    def catch_up(self) -> None:
+        metrics, record, counters = self.metrics, self.record, self.record.counters
+        totals = record.audio_seconds, counters["playback_gaps"], counters["playback_gap_ms"] / 1000
+        series = metrics.audio, metrics.gaps, metrics.gap_time
+        for counter, total, counted in zip(series, totals, self.counted, strict=True):
+            if total > counted:
+                counter.labels(record.model).inc(total - counted)
+        self.counted = totals
+
+    def first_output(self, at: float) -> None:
+        def observe() -> None:
+            own_s = self.record.own_ms(at) / 1000
+            self.metrics.first_output.labels(self.record.model).observe(own_s)
+
+        asyncio.get_running_loop().call_soon(observe)  # once that output is on its way
+
+    def end(self, profile: Profile) -> None:
+        metrics, record, model = self.metrics, self.record, self.record.model
+        metrics.meters.remove(self)
+        self.catch_up()
+        metrics.calls.labels(model, record.outcome).inc()
+        if not record.admitted:
+            if record.error and record.error in _REFUSALS:
+                metrics.refused(record.error, model)
+            return
+        for stage in profile.stages:
+            metrics.stages.labels(model, stage.name).observe(stage.total_ms / 1000)
+        if profile.HasField("real_time_factor") and not record.error:
+            metrics.real_time_factor.labels(model).observe(profile.real_time_factor)
+
+
+def _state(node: Node) -> Iterator[Metric]:
+    def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(name, meaning, labels=labels)
+
+    capacity = gauge("antiphon_capacity_slots", "Slots on the ready workers.", "model")
+    active = gauge("antiphon_active_slots", "Slots at work.", "model")
+    queued = gauge("antiphon_queued_calls", "Calls that are waiting for a slot.", "model")
+    opened = gauge("antiphon_open_calls", "Live calls, idle ones included.", "model")
+    load = gauge("antiphon_load_ratio", "Active slots and queued calls over capacity.", "model")
+    ready = gauge("antiphon_worker_ready", "Whether the worker is ready.", "model", "replica")
+    restarts = CounterMetricFamily(
+        "antiphon_worker_restarts_total", "Workers replaced.", labels=["model", "replica"]
+    )
+    for name, pool in node.pools.items():
+        slots, waiting = sum(pool.admission.capacities), len(pool.admission.waiting())
+        at_work = sum(pool.admission.active(replica.index) for replica in pool.replicas)
+        capacity.add_metric([name], slots)
+        active.add_metric([name], at_work)
+        queued.add_metric([name], waiting)
+        opened.add_metric([name], sum(record.model == name for record in node.calls.live))
+        if slots:
+            load.add_metric([name], (at_work + waiting) / slots)
+        for replica in pool.replicas:
+            ready.add_metric([name, str(replica.index)], replica.link is not None)
+            restarts.add_metric([name, str(replica.index)], replica.restarts)
+    yield from (capacity, active, queued, opened, load, ready, restarts)
+
+    budget = gauge("antiphon_ledger_capacity_bytes", "Memory that workers may reserve.", "resource")
+    reserved = gauge("antiphon_ledger_reserved_bytes", "Memory that they have.", "resource")
+    for resource, size in node.ledger.capacities.items():
+        budget.add_metric([resource], size)
+        reserved.add_metric([resource], node.ledger.reserved[resource])
+    yield from (budget, reserved)
+    yield GaugeMetricFamily("antiphon_draining", "Whether the node is draining.", node.stopping)

@@ -1,0 +1,69 @@
+"""Switches metrics and traces on. What is off is not even imported."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import grpc
+
+from antiphon_server.config import Tracing
+from antiphon_server.errors import Reason
+from antiphon_server.node import Node
+from antiphon_server.security.listening import host_and_port
+from antiphon_server.tasks import abandonable
+
+log = logging.getLogger(__name__)
+
+_LAST_EXPORT_S = 2.0
+"""A collector that is down must not hold up the server's exit."""
+
+
+@dataclass
+class Telemetry:
+    """What the gRPC server must be built with."""
+
+    interceptors: list[grpc.aio.ServerInterceptor] = field(default_factory=list)
+    on_refusal: Callable[[Reason], None] = lambda _: None
+
+
+@asynccontextmanager
+async def observing(node: Node) -> AsyncIterator[Telemetry]:
+    config, telemetry = node.config, Telemetry()
+    if config.metrics.listen:
+        from antiphon_server.observability.metrics import Metrics
+
+        metrics = Metrics(node)
+        metrics.serve(*host_and_port("metrics.listen", config.metrics.listen))
+        node.calls.observers.append(metrics.watch)
+        telemetry.on_refusal = metrics.refused
+    if not _has_collector(config.tracing):
+        yield telemetry
+        return
+    from antiphon_server.observability.traces import Traces
+
+    traces = Traces(config.tracing.endpoint)
+    node.calls.observers.append(traces.watch)
+    telemetry.interceptors.append(traces)
+    try:
+        yield telemetry
+    finally:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(abandonable(traces.close), _LAST_EXPORT_S)
+
+
+def _has_collector(config: Tracing) -> bool:
+    if config.endpoint:
+        return True
+    if not _exporter_setting("ENDPOINT") or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
+        return False
+    if (protocol := _exporter_setting("PROTOCOL") or "grpc") != "grpc":
+        log.warning("traces are off: they are exported over grpc, not %s", protocol)
+    return protocol == "grpc"
+
+
+def _exporter_setting(name: str) -> str | None:
+    variables = (f"OTEL_EXPORTER_OTLP_{scope}{name}" for scope in ("TRACES_", ""))
+    return next(filter(None, map(os.environ.get, variables)), None)

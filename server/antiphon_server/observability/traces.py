@@ -1,0 +1,127 @@
+"""OpenTelemetry traces: a span for each call, under the caller's, and one for each stage under it.
+
+Workers don't link OpenTelemetry. They report intervals on the clock that they share with the
+coordinator, which exports those in their name.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from importlib import metadata
+from typing import Any
+
+import grpc
+from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from antiphon.v1.profile_pb2 import Profile
+from antiphon_server.errors import Reason
+from antiphon_server.observability.records import Record, Watcher
+from antiphon_server.observability.timeline import Span, Stage
+
+_MOST_STAGE_SPANS = 256
+"""Of one call. Its own span has each stage's total, however long it runs."""
+
+_SHORTEST_WAIT_S = 0.001
+_WAITS = {stage for stage in Stage if stage.endswith("_wait")}
+
+_arrival: ContextVar[grpc.HandlerCallDetails] = ContextVar("arrival")
+
+
+class Traces(grpc.aio.ServerInterceptor):
+    """It is an interceptor only because a handler is not told its method's name."""
+
+    def __init__(self, endpoint: str | None) -> None:
+        """The SDK reads the rest, and a missing endpoint, from the `OTEL_*` variables."""
+        ours = {"service.name": "antiphon", "service.version": metadata.version("antiphon")}
+        resource = Resource.create(ours).merge(OTELResourceDetector().detect())
+        workers = Resource({"service.name": f"{resource.attributes['service.name']!s}-worker"})
+        self._processor = BatchSpanProcessor(OTLPSpanExporter(endpoint))
+        self._coordinator = self._tracer(resource)
+        self._worker = self._tracer(resource.merge(workers))
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        _arrival.set(handler_call_details)
+        return await continuation(handler_call_details)
+
+    def watch(self, record: Record) -> Watcher:
+        return _CallTrace(record, _arrival.get(), self._coordinator, self._worker)
+
+    def close(self) -> None:
+        """Export what is left. This blocks."""
+        self._processor.shutdown()  # type: ignore[no-untyped-call]
+
+    def _tracer(self, resource: Resource) -> trace.Tracer:
+        provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        provider.add_span_processor(self._processor)
+        return provider.get_tracer("antiphon")
+
+
+class _CallTrace(Watcher):
+    def __init__(
+        self,
+        record: Record,
+        arrival: grpc.HandlerCallDetails,
+        coordinator: trace.Tracer,
+        worker: trace.Tracer,
+    ) -> None:
+        self._record = record
+        self._coordinator, self._worker = coordinator, worker
+        self._epoch_ns = time.time_ns() - time.monotonic_ns()
+        self._stage_spans = 0
+        name = arrival.method.lstrip("/")
+        service, _, method = name.partition("/")
+        headers = dict(iter(arrival.invocation_metadata))
+        self._span = coordinator.start_span(
+            name,
+            TraceContextTextMapPropagator().extract(headers),
+            trace.SpanKind.SERVER,
+            {"rpc.system": "grpc", "rpc.service": service, "rpc.method": method},
+            start_time=self._ns(record.started_at),
+        )
+        self._parent = trace.set_span_in_context(self._span)
+        record.trace_id = trace.format_trace_id(self._span.get_span_context().trace_id)
+
+    def span(self, span: Span, *, by_worker: bool) -> None:
+        brief = span.stage in _WAITS and span.ended_at - span.started_at < _SHORTEST_WAIT_S
+        if brief or not self._span.is_recording():
+            return
+        self._stage_spans += 1
+        if self._stage_spans <= _MOST_STAGE_SPANS:
+            tracer = self._worker if by_worker else self._coordinator
+            child = tracer.start_span(
+                span.stage.value, self._parent, start_time=self._ns(span.started_at)
+            )
+            child.end(self._ns(span.ended_at))
+
+    def first_output(self, at: float) -> None:
+        self._span.add_event("first_output", timestamp=self._ns(at))
+
+    def end(self, profile: Profile) -> None:
+        record, span, error = self._record, self._span, self._record.error
+        span.set_attributes(
+            {
+                "rpc.grpc.status_code": error.code.value[0] if error else 0,
+                "antiphon.request_id": record.request_id,
+                "antiphon.model": record.model,
+                "antiphon.outcome": record.outcome,
+                "antiphon.audio_seconds": record.audio_seconds,
+                "antiphon.stage_spans_left_out": max(self._stage_spans - _MOST_STAGE_SPANS, 0),
+                **{f"antiphon.stage.{stage.name}_ms": stage.total_ms for stage in profile.stages},
+            }
+        )
+        if error and error is not Reason.CANCELLED:
+            # Never the message, which may quote a field of the request.
+            span.set_status(trace.StatusCode.ERROR, error.name)
+        span.end(self._ns(record.started_at + profile.total_ms / 1000))
+
+    def _ns(self, monotonic_s: float) -> int:
+        return self._epoch_ns + round(monotonic_s * 1e9)
