@@ -23,15 +23,20 @@ sys.path.append(str(PLUGINS))
 class Server(LocalServer):
     """A server whose log can be read back, with a client for it."""
 
-    def __init__(self, config_path, folder, env=None):
+    def __init__(self, config_path, folder, env=None, credentials=None):
         self.client = None
         self.log_path = folder / "server.log"
         self._log_file = self.log_path.open("w")
-        super().__init__(config_path, env=WITH_PLUGINS | (env or {}), stderr=self._log_file)
+        super().__init__(
+            config_path,
+            env=WITH_PLUGINS | (env or {}),
+            stderr=self._log_file,
+            credentials=credentials,
+        )
 
     def __enter__(self):
         super().__enter__()
-        self.client = Client(self.address)
+        self.client = Client(self.address, self.credentials)
         return self
 
     def __exit__(self, *error):
@@ -63,7 +68,7 @@ def antiphon(*arguments, env=None, **options):
 
 
 @contextmanager
-def serve(toml_text, folder, *, lock=True, ready=True, env=None):
+def serve(toml_text, folder, *, lock=True, ready=True, env=None, credentials=None):
     """Run a server from a configuration, or with none from the defaults."""
     path = None
     if toml_text is not None:
@@ -72,7 +77,7 @@ def serve(toml_text, folder, *, lock=True, ready=True, env=None):
         if lock and any(key in toml_text for key in ("source", "python", "voices")):
             locked = antiphon("lock", "--config", path, env=env)
             assert locked.returncode == 0, locked.stderr
-    with Server(path, folder, env) as server:
+    with Server(path, folder, env, credentials) as server:
         if ready:
             server.wait_ready()
         yield server

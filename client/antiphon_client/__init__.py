@@ -28,6 +28,7 @@ from antiphon.v1.synthesis_pb2 import (
 )
 from antiphon_client.async_client import AsyncClient
 from antiphon_client.client import Client
+from antiphon_client.credentials import Credentials
 from antiphon_client.errors import AntiphonError
 from antiphon_client.streams import AsyncStream, Stream
 
@@ -40,6 +41,7 @@ __all__ = [
     "Clear",
     "Cleared",
     "Client",
+    "Credentials",
     "Draining",
     "EndReason",
     "Finalize",

@@ -4,8 +4,6 @@ from collections.abc import AsyncIterable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Self, cast
 
-import grpc
-
 from antiphon.v1 import operations_pb2 as operations
 from antiphon.v1 import recognition_pb2 as recognition
 from antiphon.v1 import synthesis_pb2 as synthesis
@@ -13,6 +11,7 @@ from antiphon.v1.operations_pb2_grpc import OperationsServiceStub
 from antiphon.v1.recognition_pb2_grpc import RecognitionServiceStub
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import wire
+from antiphon_client.credentials import Credentials, open_async_channel, with_token
 from antiphon_client.errors import translated
 from antiphon_client.streams import AsyncStream
 
@@ -25,13 +24,28 @@ if TYPE_CHECKING:
 class AsyncClient:
     """A connection to one server, for one event loop. A failed call raises AntiphonError."""
 
-    def __init__(self, address: str = wire.DEFAULT_ADDRESS) -> None:
-        self._channel = grpc.aio.insecure_channel(address, wire.channel_options(address))
-        self._synthesis = cast("SynthesisServiceAsyncStub", SynthesisServiceStub(self._channel))
-        self._recognition = cast(
-            "RecognitionServiceAsyncStub", RecognitionServiceStub(self._channel)
+    def __init__(
+        self,
+        address: str = wire.DEFAULT_ADDRESS,
+        credentials: Credentials | None = None,
+        *,
+        service_config: str = "",
+    ) -> None:
+        """`service_config` is gRPC's, in JSON, to balance and retry over several nodes."""
+        credentials = credentials or Credentials()
+        self._channel = open_async_channel(address, credentials, service_config)
+        self._synthesis = cast(
+            "SynthesisServiceAsyncStub",
+            with_token(SynthesisServiceStub(self._channel), credentials),
         )
-        self._operations = cast("OperationsServiceAsyncStub", OperationsServiceStub(self._channel))
+        self._recognition = cast(
+            "RecognitionServiceAsyncStub",
+            with_token(RecognitionServiceStub(self._channel), credentials),
+        )
+        self._operations = cast(
+            "OperationsServiceAsyncStub",
+            with_token(OperationsServiceStub(self._channel), credentials),
+        )
 
     async def synthesize(
         self,

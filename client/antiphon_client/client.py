@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Self
 
-import grpc
-
 from antiphon.v1 import operations_pb2 as operations
 from antiphon.v1 import recognition_pb2 as recognition
 from antiphon.v1 import synthesis_pb2 as synthesis
@@ -13,6 +11,7 @@ from antiphon.v1.operations_pb2_grpc import OperationsServiceStub
 from antiphon.v1.recognition_pb2_grpc import RecognitionServiceStub
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import wire
+from antiphon_client.credentials import Credentials, open_channel, with_token
 from antiphon_client.errors import translated
 from antiphon_client.streams import Stream
 
@@ -20,11 +19,19 @@ from antiphon_client.streams import Stream
 class Client:
     """A connection to one server, which threads may share. A failed call raises AntiphonError."""
 
-    def __init__(self, address: str = wire.DEFAULT_ADDRESS) -> None:
-        self._channel = grpc.insecure_channel(address, wire.channel_options(address))
-        self._synthesis = SynthesisServiceStub(self._channel)
-        self._recognition = RecognitionServiceStub(self._channel)
-        self._operations = OperationsServiceStub(self._channel)
+    def __init__(
+        self,
+        address: str = wire.DEFAULT_ADDRESS,
+        credentials: Credentials | None = None,
+        *,
+        service_config: str = "",
+    ) -> None:
+        """`service_config` is gRPC's, in JSON, to balance and retry over several nodes."""
+        credentials = credentials or Credentials()
+        self._channel = open_channel(address, credentials, service_config)
+        self._synthesis = with_token(SynthesisServiceStub(self._channel), credentials)
+        self._recognition = with_token(RecognitionServiceStub(self._channel), credentials)
+        self._operations = with_token(OperationsServiceStub(self._channel), credentials)
 
     def synthesize(
         self,

@@ -15,13 +15,15 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from antiphon.v1 import operations_pb2 as operations
 from antiphon.v1.operations_pb2_grpc import OperationsServiceStub
-from antiphon_client import wire
+from antiphon_client.credentials import Credentials, open_channel, with_token
 
 _ANNOUNCEMENT = "listening on "
 _GIVEN_UP = (operations.WORKER_STATE_CRASH_LOOP, operations.WORKER_STATE_FAILED)
 _POLL_S = 0.1
 _ANSWER_S = 5.0
-# Longer than a server takes to drain its calls and stop its workers.
+# Longer than a server that has closed its port takes to exit.
+_EXIT_S = 10.0
+# Longer than a server takes to stop its workers.
 _STOP_S = 60.0
 
 
@@ -33,7 +35,8 @@ class LocalServer:
     """Runs a server for the length of a `with` block. It also ends if this process is killed.
 
     `env` is added to this process's environment. The server's log goes to `stderr`, a file or
-    descriptor as for `subprocess.Popen`, and by default to this process's.
+    descriptor as for `subprocess.Popen`, and by default to this process's. If the configuration
+    has tokens or TLS, `wait_ready` needs `credentials` that it accepts.
     """
 
     address: str
@@ -45,7 +48,9 @@ class LocalServer:
         *,
         env: Mapping[str, str] | None = None,
         stderr: IO[Any] | int | None = None,
+        credentials: Credentials | None = None,
     ) -> None:
+        self.credentials = credentials or Credentials()
         self._config = config
         self._env = env or {}
         self._stderr = stderr
@@ -94,6 +99,8 @@ class LocalServer:
     def __exit__(self, *_: object) -> None:
         with self.process:
             self.process.terminate()
+            assert self.process.stdin
+            self.process.stdin.close()  # which stops it at once, where the signal only drains it
             try:
                 with suppress(subprocess.TimeoutExpired):
                     self.process.wait(_STOP_S)
@@ -102,16 +109,34 @@ class LocalServer:
 
     def _settled_workers(self) -> list[operations.WorkerStatus] | None:
         """The workers, once the server is healthy or none of them is likely ever to start."""
-        with grpc.insecure_channel(self.address, wire.channel_options(self.address)) as channel:
+        with open_channel(self.address, self.credentials) as channel:
+            stub = with_token(OperationsServiceStub(channel), self.credentials)
             try:
                 health = HealthStub(channel).Check(HealthCheckRequest(), timeout=_ANSWER_S)
-                request = operations.GetStatusRequest()
-                status = OperationsServiceStub(channel).GetStatus(request, timeout=_ANSWER_S)
-            except grpc.RpcError:
+                status = stub.GetStatus(operations.GetStatusRequest(), timeout=_ANSWER_S)
+            except grpc.RpcError as error:
+                if error.code() is grpc.StatusCode.UNAVAILABLE:
+                    raise self._unreachable(error.details()) from None
+                if error.code() is grpc.StatusCode.UNAUTHENTICATED:
+                    raise LocalServerError(
+                        "the server is configured with tokens, so give one of them: in "
+                        "`credentials`, or to a command in ANTIPHON_TOKEN"
+                    ) from None
                 return None
         hopeless = all(worker.state in _GIVEN_UP for worker in status.workers)
         serving = health.status == HealthCheckResponse.SERVING
         return list(status.workers) if serving or hopeless else None
+
+    def _unreachable(self, details: str | None) -> LocalServerError:
+        """It was listening when it gave its address, so it is exiting or the handshake failed."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_EXIT_S)
+            return self._exited()
+        return LocalServerError(
+            "the server runs but can't be reached. If it is configured with TLS, give its "
+            "authority, the name on its certificate and any client certificate: in `credentials`, "
+            f"or to a command with the --tls-* options.\ngRPC said: {details}"
+        )
 
     def _exited(self) -> LocalServerError:
         return LocalServerError(

@@ -34,7 +34,7 @@ def test_the_commands_run(server, tmp_path, page):
 def test_the_python_runs(server, tmp_path, monkeypatch, capsys, page):
     monkeypatch.chdir(tmp_path)
     for client in (Client, AsyncClient):
-        monkeypatch.setattr(client.__init__, "__defaults__", (server.address,))
+        monkeypatch.setattr(client.__init__, "__defaults__", (server.address, None))
     server.client.synthesize("A call for the history.")
     for example in examples(page, "python"):
         exec(example.replace(wire.DEFAULT_ADDRESS, server.address), {})

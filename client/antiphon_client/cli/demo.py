@@ -16,6 +16,7 @@ from antiphon_client import (
     AudioEncoding,
     AudioFormat,
     Client,
+    Credentials,
     Finalize,
     Finalized,
     Profile,
@@ -41,10 +42,12 @@ def demo(
         "demo.wav"
     ),
     config: Annotated[Path | None, typer.Option(help="Run these models instead.")] = None,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Start a server, speak to a WAV file, transcribe it live, and show where the time went."""
     _heading("Starting a server", "(the first run downloads its models)")
-    with own_server(config) as server, Client(server.address) as client:
+    with own_server(config, credentials) as server, Client(server.address, credentials) as client:
         server.wait_ready()
         _show_processes(client)
 

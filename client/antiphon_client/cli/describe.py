@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from antiphon.v1 import operations_pb2 as operations
+from antiphon_client import Credentials
 from antiphon_client.cli.terminal import Server, connect, out
 from antiphon_client.plain import to_json
 from antiphon_client.profiler.tables import mebibytes, table
@@ -19,9 +20,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print the server's whole ans
 _TIMEOUT_S = 10.0
 
 
-def models(as_json: Json = False, server: Server = DEFAULT_ADDRESS) -> None:
+def models(
+    as_json: Json = False, server: Server = DEFAULT_ADDRESS, *, credentials: Credentials
+) -> None:
     """List the server's models, with their voices, languages and features."""
-    with connect(server) as client:
+    with connect(server, credentials) as client:
         listed = client.list_models(timeout_s=_TIMEOUT_S)
     if as_json:
         sys.stdout.write(to_json({"models": listed}))
@@ -54,9 +57,11 @@ def _facts(model: operations.Model) -> Table:
     return grid
 
 
-def status(as_json: Json = False, server: Server = DEFAULT_ADDRESS) -> None:
+def status(
+    as_json: Json = False, server: Server = DEFAULT_ADDRESS, *, credentials: Credentials
+) -> None:
     """Show the server's workers, their load and their memory, and why any has failed."""
-    with connect(server) as client:
+    with connect(server, credentials) as client:
         node = client.get_status(timeout_s=_TIMEOUT_S)
     if as_json:
         sys.stdout.write(to_json(node))

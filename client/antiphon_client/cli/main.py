@@ -12,6 +12,7 @@ from antiphon_client.cli.demo import demo
 from antiphon_client.cli.describe import models, status
 from antiphon_client.cli.profile import profile
 from antiphon_client.cli.say import say
+from antiphon_client.cli.security import with_security_options
 from antiphon_client.cli.terminal import CommandError, complain
 from antiphon_client.cli.transcribe import transcribe
 from antiphon_client.local import LocalServerError
@@ -42,7 +43,7 @@ def _app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for own in (demo, say, transcribe, models, status, profile):
-        app.command()(own)
+        app.command()(with_security_options(own))
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()
         if isinstance(command, typer.Typer):

@@ -10,6 +10,7 @@ from typing import Annotated, BinaryIO
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from antiphon_client import Credentials
 from antiphon_client.cli.files import STANDARD_STREAM, read_text, whole_file
 from antiphon_client.cli.terminal import (
     UINT32_MAX,
@@ -77,6 +78,8 @@ def profile(
     save_wav: Annotated[
         Path | None, typer.Option(help="Write the first text in the first voice here.")
     ] = None,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Put a server under load, check its answers, and report where the time went.
 
@@ -111,12 +114,12 @@ def profile(
             with ExitStack() as stack:
                 wav_file = stack.enter_context(whole_file(save_wav)) if save_wav else None
                 if config or start:
-                    local = stack.enter_context(own_server(config))
+                    local = stack.enter_context(own_server(config, credentials))
                     local.wait_ready()
                     server = local.address
                 report.server = server
                 with reaching(server), _progress() as bar:
-                    first = asyncio.run(run(report, settings, texts, audio or [], bar))
+                    first = asyncio.run(run(report, credentials, settings, texts, audio or [], bar))
                 if wav_file:
                     _write_wav(wav_file, first)
         except WorkloadError as error:

@@ -13,6 +13,7 @@ from antiphon_client import (
     AudioEncoding,
     AudioFormat,
     Client,
+    Credentials,
     FinishReason,
     Flush,
     Priority,
@@ -71,6 +72,8 @@ def say(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="An engine's own setting.")
     ] = None,
     server: Server = DEFAULT_ADDRESS,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Speak text to an audio file, or as WAV to a pipe."""
     piped = output == STANDARD_STREAM
@@ -95,7 +98,7 @@ def say(
         audio = reference.read_bytes() if reference else b""
         config.reference.CopyFrom(Reference(audio=audio, text=reference_text))
     source = _source(text, file)
-    with connect(server) as client:
+    with connect(server, credentials) as client:
         speech = speak(client, source, config, output)
     if not speech.samples:
         complain("warning", "nothing in the text could be spoken")

@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from antiphon_client import AntiphonError, Client, Transcript
+from antiphon_client import AntiphonError, Client, Credentials, Transcript
 from antiphon_client.local import LocalServer
 
 # Markup is off because much of what is printed comes from the user or the server. A pipe has no
@@ -24,7 +24,7 @@ out = Console(
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 Server = Annotated[
-    str, typer.Option(envvar="ANTIPHON_SERVER", metavar="HOST:PORT", help="The server to call.")
+    str, typer.Option(envvar="ANTIPHON_SERVER", metavar="HOST:PORT", help="Or unix:PATH.")
 ]
 INT32_MAX = 2**31 - 1
 UINT32_MAX = 2**32 - 1
@@ -54,20 +54,21 @@ def reaching(address: str) -> Iterator[None]:
             raise
         raise CommandError(
             f"no server answers at {address}. Start one with `antiphon serve`, or name another "
-            f"with --server or ANTIPHON_SERVER.\ngRPC said: {error.message}"
+            f"with --server or ANTIPHON_SERVER. If it uses TLS, check the --tls-* options."
+            f"\ngRPC said: {error.message}"
         ) from None
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Client]:
-    with reaching(address), Client(address) as client:
+def connect(address: str, credentials: Credentials) -> Iterator[Client]:
+    with reaching(address), Client(address, credentials) as client:
         yield client
 
 
-def own_server(config: Path | None) -> LocalServer:
+def own_server(config: Path | None, credentials: Credentials) -> LocalServer:
     """Its warnings and download bars reach the terminal, but not its line for each call."""
     level = os.environ.get("ANTIPHON_LOG_LEVEL", "warning")
-    return LocalServer(config, env={"ANTIPHON_LOG_LEVEL": level})
+    return LocalServer(config, credentials=credentials, env={"ANTIPHON_LOG_LEVEL": level})
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from antiphon_client import (
     AntiphonError,
     AudioFormat,
     Client,
+    Credentials,
     FinishReason,
     Priority,
     Profile,
@@ -81,6 +82,8 @@ def transcribe(
     rate: Annotated[int, typer.Option(min=0, max=INT32_MAX, help="For headerless audio.")] = 0,
     channels: Annotated[int, typer.Option(min=1, max=INT32_MAX, help="For headerless audio.")] = 1,
     server: Server = DEFAULT_ADDRESS,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Transcribe a recording of any length, or audio as it arrives on a pipe."""
     form = form or next((f for f in Format if output.suffix.lower() == f".{f}"), Format.TEXT)
@@ -106,7 +109,11 @@ def transcribe(
     # Channels' finals arrive in no fixed order, so they are sorted first unless somebody watches.
     incremental = form == Format.TEXT and (live or not separate_channels)
 
-    with open_input(file) as source, connect(server) as client, whole_file(output) as target:
+    with (
+        open_input(file) as source,
+        connect(server, credentials) as client,
+        whole_file(output) as target,
+    ):
 
         def write_line(final: Transcript) -> None:
             text = f"[{final.channel}] {final.text}" if separate_channels else final.text

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.progress import Progress
 
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS, Model
-from antiphon_client import AsyncClient, SynthesisConfig
+from antiphon_client import AsyncClient, Credentials, SynthesisConfig
 from antiphon_client.profiler import recordings
 from antiphon_client.profiler.abort import abort_check
 from antiphon_client.profiler.calls import Caller
@@ -32,6 +32,7 @@ _Call = Callable[[int], Awaitable[Request]]
 
 async def run(
     report: Report,
+    credentials: Credentials,
     settings: Settings,
     texts: Mapping[str, str],
     files: Sequence[Path],
@@ -39,7 +40,7 @@ async def run(
 ) -> Audio | None:
     """Fills in the report, and returns the audio of the first text in the first voice."""
     audio = {name: recordings.load(path) for name, path in by_name(files).items()}
-    async with AsyncClient(report.server) as client:
+    async with AsyncClient(report.server, credentials) as client:
         listed = await client.list_models(timeout_s=settings.timeout_s)
         report.status = await client.get_status(timeout_s=settings.timeout_s)
         report.models = choose_models(listed, settings, bool(texts), bool(audio))
