@@ -23,6 +23,16 @@ test: setup
 test-install: setup
 	$(BIN)/pytest tests/heavy/install
 
+# Also needs promtool and kustomize on the PATH.
+.PHONY: test-mesh
+test-mesh: setup .cache/mesh/.installed
+	PATH="$(CURDIR)/.cache/mesh/bin:$$PATH" $(BIN)/pytest tests/heavy/mesh
+
+.cache/mesh/.installed: requirements/mesh.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
