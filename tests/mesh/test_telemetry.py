@@ -191,7 +191,7 @@ def test_a_live_stream_is_counted_and_its_first_output_leaves_out_the_clients_de
         *_, profile = stream
     assert metric(node, "antiphon_audio_seconds_total", model="slow") == pytest.approx(0.6)
     first_output_s = metric(node, "antiphon_first_output_seconds_sum", model="slow")
-    assert 0.15 <= first_output_s <= profile.first_output_ms / 1000 - 0.45
+    assert 0.15 <= first_output_s < profile.first_output_ms / 1000 - 0.1
 
 
 def test_load_and_refusals_are_reported(node):

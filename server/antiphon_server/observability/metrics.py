@@ -47,7 +47,7 @@ class Metrics(prometheus.registry.Collector):
         self.gap_time = counter("antiphon_playback_gap_seconds_total", "Length of those gaps.")
         self.first_output = histogram(
             "antiphon_first_output_seconds",
-            "Time to the first audio or transcript, less waits for the client.",
+            "Time to the first audio or transcript, less waits for the client's input.",
             _SECONDS,
         )
         self.stages = histogram(

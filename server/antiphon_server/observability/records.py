@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from antiphon.v1 import common_pb2 as common
@@ -72,8 +72,8 @@ class Record:
         return self.error.name if self.error else "OK"
 
     def own_ms(self, until: float) -> float:
-        """The time up to a recent moment, less the waits for the client."""
-        return _own_ms(self._timeline.stages(until))
+        """The time up to a recent moment, less the waits for the client's input."""
+        return sum(t.total_ms for t in self._timeline.stages(until) if t.name != Stage.INPUT_WAIT)
 
     def offset_ms(self, at: float | None = None) -> float:
         """The time from the call's arrival to `at`, or else to its end or the present."""
@@ -168,13 +168,11 @@ class Record:
             segments=self._segments,
         )
         if self.audio_seconds:
-            profile.real_time_factor = _own_ms(profile.stages) / 1000 / self.audio_seconds
+            theirs = (Stage.INPUT_WAIT, Stage.CLIENT_WAIT)
+            ours_ms = sum(t.total_ms for t in profile.stages if t.name not in theirs)
+            profile.real_time_factor = ours_ms / 1000 / self.audio_seconds
         return profile
 
     def _enter_for(self, stage: Stage, at: float) -> None:
         if (state := _STATE_OF_STAGE.get(stage)) and self.transitions:  # not until it is valid
             self.enter(state, at)
-
-
-def _own_ms(stages: Iterable[Timing]) -> float:
-    return sum(t.total_ms for t in stages if t.name not in (Stage.INPUT_WAIT, Stage.CLIENT_WAIT))
