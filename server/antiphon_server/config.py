@@ -92,10 +92,17 @@ class Limits(Table):
     history: Count = 1000
 
 
+class Riva(Table):
+    enabled: bool = False
+    model_aliases: dict[str, str] = {}
+    voice_aliases: dict[str, str] = {}
+
+
 class Config(Table):
     listen: str = "127.0.0.1:50051"
     budget: Budget = Budget()
     limits: Limits = Limits()
+    riva: Riva = Riva()
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),
@@ -106,6 +113,7 @@ _TABLES: dict[str, type[Table]] = {
     "the top level": Config,
     "[budget]": Budget,
     "[limits]": Limits,
+    "[riva]": Riva,
     "[models.NAME]": ModelConfig,
 }
 

@@ -13,6 +13,7 @@ from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from antiphon.v1 import operations_pb2_grpc, recognition_pb2_grpc, synthesis_pb2_grpc
+from antiphon_server import riva
 from antiphon_server.config import Config
 from antiphon_server.errors import CallError, Reason, StartError
 from antiphon_server.node import Node
@@ -79,10 +80,11 @@ def _build(node: Node, health: Health) -> grpc.aio.Server:
         (recognition_pb2_grpc.add_RecognitionServiceServicer_to_server, RecognitionService(node)),
         (operations_pb2_grpc.add_OperationsServiceServicer_to_server, OperationsService(node)),
         (health_pb2_grpc.add_HealthServicer_to_server, health.servicer),
+        *riva.services(node),
     ]
     for add, service in services:
         add(service, server)
-    reflection.enable_server_reflection(_SERVICES, server)
+    reflection.enable_server_reflection([*_SERVICES, *riva.tasks_by_service(node.config)], server)
     return server
 
 

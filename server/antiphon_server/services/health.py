@@ -5,6 +5,7 @@ from typing import NoReturn
 from grpc_health.v1 import health, health_pb2
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS
+from antiphon_server import riva
 from antiphon_server.node import Node
 
 _Status = health_pb2.HealthCheckResponse
@@ -32,6 +33,10 @@ class Health:
         node = self._node
         ready = [pool for pool in node.pools.values() if pool.ready and not node.stopping]
         return {name: pool in ready for name, pool in node.pools.items()} | {
+            **{
+                name: any(pool.task == task for pool in ready)
+                for name, task in riva.tasks_by_service(node.config).items()
+            },
             "": node.started and bool(ready),
             "antiphon.v1.SynthesisService": any(pool.task == TASK_SYNTHESIS for pool in ready),
             "antiphon.v1.RecognitionService": any(pool.task == TASK_RECOGNITION for pool in ready),

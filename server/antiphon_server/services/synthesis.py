@@ -29,9 +29,7 @@ class SynthesisService:
 
         async def collect(response: Response) -> None:
             audio.extend(response.audio.data)
-            if (end := response.segment_end).finish_reason == FINISH_REASON_ERROR:
-                # A stream's caller is told which segment is missing; here nothing could say so.
-                raise CallError(Reason.ENGINE_ERROR, f"segment {end.segment} failed: {end.detail}")
+            raise_if_failed(response.segment_end)
 
         async with profiled(context, self._node.calls, TASK_SYNTHESIS) as call:
             pool, engine, config = await validate(self._node, call, request.config, request.text)
@@ -68,6 +66,12 @@ class SynthesisService:
                     lambda: speech.run(events),
                     lambda: Response(heartbeat=pb.SynthesisHeartbeat()),
                 )
+
+
+def raise_if_failed(end: pb.SegmentEnd) -> None:
+    """For a caller that gets only audio, and so can't be told which segment is missing."""
+    if end.finish_reason == FINISH_REASON_ERROR:
+        raise CallError(Reason.ENGINE_ERROR, f"segment {end.segment} failed: {end.detail}")
 
 
 async def validate(

@@ -1,0 +1,43 @@
+"""NVIDIA Riva's speech services, as translations to and from our own.
+
+The other modules here need the extra `riva`, so they are imported only when it is switched on.
+"""
+
+from typing import Any
+
+from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Task
+from antiphon_server.config import Config
+from antiphon_server.errors import StartError
+from antiphon_server.node import Node
+
+_TASKS_BY_SERVICE = {
+    "nvidia.riva.asr.RivaSpeechRecognition": TASK_RECOGNITION,
+    "nvidia.riva.tts.RivaSpeechSynthesis": TASK_SYNTHESIS,
+}
+
+
+def tasks_by_service(config: Config) -> dict[str, Task.ValueType]:
+    """The services that are switched on, for health and reflection."""
+    return _TASKS_BY_SERVICE if config.riva.enabled else {}
+
+
+def services(node: Node) -> list[tuple[Any, object]]:
+    """The services that are switched on, each after the function that adds it to a server."""
+    if not node.config.riva.enabled:
+        return []
+    try:
+        from riva.client.proto import riva_asr_pb2_grpc as asr
+        from riva.client.proto import riva_tts_pb2_grpc as tts
+    except ImportError as error:
+        raise StartError(
+            f"riva.enabled needs the extra `riva` ({error}); "
+            'in the checkout, run: pip install ".[riva]"'
+        ) from None
+
+    from antiphon_server.riva.recognition import RivaRecognition
+    from antiphon_server.riva.synthesis import RivaSynthesis
+
+    return [
+        (asr.add_RivaSpeechRecognitionServicer_to_server, RivaRecognition(node)),
+        (tts.add_RivaSpeechSynthesisServicer_to_server, RivaSynthesis(node)),
+    ]

@@ -1,0 +1,157 @@
+"""RivaSpeechRecognition, translated to and from RecognitionService."""
+
+from collections.abc import AsyncIterator
+from statistics import fmean
+
+from riva.client.proto import riva_asr_pb2 as asr
+
+from antiphon.v1 import recognition_pb2 as pb
+from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
+from antiphon_server.node import Node
+from antiphon_server.riva import names
+from antiphon_server.riva.turns import Turns, joined
+from antiphon_server.riva.wire import audio_format, translating
+from antiphon_server.services.boundary import Context, rpc
+from antiphon_server.services.recognition import RecognitionService
+
+
+class RivaRecognition:
+    def __init__(self, node: Node) -> None:
+        names.check_model_aliases(node)
+        self._node = node
+        self._service = RecognitionService(node)
+
+    async def Recognize(
+        self, request: asr.RecognizeRequest, context: Context
+    ) -> asr.RecognizeResponse:
+        async with rpc(context):
+            config = _config(self._node, request.config)
+        reply = await self._service.Recognize(
+            pb.RecognizeRequest(config=config, audio=request.audio), context
+        )
+        # One result a channel, and one for silence: many callers read only `results[0]`.
+        finals = list(reply.transcripts) or [pb.Transcript()]
+        results = [
+            asr.SpeechRecognitionResult(
+                alternatives=[_alternative(joined([f for f in finals if f.channel == channel]))],
+                channel_tag=channel + 1,
+                audio_processed=reply.profile.audio_seconds,
+            )
+            for channel in sorted({final.channel for final in finals})
+        ]
+        request_id = request.id.value or reply.profile.request_id
+        return asr.RecognizeResponse(results=results, id={"value": request_id})
+
+    async def StreamingRecognize(
+        self, requests: AsyncIterator[asr.StreamingRecognizeRequest], context: Context
+    ) -> None:
+        stream = _Stream(self._node)
+        await self._service.StreamRecognize(
+            stream.events(requests), translating(context, stream.response)
+        )
+
+    async def GetRivaSpeechRecognitionConfig(
+        self, request: asr.RivaSpeechRecognitionConfigRequest, context: Context
+    ) -> asr.RivaSpeechRecognitionConfigResponse:
+        async with rpc(context):
+            wanted = names.recognition_model(self._node, request.model_name)
+            reply = asr.RivaSpeechRecognitionConfigResponse()
+            for name, model in names.described(self._node, TASK_RECOGNITION, wanted).items():
+                # A Riva model does one or the other, and clients filter the list by it.
+                for kind in ("online", "offline"):
+                    parameters = {
+                        "type": kind,
+                        "language_code": ",".join(model.languages),
+                        "sample_rate": str(model.sample_rate_hz),
+                    }
+                    reply.model_config.add(model_name=name, parameters=parameters)
+            return reply
+
+
+class _Stream:
+    """Both directions of one StreamingRecognize call."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._id = ""
+        self._turns: Turns | None = None
+
+    async def events(
+        self, requests: AsyncIterator[asr.StreamingRecognizeRequest]
+    ) -> AsyncIterator[pb.StreamRecognizeRequest]:
+        async for request in requests:
+            if request.HasField("streaming_config"):
+                yield pb.StreamRecognizeRequest(config=self._begin(request))
+            else:
+                audio = pb.RecognitionAudio(data=request.audio_content)
+                yield pb.StreamRecognizeRequest(audio=audio)
+            if request.runtime_config.get("force_eou", "").lower() == "true":
+                yield pb.StreamRecognizeRequest(finalize=pb.Finalize())
+
+    def response(self, event: pb.StreamRecognizeResponse) -> asr.StreamingRecognizeResponse | None:
+        self._id = self._id or event.started.request_id
+        if self._turns:
+            transcript = self._turns.follow(event)
+        else:
+            transcript = event.transcript if event.HasField("transcript") else None
+        if not (transcript or event.HasField("heartbeat")):
+            return None
+        response = asr.StreamingRecognizeResponse(id={"value": self._id})
+        if transcript:
+            response.results.add(
+                alternatives=[_alternative(transcript, with_words=transcript.is_final)],
+                is_final=transcript.is_final,
+                channel_tag=transcript.channel + 1,
+                audio_processed=transcript.end_ms / 1000,
+            )
+        return response
+
+    def _begin(self, request: asr.StreamingRecognizeRequest) -> pb.RecognitionConfig:
+        config = _config(self._node, request.streaming_config.config)
+        config.interim_results = request.streaming_config.interim_results
+        self._id = request.id.value
+        # A final that is held back is shown as an interim, so a failed stream loses no text.
+        if config.interim_results and not config.separate_channels:
+            self._turns = Turns()
+        return config
+
+
+def _config(node: Node, given: asr.RecognitionConfig) -> pb.RecognitionConfig:
+    name = names.recognition_model(node, given.model)
+    # LiveKit asks for word times whatever the model, so extras that one lacks are left out.
+    description = node.pool(name, TASK_RECOGNITION).description
+    can = description.model.capabilities if description else Capabilities()
+    config = pb.RecognitionConfig(
+        model=name,
+        language="" if given.language_code.lower() == "multi" else given.language_code,
+        format=audio_format(given.encoding, given.sample_rate_hertz, given.audio_channel_count),
+        word_times=given.enable_word_time_offsets and can.word_times,
+        separate_channels=given.enable_separate_recognition_per_channel,
+    )
+    for hints in given.speech_contexts:
+        if can.hotwords and hints.boost >= 0:  # a negative boost asks for the opposite
+            config.hotwords.extend(hints.phrases)
+    if given.endpointing_config.stop_history > 0:  # Riva's clients write "unset" as -1 or 0
+        config.endpoint_silence_ms = given.endpointing_config.stop_history
+    return config
+
+
+def _alternative(
+    transcript: pb.Transcript, *, with_words: bool = True
+) -> asr.SpeechRecognitionAlternative:
+    words = transcript.words if with_words else []
+    confidences = [word.confidence for word in words if word.HasField("confidence")]
+    return asr.SpeechRecognitionAlternative(
+        transcript=transcript.text,
+        confidence=fmean(confidences) if confidences else 0,
+        language_code=[transcript.language] if transcript.language else [],
+        words=[
+            asr.WordInfo(
+                word=word.text,
+                start_time=round(word.start_ms),
+                end_time=round(word.end_ms),
+                confidence=word.confidence,
+            )
+            for word in words
+        ],
+    )

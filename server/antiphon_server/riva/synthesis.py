@@ -1,0 +1,117 @@
+"""RivaSpeechSynthesis, translated to and from SynthesisService."""
+
+import re
+from collections.abc import AsyncIterator
+
+from riva.client.proto import riva_tts_pb2 as tts
+
+from antiphon.v1 import synthesis_pb2 as pb
+from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.node import Node
+from antiphon_server.riva import names
+from antiphon_server.riva.wire import audio_format, translating
+from antiphon_server.services.boundary import Context, rpc
+from antiphon_server.services.synthesis import SynthesisService, raise_if_failed
+
+_FIXED_FOR_A_STREAM = ("voice_name", "language_code", "encoding", "sample_rate_hz")
+_SSML = re.compile(r"\s*<speak[\s>]")
+
+
+class RivaSynthesis:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._service = SynthesisService(node)
+
+    async def Synthesize(
+        self, request: tts.SynthesizeSpeechRequest, context: Context
+    ) -> tts.SynthesizeSpeechResponse:
+        async with rpc(context):
+            ours = pb.SynthesizeRequest(config=_config(self._node, request), text=_text(request))
+        reply = await self._service.Synthesize(ours, context)
+        request_id = request.id.value or reply.profile.request_id
+        return tts.SynthesizeSpeechResponse(audio=reply.audio, id={"value": request_id})
+
+    async def SynthesizeOnline(
+        self, requests: AsyncIterator[tts.SynthesizeSpeechRequest], context: Context
+    ) -> None:
+        stream = _Stream(self._node)
+        await self._service.StreamSynthesize(
+            stream.events(requests), translating(context, stream.response)
+        )
+
+    async def GetRivaSynthesisConfig(
+        self, request: tts.RivaSynthesisConfigRequest, context: Context
+    ) -> tts.RivaSynthesisConfigResponse:
+        async with rpc(context):
+            reply = tts.RivaSynthesisConfigResponse()
+            models = names.described(self._node, TASK_SYNTHESIS, request.model_name)
+            for name, model in models.items():
+                # Clients read this as a list of voices named `voice_name.subvoice`.
+                parameters = {
+                    "voice_name": name,
+                    "subvoices": ",".join(f"{voice}:{n}" for n, voice in enumerate(model.voices)),
+                    "language_code": ",".join(model.languages),
+                    "sample_rate": str(model.sample_rate_hz),
+                }
+                reply.model_config.add(model_name=name, parameters=parameters)
+            return reply
+
+
+class _Stream:
+    """Both directions of one SynthesizeOnline call."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._id = ""
+
+    async def events(
+        self, requests: AsyncIterator[tts.SynthesizeSpeechRequest]
+    ) -> AsyncIterator[pb.StreamSynthesizeRequest]:
+        first = None
+        async for request in requests:
+            if first is None:
+                first, self._id = request, request.id.value
+                yield pb.StreamSynthesizeRequest(config=_config(self._node, request))
+            _check_unchanged(first, request)
+            # Each request is a whole sentence or more, and its sender may wait to hear it.
+            yield pb.StreamSynthesizeRequest(text=pb.Text(text=_text(request)))
+            yield pb.StreamSynthesizeRequest(flush=pb.Flush())
+
+    def response(self, event: pb.StreamSynthesizeResponse) -> tts.SynthesizeSpeechResponse | None:
+        self._id = self._id or event.started.request_id
+        raise_if_failed(event.segment_end)
+        if not event.HasField("audio"):
+            return None  # even for a heartbeat: clients take any response as audio
+        return tts.SynthesizeSpeechResponse(audio=event.audio.data, id={"value": self._id})
+
+
+def _config(node: Node, request: tts.SynthesizeSpeechRequest) -> pb.SynthesisConfig:
+    model, voice = names.synthesis_voice(node, request.voice_name)
+    config = pb.SynthesisConfig(
+        model=model,
+        language=request.language_code,
+        format=audio_format(request.encoding, request.sample_rate_hz),
+    )
+    if (prompt := request.zero_shot_data).audio_prompt:
+        config.reference.audio, config.reference.text = prompt.audio_prompt, prompt.transcript
+    else:
+        config.voice = voice
+    return config
+
+
+def _text(request: tts.SynthesizeSpeechRequest) -> str:
+    text: str = request.text
+    if _SSML.match(text):
+        message = "text is SSML, whose tags would be read aloud; send plain text"
+        raise CallError(Reason.INVALID_INPUT, message)
+    return text
+
+
+def _check_unchanged(
+    first: tts.SynthesizeSpeechRequest, later: tts.SynthesizeSpeechRequest
+) -> None:
+    for field in _FIXED_FOR_A_STREAM:
+        if (value := getattr(later, field)) and value != getattr(first, field):
+            message = f"{field} can't change within a stream; open another for the new one"
+            raise CallError(Reason.INVALID_EVENT, message)
