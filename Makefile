@@ -42,7 +42,26 @@ protos: $(OLDEST)/.installed
 
 pins: setup
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command 'make pins' --group dev pyproject.toml -o requirements/dev.txt
+		--custom-compile-command 'make pins' --group dev --extra riva pyproject.toml -o requirements/dev.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make pins' tests/heavy/riva_plugins/requirements.in \
+		-o requirements/riva-plugins.txt
+
+# Needs Node.js, grpcurl, jq and the Debian packages that examples/README.md lists.
+.PHONY: test-examples
+test-examples: setup
+	mkdir -p .cache
+	$(BIN)/pytest --basetemp .cache/examples tests/heavy/examples
+
+# Pipecat holds protobuf back, so the plug-ins get an environment of their own.
+.PHONY: test-riva-plugins
+test-riva-plugins: setup .cache/riva-plugins/.installed
+	$(BIN)/pytest tests/heavy/riva_plugins
+
+.cache/riva-plugins/.installed: requirements/riva-plugins.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-deps --no-compile --requirement $<
+	touch $@
 
 PROTOC = PATH="$(OLDEST)/bin:$$PATH" $(OLDEST)/bin/python -m grpc_tools.protoc -Iprotos
 generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
