@@ -120,6 +120,12 @@ class Tracing(Table):
     endpoint: Annotated[str, StringConstraints(pattern=r"^https?://.")] | None = None
 
 
+class Riva(Table):
+    enabled: bool = False
+    model_aliases: dict[str, str] = {}
+    voice_aliases: dict[str, str] = {}
+
+
 class Config(Table):
     listen: str = "127.0.0.1:50051"
     budget: Budget = Budget()
@@ -130,6 +136,7 @@ class Config(Table):
     health: SidePort = SidePort()
     metrics: SidePort = SidePort()
     tracing: Tracing = Tracing()
+    riva: Riva = Riva()
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),
@@ -146,6 +153,7 @@ _TABLES: dict[str, type[Table]] = {
     "[health]": SidePort,
     "[metrics]": SidePort,
     "[tracing]": Tracing,
+    "[riva]": Riva,
     "[models.NAME]": ModelConfig,
 }
 
