@@ -1,7 +1,10 @@
+import queue
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
+from riva.client.proto import riva_asr_pb2, riva_asr_pb2_grpc, riva_audio_pb2
 
 from antiphon_client import (
     Draining,
@@ -12,7 +15,7 @@ from antiphon_client import (
     Transcript,
 )
 from tests.harness import eventually
-from tests.mesh.nodes import METRICS, health, metric
+from tests.mesh.nodes import DIRECT, METRICS, health, metric
 from tests.scripted import (
     at_work,
     audio_of,
@@ -80,6 +83,32 @@ def test_at_the_limit_recognition_sends_its_finals_and_where_to_resume(tmp_path)
     assert isinstance(final, Transcript) and final.is_final and final.text.startswith("word0 ")
     assert isinstance(heartbeat, RecognitionHeartbeat)
     assert heartbeat.settled_ms == pytest.approx(len(audio) / 32, abs=1)
+
+
+def test_a_riva_stream_gets_its_finals_too(tmp_path):
+    tables = [
+        "[drain]\ngrace_s = 0\nflush_s = 3600\n[riva]\nenabled = true\n",
+        model("ears", "scripted-asr"),
+    ]
+    raw = {"encoding": riva_audio_pb2.LINEAR_PCM, "sample_rate_hertz": 16_000}
+    request, requests, responses = riva_asr_pb2.StreamingRecognizeRequest, queue.SimpleQueue(), []
+    requests.put(request(streaming_config={"config": raw, "interim_results": True}))
+    requests.put(request(audio_content=speech(0)))
+    with (
+        scripted_server(tmp_path, *tables) as server,
+        grpc.insecure_channel(server.address, DIRECT) as channel,
+    ):
+        stub = riva_asr_pb2_grpc.RivaSpeechRecognitionStub(channel)
+        call = stub.StreamingRecognize(iter(requests.get, None))
+        try:
+            assert not next(r for r in call if r.results).results[0].is_final
+            server.process.terminate()
+            with pytest.raises(grpc.RpcError):
+                responses.extend(call)
+        finally:
+            requests.put(None)
+    assert call.code() is grpc.StatusCode.UNAVAILABLE
+    assert [result for response in responses for result in response.results][-1].is_final
 
 
 def test_a_flush_that_hangs_is_given_up(tmp_path):

@@ -47,6 +47,7 @@ def node(pki):
     tables = [
         f'{tls_table(pki)}client_ca_file = "ca.pem"\n[auth]\ntokens_file = "tokens"\n',
         f'[health]\nlisten = "127.0.0.1:0"\n{METRICS}',
+        "[riva]\nenabled = true\n",
         model("m"),
     ]
     credentials = Credentials(
@@ -80,7 +81,7 @@ def methods(node):
             ).file_descriptor_response.file_descriptor_proto
         ]
     found = {f"/{f.package}.{s.name}/{m.name}" for f in files for s in f.service for m in s.method}
-    assert len(found) >= 11
+    assert len(found) >= 17 and "/nvidia.riva.asr.RivaSpeechRecognition/Recognize" in found
     return found
 
 
