@@ -2,9 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -14,31 +13,47 @@ async def alongside(
     main: Coroutine[Any, Any, Result], *helpers: Coroutine[Any, Any, object]
 ) -> Result:
     """Run helpers for as long as `main` runs."""
-    async with _task_group() as group:
-        result = group.create_task(main)
-        tasks = [group.create_task(helper) for helper in helpers]
-        await asyncio.wait([result])
-        for task in tasks:
-            task.cancel()
+    result = asyncio.create_task(main)
+    await _join([result], [asyncio.create_task(helper) for helper in helpers])
     return result.result()
 
 
 async def together(*work: Coroutine[Any, Any, Result]) -> list[Result]:
     """Like `asyncio.gather`, but nothing outlives the call."""
-    async with _task_group() as group:
-        tasks = [group.create_task(part) for part in work]
+    tasks = [asyncio.create_task(part) for part in work]
+    await _join(tasks, [])
     return [task.result() for task in tasks]
 
 
-@asynccontextmanager
-async def _task_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """A task group whose first error is raised as itself."""
+async def _join(wanted: list[asyncio.Task[Any]], helpers: list[asyncio.Task[Any]]) -> None:
+    """Wait for the wanted tasks or for anybody's error, then end them all.
+
+    A `TaskGroup` would wrap the error, and would drop a cancellation that came at the same time.
+    """
+    tasks = wanted + helpers
     try:
-        async with asyncio.TaskGroup() as group:
-            yield group
-    except BaseExceptionGroup as errors:
-        first = errors.exceptions[0]
-        raise first from first.__cause__
+        while not all(task.done() for task in wanted):
+            running = [task for task in tasks if not task.done()]
+            await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in running:
+                if task.done():
+                    task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await despite_cancellation(asyncio.gather(*tasks, return_exceptions=True))
+
+
+async def despite_cancellation(work: asyncio.Future[Any]) -> None:
+    """Let clean-up finish, and only then pass on any cancellation."""
+    cancellation = None
+    while not work.done():
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation
 
 
 async def abandonable(work: Callable[[], Result]) -> Result:

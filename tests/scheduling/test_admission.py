@@ -3,9 +3,9 @@ import random
 import pytest
 
 from antiphon_server.scheduling.admission import (
-    BATCH_PATIENCE_S,
     EXPECTATION_S,
     QUEUE_WAIT_S,
+    TURN_S,
     Admission,
     Standing,
     Ticket,
@@ -36,7 +36,7 @@ def test_past_capacity_calls_queue_then_are_refused():
     assert names(*tickets) == ["WORKING", "QUEUED", "QUEUED", "REFUSED"]
     policy.leave(tickets[0])
     policy.decide(0.1)
-    assert policy.next_decision_at() == QUEUE_WAIT_S
+    assert policy.next_decision_at(0.1) == QUEUE_WAIT_S
     policy.decide(QUEUE_WAIT_S)
     assert names(*tickets[1:]) == ["WORKING", "REFUSED", "REFUSED"]
 
@@ -52,16 +52,17 @@ def test_a_waking_stream_is_never_refused_and_goes_before_new_calls():
     policy.rest(sleeper, 0)
     worker = arrive(policy)
     policy.wake(sleeper, 1)
-    newcomer = arrive(policy, 60)
+    newcomer = arrive(policy, 2)
     policy.leave(worker)
-    policy.decide(60.1)
+    policy.decide(2.1)
     assert names(sleeper, newcomer) == ["WORKING", "QUEUED"]
 
 
 def test_a_burst_of_idle_streams_is_admitted_whole():
     policy = admission(2)
     tickets = [arrive(policy, eager=False) for _ in range(100)]
-    while (now := policy.next_decision_at()) is not None:
+    now = 0
+    while (now := policy.next_decision_at(now)) is not None:
         policy.decide(now)
     assert set(names(*tickets)) == {"IDLE"}
 
@@ -101,9 +102,33 @@ def test_batch_work_is_not_starved_by_a_constant_queue_of_realtime_calls(eager):
             policy.wake(batch, now)
         if batch.standing is Standing.WORKING:
             break
-    assert now <= 2 * BATCH_PATIENCE_S + 0.2
+    assert now <= 2 * TURN_S + 0.2
     arrive(policy, now)
     assert batch.standing is Standing.WORKING
+    assert names(arrive(policy, now + TURN_S), batch) == ["WORKING", "WAKING"]
+
+
+def test_a_waking_stream_takes_turns_with_calls_that_never_end():
+    policy = admission(2)
+    sleeper = arrive(policy)
+    policy.rest(sleeper, 0)
+    tickets = [sleeper, arrive(policy), arrive(policy)]
+    policy.wake(sleeper, now := 1)
+    waiters = []
+    for _ in range(6):
+        policy.decide(now := policy.next_decision_at(now))
+        (waiter,) = policy.waiting()
+        assert now - waiter.since < TURN_S
+        waiters.append(waiter)
+    assert set(waiters) == set(tickets)
+
+
+def test_a_small_batch_call_is_not_held_up_for_long_by_a_wide_one():
+    policy = admission(8)
+    arrive(policy)
+    wide, small = arrive(policy, batch=True, slots=8), arrive(policy, batch=True)
+    policy.decide(policy.next_decision_at(0))
+    assert names(wide, small) == ["QUEUED", "WORKING"]
 
 
 def test_a_lost_replicas_calls_move_to_another_ahead_of_new_ones():
@@ -169,5 +194,5 @@ def test_capacity_holds_nothing_starves_and_every_slot_comes_back(seed):
         for ticket in [t for t in tickets if t not in policy.waiting()]:
             policy.leave(ticket)
             tickets.remove(ticket)
-    assert not tickets and policy.next_decision_at() is None
+    assert not tickets and policy.next_decision_at(now) is None
     assert [policy.active(replica) for replica in range(len(sizes))] == [0] * len(sizes)

@@ -7,14 +7,28 @@ import pytest
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FAILED
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import (
+    Finalize,
+    Finalized,
     Priority,
     SegmentStart,
     SynthesisAudio,
     SynthesisConfig,
     SynthesisStarted,
+    Transcript,
 )
 from tests.harness import eventually
-from tests.scripted import at_work, audio_of, expected_pcm, failing, model, scripted_server, until
+from tests.scripted import (
+    at_work,
+    audio_of,
+    expected_pcm,
+    failing,
+    model,
+    of,
+    pcm_config,
+    scripted_server,
+    speech,
+    until,
+)
 
 CHAPTER = "This sentence is only here to take a while. " * 400
 
@@ -25,6 +39,7 @@ def node(tmp_path_factory):
         "[limits]\nstall_timeout_s = 3\nfirst_message_timeout_s = 1\n",
         model("one", capacity=1, queue=1, max_streams=20, options={"decode_ms": 1}),
         model("pair", capacity=2, replicas=2),
+        model("ears", "scripted-asr", capacity=1, replicas=2),
         model("timed", request_timeout_s=0.5),
     ]
     with scripted_server(tmp_path_factory.mktemp("load"), *tables) as server:
@@ -87,6 +102,24 @@ def test_calls_spread_over_replicas_and_share_steps_on_each(node, client):
             loads = sorted(node.worker("pair", replica).active for replica in (0, 1))
             assert loads == [count // 2, (count + 1) // 2]
         assert client.synthesize("Hello there.", pair).profile.counters["max_batch_size"] == 2
+
+
+def test_a_waking_listener_moves_to_a_replica_that_has_room(node, client):
+    def loads():
+        return [node.worker("ears", replica).active for replica in (0, 1)]
+
+    with client.stream_recognize(config=pcm_config()) as first:
+        first.send(speech(0))
+        first.send(Finalize())
+        until(Finalized, first)
+        eventually(lambda: loads() == [0, 0])
+        silence = (time.sleep(0.1) or bytes(3200) for _ in range(600))
+        with client.stream_recognize(silence, pcm_config()):
+            eventually(lambda: loads() == [1, 0])
+            first.send(speech(0))
+            eventually(lambda: loads() == [1, 1])
+            first.end()
+            assert [final.utterance for final in of(Transcript, first)] == [1]
 
 
 def test_a_stalled_reader_is_paused_then_reclaimed(node, client):

@@ -153,6 +153,13 @@ def test_a_unary_reply_never_hides_a_failed_segment(client):
         client.synthesize("Fine. RAISE it.")
 
 
+def test_a_refused_segment_ends_the_call_only_after_those_before_it(client):
+    events = []
+    with failing("INVALID_ARGUMENT", "INVALID_INPUT"):
+        events += client.stream_synthesize("Fine so far. REFUSE", SynthesisConfig(max_lead_ms=200))
+    assert of(SegmentEnd, events)[0].end_sample_offset == 9 * 1600
+
+
 def test_what_an_engine_carries_reaches_later_segments_across_idle_spells(client):
     with client.stream_synthesize() as stream:
         carried = []

@@ -123,6 +123,14 @@ def test_other_models_are_retried_only_before_a_segments_first_audio(node, clien
             list(stream)
 
 
+def test_audio_that_was_made_but_not_sent_is_made_again_on_any_model(node, client):
+    config = SynthesisConfig(model="random", seed=1, max_lead_ms=200, request_id="ahead")
+    with client.stream_synthesize("X" * 30 + "! " + "Y" * 70, config) as stream:
+        eventually(lambda: client.get_request("ahead").profile.counters["tokens"] > 30)
+        os.kill(node.worker("random").pid, signal.SIGKILL)
+        assert audio_of(stream) == expected_pcm(1, 30, 70)
+
+
 def test_a_poison_request_fails_alone(node, client):
     before = node.worker("main").restarts
     with at_work(client, SynthesisConfig(seed=2)) as bystander:

@@ -14,8 +14,10 @@ QUEUE_WAIT_S = 0.5
 EXPECTATION_S = 0.1
 """Room is kept this long for an admitted stream's first input, which is a round trip away."""
 
-BATCH_PATIENCE_S = 2.0
-"""After this wait a batch call takes the next free slot ahead of new realtime calls."""
+TURN_S = 2.0
+"""What keeps anybody from starving. After this wait a batch call takes the next free slot ahead of
+new realtime calls, and a waking stream takes the slot of whoever has worked longest. Either then
+keeps it for at least as long."""
 
 
 class Standing(Enum):
@@ -38,7 +40,7 @@ class Ticket:
     replica: int | None = None
     """Where it works. Unless it is working, the one replica that it can work on, if any."""
     protected: bool = False
-    """A batch call that a realtime call can't take the slot from."""
+    """A batch call in its turn, which a new realtime call can't take the slot from."""
 
     @property
     def yields(self) -> bool:
@@ -67,7 +69,6 @@ class Admission:
 
     def rest(self, ticket: Ticket, now: float) -> None:
         if ticket.standing in (Standing.WORKING, Standing.WAKING):
-            ticket.protected = False
             self._move(ticket, Standing.IDLE, now)
 
     def leave(self, ticket: Ticket) -> None:
@@ -93,6 +94,8 @@ class Admission:
         for ticket in self._of(Standing.EXPECTED):
             if now >= ticket.since + EXPECTATION_S:
                 self._move(ticket, Standing.IDLE, now)
+        for ticket in self._tickets[Standing.WORKING]:
+            ticket.protected &= now < ticket.since + TURN_S
         for ticket in self._of(Standing.WAKING):
             if not ticket.batch:
                 self._place(ticket, now)
@@ -102,11 +105,13 @@ class Admission:
         changed, self._changed = self._changed, []
         return changed
 
-    def next_decision_at(self) -> float | None:
+    def next_decision_at(self, now: float) -> float | None:
         """When time alone will next change something."""
         times = [t.since + EXPECTATION_S for t in self._tickets[Standing.EXPECTED]]
         times += [t.since + QUEUE_WAIT_S for t in self._tickets[Standing.QUEUED] if not t.batch]
-        return min(times, default=None)
+        if waiting := self.waiting():
+            times += [t.since + TURN_S for t in waiting + self._of(Standing.WORKING)]
+        return min((at for at in times if at > now), default=None)
 
     def _serve_patient_batch(self, now: float) -> None:
         """Keep one batch call at work however many realtime calls arrive."""
@@ -115,7 +120,7 @@ class Admission:
         if self._room(taking_from_batch=False) <= 0:
             return
         for ticket in sorted((t for t in self.waiting() if t.batch), key=lambda t: t.since):
-            if now < ticket.since + BATCH_PATIENCE_S:
+            if now < ticket.since + TURN_S:
                 return
             if ticket.standing is Standing.QUEUED and not ticket.eager:
                 self._move(ticket, Standing.IDLE, now)  # it asks for its slot once it has input
@@ -159,7 +164,7 @@ class Admission:
         free = [r for r in allowed if self.active(r) + ticket.slots <= self.capacities[r]]
         if free:
             ticket.replica = min(free, key=lambda r: self.active(r) / self.capacities[r])
-        elif ticket.batch or not (displaced := self._newest_yielding(allowed)):
+        elif ticket.batch or not (displaced := self._displaced_by(ticket, allowed, now)):
             return False
         else:
             self._move(displaced, Standing.WAKING, now)
@@ -167,9 +172,13 @@ class Admission:
         self._move(ticket, Standing.WORKING, now)
         return True
 
-    def _newest_yielding(self, replicas: Container[int]) -> Ticket | None:
-        working = reversed(self._tickets[Standing.WORKING])
-        return next((t for t in working if t.yields and t.replica in replicas), None)
+    def _displaced_by(self, ticket: Ticket, replicas: Container[int], now: float) -> Ticket | None:
+        """The newest batch call or, for one that has waited a turn, whoever has worked longest."""
+        working = [t for t in self._tickets[Standing.WORKING] if t.replica in replicas]
+        candidates = [t for t in reversed(working) if t.yields]
+        if now >= ticket.since + TURN_S:
+            candidates += [t for t in working if now >= t.since + TURN_S]
+        return next(iter(candidates), None)
 
     def _room(self, *, taking_from_batch: bool) -> int:
         held = self._firm_slots() if taking_from_batch else _slots(self._tickets[Standing.WORKING])
@@ -186,7 +195,7 @@ class Admission:
     def _move(self, ticket: Ticket, standing: Standing, now: float) -> None:
         self._tickets[ticket.standing].pop(ticket, None)
         self._tickets[standing][ticket] = None
-        ticket.standing, ticket.since = standing, now
+        ticket.standing, ticket.since, ticket.protected = standing, now, False
         self._changed.append(ticket)
 
 

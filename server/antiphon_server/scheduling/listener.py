@@ -20,8 +20,11 @@ _WINDOW_S = 120
 
 _MOST_OPEN_SETTLES = 256
 
-_IDLE_S = 0.4
-"""A stream that sends nothing for this long gives up its slot, in time for a queued call."""
+_IDLE_S = 2.0
+"""A stream that sends nothing for this long gives up its slot. Live senders leave shorter gaps."""
+
+_IDLE_AFTER_SETTLE_S = 0.4
+"""One that has ended its turn does so sooner, in time for a queued call."""
 
 _SAMPLE_BYTES = 4
 
@@ -47,7 +50,8 @@ class Listener:
         self._audio: deque[tuple[int, worker.Listen]] = deque()
         self._settles: deque[tuple[int, worker.Settle]] = deque()
         self._worker_busy = False
-        self._active_at = 0.0
+        self._idle_at = 0.0
+        self._resting = False
 
     @property
     def has_room(self) -> bool:
@@ -63,17 +67,18 @@ class Listener:
         self.frames += len(block)
         listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1])
         self._audio.append((self.frames, listen))
-        self._forward(listen=listen)
+        self._forward(_IDLE_S, listen=listen)
 
     def settle(self, settle_id: str, reason: EndReason.ValueType) -> None:
         settle = worker.Settle(id=settle_id, reason=reason)
         self._settles.append((self.frames, settle))
-        self._forward(settle=settle)
+        self._forward(_IDLE_AFTER_SETTLE_S, settle=settle)
 
     async def run(self) -> NoReturn:
         while True:
             job = await self._tenancy.open_job(self._opening)
-            self._worker_busy, self._active_at = False, time.monotonic()
+            self._worker_busy = False
+            self._idle_at = max(self._idle_at, time.monotonic() + _IDLE_AFTER_SETTLE_S)
             self._replay()
             try:
                 async for event in self._tenancy.events(job):
@@ -84,14 +89,20 @@ class Listener:
 
     async def rest_when_idle(self) -> NoReturn:
         while True:
-            idle_in_s = self._active_at + _IDLE_S - time.monotonic()
+            idle_in_s = self._idle_at - time.monotonic()
             if idle_in_s <= 0 and self._tenancy.job and not (self._worker_busy or self._settles):
+                self._resting = True
                 self._tenancy.set_work(False)
-            await asyncio.sleep(idle_in_s if idle_in_s > 0 else _IDLE_S)
+            await asyncio.sleep(
+                idle_in_s if 0 < idle_in_s < _IDLE_AFTER_SETTLE_S else _IDLE_AFTER_SETTLE_S
+            )
 
-    def _forward(self, **command: worker.Listen | worker.Settle) -> None:
-        self._active_at = time.monotonic()
+    def _forward(self, idle_in_s: float, **command: worker.Listen | worker.Settle) -> None:
+        self._idle_at = time.monotonic() + idle_in_s
         self._tenancy.set_work(True)
+        if self._resting:
+            self._resting = False
+            self._tenancy.move_if_waiting()
         if job := self._tenancy.job:
             job.send(**command)
 

@@ -105,7 +105,7 @@ class Pool:
                 slot.notify()
         if self._timer:
             self._timer.cancel()
-        if (at := self.admission.next_decision_at()) is not None:
+        if (at := self.admission.next_decision_at(now)) is not None:
             self._timer = asyncio.get_running_loop().call_later(at - now, self.decide)
 
     def _replica_changed(self, replica: Replica) -> None:

@@ -32,7 +32,11 @@ class Segment:
     created_at: float = field(default_factory=time.monotonic)
     audio: list[NDArray[np.float32]] = field(default_factory=list)
     """Made, and not yet taken."""
+    taken: bool = False
+    """Some of its audio has gone to the listener."""
     ending: worker.Spoken | None = None
+    failure: CallError | None = None
+    """Ends the call, but only once all the audio before it has been sent."""
 
 
 class Speaker:
@@ -67,11 +71,11 @@ class Speaker:
         if spoken:
             self._unfinished.extend(spoken)
             self._speak(spoken)
-            self._tenancy.set_work(True)
+            self._tenancy.set_work(not self._unfinished[0].failure)
 
     def take(self, segment: Segment) -> NDArray[np.float32]:
         """Take a segment's next audio, which lets the worker make as much more."""
-        samples = segment.audio.pop(0)
+        samples, segment.taken = segment.audio.pop(0), True
         self._buffered_samples -= len(samples)
         self._uncredited_samples += len(samples)
         if self._tenancy.job and self._uncredited_samples >= self._model.sample_rate_hz:
@@ -87,15 +91,23 @@ class Speaker:
 
     async def run(self) -> NoReturn:
         while True:
-            job = await self._tenancy.open_job(self._opening)
-            ahead = int(_AHEAD_S * self._model.sample_rate_hz) - self._buffered_samples
-            self._credit(ahead + self._progress.made_bytes // _SAMPLE_BYTES)
-            self._speak(self._unfinished)
             try:
-                async for event in self._tenancy.events(job):
-                    self._receive(event.spoken)
-            except WorkerLostError:
-                self._rewind()
+                await self._run_job()
+            except CallError as error:
+                self._unfinished[0].failure = error
+                self._rest()
+                self._on_change()
+
+    async def _run_job(self) -> None:
+        job = await self._tenancy.open_job(self._opening)
+        ahead = int(_AHEAD_S * self._model.sample_rate_hz) - self._buffered_samples
+        self._credit(ahead + self._progress.made_bytes // _SAMPLE_BYTES)
+        self._speak(self._unfinished)
+        try:
+            async for event in self._tenancy.events(job):
+                self._receive(event.spoken)
+        except WorkerLostError:
+            self._rewind()
 
     def _opening(self) -> worker.Open:
         playing = self.playback_ends_at > time.monotonic()
@@ -123,7 +135,8 @@ class Speaker:
         if fresh := self._progress.new_part(spoken.audio):
             segment.audio.append(np.frombuffer(fresh, "<f4"))
             self._buffered_samples += len(segment.audio[-1])
-            self._tenancy.advanced()
+            if segment.taken:  # otherwise a loss would start it again
+                self._tenancy.advanced()
         if spoken.finish_reason:
             if self._progress.repeating and spoken.finish_reason != FINISH_REASON_ERROR:
                 raise _not_repeated()
@@ -141,13 +154,19 @@ class Speaker:
         self._tenancy.set_work(False)
 
     def _rewind(self) -> None:
-        if self._progress.made_bytes and not self._model.deterministic:
+        segment = self._unfinished[0]
+        if not segment.taken:
+            self._buffered_samples -= sum(map(len, segment.audio))
+            segment.audio.clear()
+            self._progress = _Progress()
+        elif self._model.deterministic:
+            self._progress.rewind()
+        else:
             raise CallError(
                 Reason.WORKER_LOST,
                 "the worker was lost in the middle of a segment, which this model can't repeat "
                 "exactly; send the text again from that segment",
             )
-        self._progress.rewind()
 
 
 class _Progress:

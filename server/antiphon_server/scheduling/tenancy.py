@@ -102,6 +102,12 @@ class Tenancy:
             self._ask()
             raise
 
+    def move_if_waiting(self) -> None:
+        """Drop a job whose replica has no slot for it, so that any replica will do."""
+        if self.job and self._slot.ticket.standing is Standing.WAKING:
+            self.close_job()
+            self._ask()
+
     def close_job(self) -> None:
         if self.job:
             self.job.close()

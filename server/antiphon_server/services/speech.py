@@ -160,10 +160,12 @@ class Speech:
         await self._send(Response(segment_start=start))
 
         while segment.audio or not segment.ending:
-            await self._changes.until(lambda: segment.audio or segment.ending)
+            await self._changes.until(lambda: segment.audio or segment.ending or segment.failure)
             if segment.audio:
                 samples = await packer.resample(self._speaker.take(segment))
                 await self._play(segment, samples, trace)
+            elif segment.failure and not segment.ending:
+                raise segment.failure
         await self._play(segment, await packer.segment_tail(), trace)
 
         self._current, ending = None, segment.ending
@@ -191,7 +193,8 @@ class Speech:
             seconds = len(chunk) / self._packer.rate_hz
             if wait_s := self._playback.wait_s(seconds, time.monotonic()):
                 with self._record.stage(Stage.CLIENT_WAIT), suppress(TimeoutError):
-                    await asyncio.wait_for(self._changes.until(cleared), wait_s)
+                    async with asyncio.timeout(wait_s):
+                        await self._changes.until(cleared)
             if cleared():
                 return
             gap_s = self._playback.play(seconds, segment.created_at, time.monotonic())

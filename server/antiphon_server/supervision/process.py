@@ -12,13 +12,14 @@ from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from antiphon.worker.v1.worker_pb2 import StepNote
 from antiphon_server.errors import WorkerError
 from antiphon_server.supervision.launches import Launch
+from antiphon_server.tasks import despite_cancellation
 
 _LONGEST_LINE_BYTES = 4096
 _LONGEST_PARENT_BYTES = 50
@@ -103,15 +104,7 @@ async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterat
             yield WorkerProcess(folder, int(pid), keeper.pid, ending, note_file)
         finally:
             keeper.stdin.close()
-            await _despite_cancellation(asyncio.gather(keeper.wait(), relay))
-
-
-async def _despite_cancellation(work: asyncio.Future[Any]) -> None:
-    try:
-        await asyncio.shield(work)
-    except asyncio.CancelledError:
-        await work
-        raise
+            await despite_cancellation(asyncio.gather(keeper.wait(), relay))
 
 
 async def _ending(keeper_output: asyncio.StreamReader, pid: int) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, cast
 
 import grpc
@@ -60,6 +60,7 @@ class Replica:
         backoff = Backoff()
         while True:
             self._served_s, self._finished_work = 0.0, False
+            turns.begin(self.name)
             try:
                 await self._live(launch, ledger, turns)
             except StartError as error:
@@ -72,6 +73,8 @@ class Replica:
                 backoff.record(served_s=self._served_s, finished_work=self._finished_work)
                 self.last_error = f"the worker {error}"
                 log.error("worker %s %s; restarting in %.1f s", self.name, error, backoff.delay_s)
+            finally:
+                turns.end(self.name)
             self.restarts += 1
             looping = backoff.crash_looping
             self._enter(
@@ -91,8 +94,7 @@ class Replica:
     async def _live(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
         """Run one worker. Its reservation is released only once its whole tree is gone."""
         began_at = time.monotonic()
-        with turns.working():
-            await abandonable(launch.verify)
+        await abandonable(launch.verify)
         with ledger.reserve(launch.reservation):
             async with self._worker(launch) as (process, stub):
                 await watchdog.guard(
@@ -123,6 +125,7 @@ class Replica:
         began_at: float,
     ) -> None:
         await self._start(launch, process, stub, turns)
+        turns.end(self.name)
         self.startup_s = time.monotonic() - began_at
         log.info(
             "worker %s is ready after %.1f s: pid %d, capacity %d",
@@ -141,12 +144,13 @@ class Replica:
         measure = not self.capacity
         try:
             async with asyncio.timeout(timeout_s) as limit:
-                with turns.working():
-                    await process.listening()
-                    request = launch.load_request(process.folder)
-                    description = await stub.Load(request, wait_for_ready=True)
+                await process.listening()
+                request = launch.load_request(process.folder)
+                description = await stub.Load(request, wait_for_ready=True)
                 left_s = (limit.when() or 0) - asyncio.get_running_loop().time()
-            async with turns.alone() if measure else nullcontext(), asyncio.timeout(left_s):
+            if measure:
+                await turns.wait_to_be_alone(self.name)
+            async with asyncio.timeout(left_s):
                 warmed = await stub.WarmUp(WarmUpRequest(measure_capacity=measure))
         except TimeoutError:
             raise watchdog.StuckError(

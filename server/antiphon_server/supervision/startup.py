@@ -1,8 +1,7 @@
 """Keeps workers' warm-ups apart, since capacity measured beside a busy neighbour is too low."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import suppress
 
 from antiphon_server.tasks import Changes
 
@@ -12,24 +11,20 @@ _LONGEST_WAIT_S = 30.0
 
 class StartupTurns:
     def __init__(self) -> None:
-        self._busy = 0
+        self._busy: set[str] = set()
         self._changes = Changes()
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """Mark a block that keeps the cores busy."""
-        self._busy += 1
-        try:
-            yield
-        finally:
-            self._busy -= 1
-            self._changes.notify()
+    def begin(self, worker: str) -> None:
+        self._busy.add(worker)
 
-    @asynccontextmanager
-    async def alone(self) -> AsyncIterator[None]:
-        """Wait until no other worker is loading or warming up."""
+    def end(self, worker: str) -> None:
+        self._busy.discard(worker)
+        self._changes.notify()
+
+    async def wait_to_be_alone(self, worker: str) -> None:
+        """Step aside until no other worker is verifying, loading or warming up."""
+        self.end(worker)
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_WAIT_S):
                 await self._changes.until(lambda: not self._busy)
-        with self.working():
-            yield
+        self.begin(worker)
