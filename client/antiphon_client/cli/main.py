@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 import typer
 
 from antiphon_client import AntiphonError
+from antiphon_client.cli.compare import compare
 from antiphon_client.cli.demo import demo
 from antiphon_client.cli.describe import models, status
 from antiphon_client.cli.profile import profile
@@ -42,7 +43,7 @@ def _app() -> typer.Typer:
         # Typer's tracebacks can print local variables, and so the user's words.
         pretty_exceptions_enable=False,
     )
-    for own in (demo, say, transcribe, models, status, profile):
+    for own in (demo, say, transcribe, models, status, profile, compare):
         app.command()(with_security_options(own))
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()
