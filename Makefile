@@ -33,6 +33,21 @@ test-mesh: setup .cache/mesh/.installed
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+# These need the makers' package, and so torch, which they install under .cache.
+.PHONY: test-qwen test-qwen-full bench-qwen
+test-qwen test-qwen-full bench-qwen: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
+
+test-qwen: setup
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/pytest tests/heavy/qwen
+
+test-qwen-full: setup
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/pytest --capture=no tests/heavy/qwen/full_size.py
+
+bench-qwen: setup
+	$(BIN)/python -m benchmarks.qwen3_tts
+
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

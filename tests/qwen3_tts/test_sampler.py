@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from antiphon_workers.engines.qwen3_tts.checkpoint import Draw
+from antiphon_workers.engines.qwen3_tts.sampler import penalise, pick
+
+LOGITS = np.append(np.log(np.array([0.1, 0.4, 0.2, 0.3], np.float32)), np.float32(-np.inf))
+
+
+@pytest.mark.parametrize(
+    ("draw", "odds"),
+    [
+        (Draw(temperature=1, top_k=0, top_p=1), [1, 4, 2, 3, 0]),
+        (Draw(temperature=0.5, top_k=50, top_p=1), [1, 16, 4, 9, 0]),
+        (Draw(temperature=1, top_k=3, top_p=1), [0, 4, 2, 3, 0]),
+        (Draw(temperature=1, top_k=0, top_p=0.6), [0, 4, 0, 3, 0]),
+        (Draw(temperature=1, top_k=2, top_p=0.55), [0, 1, 0, 0, 0]),
+        (Draw(temperature=1e-30, top_k=0, top_p=1), [0, 1, 0, 0, 0]),
+    ],
+)
+def test_codes_are_drawn_with_the_odds_that_the_settings_leave(draw, odds):
+    random = np.random.default_rng(0)
+    counts = np.bincount([pick(LOGITS, draw, random) for _ in range(4000)], minlength=len(odds))
+    assert np.array_equal(counts == 0, np.array(odds) == 0)
+    np.testing.assert_allclose(counts / counts.sum(), np.array(odds) / sum(odds), atol=0.03)
+
+
+def test_a_repeat_is_penalised_once_whatever_its_sign():
+    logits = np.array([2, -2, 2], np.float32)
+    assert penalise(logits, [0, 1, 0], 2).tolist() == [1, -4, 2]

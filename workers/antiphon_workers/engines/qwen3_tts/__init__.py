@@ -1,0 +1,1 @@
+"""Qwen3-TTS on ONNX Runtime: streaming, continuously batched, and without torch."""
