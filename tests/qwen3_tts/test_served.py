@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from antiphon_client import FinishReason, Sampling, SynthesisAudio, SynthesisConfig
@@ -55,6 +56,10 @@ def test_cancelling_stops_the_work_and_keeps_the_worker(served):
     served.client.synthesize("Thank you.", SynthesisConfig(sampling=Sampling(max_steps=2)))
     after = served.worker()
     assert after.pid == before.pid and after.steps - before.steps < 900
+
+
+def test_the_worker_has_the_variables_in_the_engines_manifest(served):
+    assert "hugetlb=1" in psutil.Process(served.worker().pid).environ()["GLIBC_TUNABLES"]
 
 
 @pytest.fixture(scope="module")

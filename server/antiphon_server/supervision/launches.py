@@ -49,7 +49,8 @@ class Launch:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file.path.absolute())
 
-        env = dict(os.environ) | dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
+        env = self.recipe.engine.manifest.variables | dict(os.environ)
+        env |= dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
         env |= _WORKER_VARIABLES
         env["TMPDIR"] = str(folder)  # so that its temporary files go with it
         search_path = [self.recipe.config.overlay, env.get("PYTHONPATH")]

@@ -41,6 +41,8 @@ class Manifest(Table):
     optional_files: list[str] = []
     device: Device = "cpu"
     step_timeout_s: float = 60
+    variables: dict[str, str] = {}
+    """For the worker's environment, unless the server's sets them."""
     memory: Memory = Memory()
     options: dict[str, Any] = {}
     environment: Environment | None = None
