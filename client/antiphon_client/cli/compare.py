@@ -9,9 +9,15 @@ import typer
 from numpy.typing import NDArray
 
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS, Model
-from antiphon_client import AudioEncoding, Client, Profile, SynthesisAudio, SynthesisConfig
-from antiphon_client.cli.terminal import INT32_MAX, CommandError, err, out
-from antiphon_client.local import LocalServer
+from antiphon_client import (
+    AudioEncoding,
+    Client,
+    Credentials,
+    Profile,
+    SynthesisAudio,
+    SynthesisConfig,
+)
+from antiphon_client.cli.terminal import INT32_MAX, CommandError, err, out, own_server
 from antiphon_client.profiler.tables import mebibytes, table
 
 _TEXTS = (
@@ -39,10 +45,12 @@ def compare(
     max_steps: Annotated[
         int, typer.Option(min=1, max=INT32_MAX, help="Cut each sentence after this many steps.")
     ] = 60,
+    *,
+    credentials: Credentials,
 ) -> None:
     """Start a server, have two models say the same under greedy decoding, and compare them."""
     names = model_a, model_b
-    with LocalServer(config) as server, Client(server.address) as client:
+    with own_server(config, credentials) as server, Client(server.address, credentials) as client:
         _find(client, names)  # A misspelt name should not have to wait for the models to load.
         server.wait_ready()
         models = _find(client, names)
