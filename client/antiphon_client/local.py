@@ -1,5 +1,6 @@
 """A server of one's own: a child process on a free loopback port."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from antiphon_client.credentials import Credentials, open_channel, with_token
 _ANNOUNCEMENT = "listening on "
 _GIVEN_UP = (operations.WORKER_STATE_CRASH_LOOP, operations.WORKER_STATE_FAILED)
 _POLL_S = 0.1
+# A status measures the workers' memory, which would slow the warm-up that sets their capacity.
+_POLLS_A_STATUS = 20
 _ANSWER_S = 5.0
 # Longer than a server that has closed its port takes to exit.
 _EXIT_S = 10.0
@@ -83,7 +86,8 @@ class LocalServer:
     def wait_ready(self, timeout_s: float | None = None) -> None:
         """Wait until every model is ready. A first start includes downloading them."""
         started = time.monotonic()
-        while (workers := self._settled_workers()) is None:
+        polls = itertools.count()
+        while (workers := self._settled_workers(next(polls) % _POLLS_A_STATUS == 0)) is None:
             if self.process.poll() is not None:
                 raise self._exited()
             if timeout_s is not None and time.monotonic() - started > timeout_s:
@@ -107,12 +111,15 @@ class LocalServer:
             finally:
                 self.process.kill()
 
-    def _settled_workers(self) -> list[operations.WorkerStatus] | None:
+    def _settled_workers(self, look_closely: bool) -> list[operations.WorkerStatus] | None:
         """The workers, once the server is healthy or none of them is likely ever to start."""
         with open_channel(self.address, self.credentials) as channel:
             stub = with_token(OperationsServiceStub(channel), self.credentials)
             try:
                 health = HealthStub(channel).Check(HealthCheckRequest(), timeout=_ANSWER_S)
+                serving = health.status == HealthCheckResponse.SERVING
+                if not (serving or look_closely):
+                    return None
                 status = stub.GetStatus(operations.GetStatusRequest(), timeout=_ANSWER_S)
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.UNAVAILABLE:
@@ -124,7 +131,6 @@ class LocalServer:
                     ) from None
                 return None
         hopeless = all(worker.state in _GIVEN_UP for worker in status.workers)
-        serving = health.status == HealthCheckResponse.SERVING
         return list(status.workers) if serving or hopeless else None
 
     def _unreachable(self, details: str | None) -> LocalServerError:

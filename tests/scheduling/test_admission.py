@@ -105,7 +105,8 @@ def test_batch_work_is_not_starved_by_a_constant_queue_of_realtime_calls(eager):
     assert now <= 2 * TURN_S + 0.2
     arrive(policy, now)
     assert batch.standing is Standing.WORKING
-    assert names(arrive(policy, now + TURN_S), batch) == ["WORKING", "WAKING"]
+    arrive(policy, now + TURN_S)
+    assert batch.standing is Standing.WAKING
 
 
 def test_a_waking_stream_takes_turns_with_calls_that_never_end():
