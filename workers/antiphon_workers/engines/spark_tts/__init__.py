@@ -1,0 +1,1 @@
+"""Spark-TTS and its fine-tunes: speech tokens from vLLM, audio from BiCodec."""

@@ -1,0 +1,1 @@
+"""BiCodec for inference, on its released tensors. Needs only torch, NumPy and safetensors."""
