@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .cache/oldest
+VLLM := .cache/vllm
 PROTOS := $(shell find protos -name '*.proto')
 SERVICE_PROTOS := $(shell grep -l '^service ' $(PROTOS))
 
@@ -47,6 +48,20 @@ test-qwen-full: setup
 
 bench-qwen: setup
 	$(BIN)/python -m benchmarks.qwen3_tts
+
+.PHONY: test-vllm bench-gpu
+test-vllm: setup $(VLLM)/.installed
+	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
+
+# Needs a GPU, and downloads the official vLLM and Spark-TTS's weights.
+bench-gpu: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
+bench-gpu: setup
+	$(BIN)/antiphon env create spark-tts
+	PYTHONPATH=workers $$ANTIPHON_CACHE/envs/spark-tts/bin/python -m benchmarks.spark_codec \
+		--device cuda --concurrency 1,5,10,20
+	cp benchmarks/spark-tts.toml .cache/
+	$(BIN)/antiphon lock --config .cache/spark-tts.toml
+	$(BIN)/antiphon profile --config .cache/spark-tts.toml --mode stream --concurrency 1,5,10,20
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
@@ -108,4 +123,11 @@ generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
 $(OLDEST)/.installed: requirements/oldest.txt
 	$(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
+	$(PYTHON) -m venv --clear $(VLLM)
+	$(VLLM)/bin/pip install --quiet --no-deps --requirement requirements/vllm-tests.txt
+	$(VLLM)/bin/pip install --quiet --no-deps --requirement requirements/spark-reference.txt \
+		--target $(VLLM)/reference
 	touch $@
