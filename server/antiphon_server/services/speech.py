@@ -68,10 +68,10 @@ class Speech:
         record.seed = config.seed
 
     async def run(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
-        await alongside(self._write(), self._read(events), self._speaker.run())
+        await alongside(self._write(Stage.INPUT_WAIT), self._read(events), self._speaker.run())
 
     async def run_whole(self, text: str) -> None:
-        await alongside(self._write(), self._read_whole(text), self._speaker.run())
+        await alongside(self._write(Stage.PREPARE), self._read_whole(text), self._speaker.run())
 
     async def _read_whole(self, text: str) -> None:
         await self._take_text(text)
@@ -133,10 +133,10 @@ class Speech:
                 answer.flushed.interrupted = True
         self._script = deque([*answers, Response(cleared=pb.Cleared(id=clear_id))])
 
-    async def _write(self) -> None:
+    async def _write(self, lacking_text: Stage) -> None:
         while self._script or not self._input_ended:
             if not self._script:
-                with self._record.stage(Stage.INPUT_WAIT):
+                with self._record.stage(lacking_text):
                     await self._changes.until(lambda: self._script or self._input_ended)
                 continue
             item = self._script.popleft()
