@@ -109,3 +109,24 @@ $(OLDEST)/.installed: requirements/oldest.txt
 	$(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/pip install --quiet --requirement $<
 	touch $@
+
+# The gpt-sovits engine, in its own environment under .cache, on random weights.
+.PHONY: test-sovits bench-sovits
+SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests .cache/envs/gpt-sovits/bin/python
+
+test-sovits bench-sovits: export ANTIPHON_CACHE := $(CURDIR)/.cache
+test-sovits: export SOVITS_MODELS := .cache/sovits-models
+test-sovits: setup .cache/sovits-tests/.installed
+	$(BIN)/antiphon env create gpt-sovits
+	rm -rf $(SOVITS_MODELS)
+	$(SOVITS_PYTHON) -m tests.heavy.sovits.random_models $(SOVITS_MODELS)
+	$(SOVITS_PYTHON) -m pytest -c tests/heavy/sovits/in_process/pytest.ini tests/heavy/sovits/in_process
+	$(BIN)/pytest tests/heavy/sovits/served
+
+bench-sovits: setup
+	$(BIN)/python -m benchmarks.sovits
+
+.cache/sovits-tests/.installed: requirements/sovits-tests.txt | setup
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
+	touch $@

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import pytest
+
+from antiphon_workers.engines.gpt_sovits import package, voices
+from antiphon_workers.engines.gpt_sovits.engine import GptSovitsEngine
+from antiphon_workers.engines.gpt_sovits.text import FrontEnd
+from antiphon_workers.runtime.synthesis import Finish
+from tests.heavy.sovits import inputs
+from tests.heavy.sovits.in_process.speaking import Take, context, request, speak, step
+
+
+@pytest.fixture(scope="module")
+def front_end(models):
+    return FrontEnd(context(models))
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "phonemes"),
+    [
+        ("We’ll see 2", "", "W IY1 L S IY1 T UW1 ."),
+        ("well-known Antiphon!", "en", "W EH1 L N OW1 N AE1 N T AH0 F AA2 N !"),
+        ("Hello, <b>Zoe</b> 🙂", "en", "HH AH0 L OW1 , Z OW1 IY0 ."),
+        ("３个人", "zh", "s an1 g e5 r en2 ."),
+        ("你好world", "zh", "n i2 h ao3 W ER1 L D ."),
+        ("々", "zh", ""),
+        ("雨です。", "zh", "a ] m e d e s u ."),
+    ],
+)
+def test_text_becomes_phonemes(front_end, text, language, phonemes):
+    assert " ".join(package.symbols[n] for n in front_end.read(text, language).ids) == phonemes
+
+
+def test_a_number_with_separators_is_one_number(front_end):
+    assert front_end.read("3,000円", "ja").normalized_text == "三千円."
+
+
+def test_only_chinese_has_text_features(front_end):
+    features = front_end.features(front_end.read("你好world", "zh"))
+    assert features.any(dim=1).tolist() == [True] * 4 + [False] * 5
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "detail"),
+    [
+        ("안녕하세요", "", "no Hangul script"),
+        (
+            "秘密",
+            "zh",
+            "the front end for 'zh' failed with AssertionError",
+        ),  # not in the test table
+        ("承る" * 100, "ja", "too long"),
+    ],
+)
+def test_unreadable_text_ends_its_segment_without_being_quoted(engine, text, language, detail):
+    last = speak(engine, request(text, language=language)).last
+    assert last.finish is Finish.ERROR
+    assert detail in last.detail and text[:2] not in last.detail
+
+
+def test_a_segment_that_never_ends_is_stopped_by_a_budget_scaled_to_its_text(engine):
+    stuck = request("ん？", temperature=0, repetition_penalty=0.1, max_steps=None)
+    take = speak(engine, stuck)
+    assert take.last.finish is Finish.LENGTH
+    assert len(take.tokens) == 50 + 6 * take.trace.take().counts["phonemes"]
+
+
+def test_requests_that_arrive_together_analyse_their_reference_once(engine):
+    takes = [Take(engine, request(text, replace(inputs.LOW, pitch_hz=99))) for text in inputs.TEXTS]
+    while unfinished := [take for take in takes if not take.last]:
+        step(engine, unfinished)
+    counts = [take.trace.take().counts for take in takes]
+    assert sorted(count["reference_cache_misses"] for count in counts) == [0, 0, 0, 0, 1]
+
+
+def test_the_least_recently_used_reference_is_forgotten(models, monkeypatch):
+    monkeypatch.setattr(voices, "_CACHED_VOICES", 2)
+    engine = GptSovitsEngine(context(models, languages=["ja"]))
+    speakers = [replace(inputs.HIGH, pitch_hz=hz) for hz in (100, 200, 100, 300, 100, 200)]
+    takes = [speak(engine, request("はい。", speaker, max_steps=1)) for speaker in speakers]
+    assert [t.trace.take().counts["reference_cache_hits"] for t in takes] == [0, 0, 1, 0, 1, 0]
