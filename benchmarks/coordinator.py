@@ -13,6 +13,7 @@ from pathlib import Path
 
 import grpc
 import psutil
+import uvloop
 
 from antiphon.v1.synthesis_pb2 import StreamSynthesizeRequest, Text
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
@@ -57,7 +58,7 @@ async def relayed(stub: SynthesisServiceStub) -> float:
     await call.read()
     await asyncio.sleep(PAUSE_S)
     began = time.perf_counter()
-    await call.write(StreamSynthesizeRequest(text=Text(text="Hi!\n\n")))
+    await call.write(StreamSynthesizeRequest(text=Text(text="O!\n\n")))
     while not (await call.read()).HasField("audio"):
         pass
     seconds = time.perf_counter() - began
@@ -73,7 +74,7 @@ async def direct(exchange: grpc.aio.StreamStreamCall, job: int) -> float:
     commands = [
         worker.Command(job=job, open=worker.Open(synthesis=worker.OpenSynthesis())),
         worker.Command(job=job, credit=worker.Credit(samples=1 << 20)),
-        worker.Command(job=job, speak=worker.Speak(segments=[worker.SegmentText(text="Hi!")])),
+        worker.Command(job=job, speak=worker.Speak(segments=[worker.SegmentText(text="O!")])),
     ]
     await exchange.write(worker.ExchangeRequest(commands=commands))
     while not any(e.job == job and e.spoken.audio for e in (await exchange.read()).events):
@@ -124,8 +125,8 @@ def main() -> None:
     os.environ.update(WITH_PLUGINS)
     tables = model("voice"), model("ears", "scripted-asr", capacity=256)
     with tempfile.TemporaryDirectory() as folder, scripted_server(Path(folder), *tables) as server:
-        through, without = asyncio.run(first_audio_ms(server.address))
-        held = {load: asyncio.run(hold(server, *load, seconds)) for load in LOADS}
+        through, without = uvloop.run(first_audio_ms(server.address))
+        held = {load: uvloop.run(hold(server, *load, seconds)) for load in LOADS}
 
     rows = [
         Row(

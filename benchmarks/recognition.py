@@ -31,10 +31,7 @@ from benchmarks.recordings import (
     word_errors,
     words,
 )
-from benchmarks.report import Row, report
-
-# Idle threads of the peer spin for a while after a run, on the cores that the next one needs.
-_SETTLE_S = 0.1
+from benchmarks.report import Row, report, settle
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def by_peer(peer: WhisperModel, clip: Recording) -> Take:
         audio, language="en", beam_size=1, temperature=0, without_timestamps=True
     )
     take = Take("".join(segment.text for segment in segments), time.monotonic() - started_at)
-    time.sleep(_SETTLE_S)
+    settle()
     return take
 
 

@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,15 @@ def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
     return f"{cores} cores of {model[1] if model else platform.machine()}"
+
+
+def settle() -> None:
+    """Wait until this process is idle: a peer's threads spin for a while after it has run."""
+    for _ in range(40):
+        used_s = time.process_time()
+        time.sleep(0.05)
+        if time.process_time() - used_s < 0.005:
+            return
 
 
 def report(title: str, rows: list[Row], peer: str = "Peer") -> None:

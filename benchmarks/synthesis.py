@@ -19,7 +19,7 @@ from piper import PiperVoice
 
 from antiphon_client import Client, SynthesisAudio, SynthesisConfig
 from antiphon_client.local import LocalServer
-from benchmarks.report import Row, report
+from benchmarks.report import Row, report, settle
 
 SHORT = "Hello, this is a quick test."
 LONG = (
@@ -32,9 +32,6 @@ PARAGRAPH = (
     "pointed up the hill, said that the last house usually had one, and went back to his nets."
 )
 
-# Idle threads of the peer spin for a while after a run, on the cores that the next one needs.
-_SETTLE_S = 0.15
-
 
 @dataclass(frozen=True)
 class Take:
@@ -46,7 +43,7 @@ class Take:
 
 def take(chunks: Iterable[bytes], rate_hz: int) -> Take:
     """Time a lazy source of 16-bit chunks."""
-    time.sleep(_SETTLE_S)
+    settle()
     started_at = time.perf_counter()
     arrivals = [(time.perf_counter() - started_at, chunk) for chunk in chunks]
     # Antiphon adds silence after each sentence, which costs nothing and so must not count.

@@ -48,7 +48,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server."""
-    import asyncio
+    import uvloop
 
     from antiphon_server import config as configuration
     from antiphon_server import server
@@ -57,7 +57,7 @@ def serve(
         settings = configuration.load(config)
         if listen:
             settings = settings.model_copy(update={"listen": listen})
-        asyncio.run(server.serve(settings, config, exit_with_stdin=exit_with_stdin))
+        uvloop.run(server.serve(settings, config, exit_with_stdin=exit_with_stdin))
 
 
 def lock(

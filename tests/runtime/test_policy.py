@@ -28,7 +28,7 @@ def play(order, streams, rng):
     claims = {stream: Claim(Need.FIRST_AUDIO, now, stream) for stream in left_s}
     claims["batch"] = Claim(Need.BACKGROUND, now)
     while left_s:
-        chosen, chunk_s = order(claims, now)[0], rng.uniform(0.3, 0.6)
+        chosen, chunk_s = order(claims, now, 0.045)[0], rng.uniform(0.3, 0.6)
         claim, now = claims[chosen], now + chunk_s / 10
         worst_batch_wait_s = max(worst_batch_wait_s, now - claims["batch"].waiting_since)
         if chosen == "batch":

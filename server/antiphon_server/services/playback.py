@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_CHUNK_S = 0.5
+_CHUNK_S = 2.0
 """The longest chunk: small enough for any client's message limit, and to be cleared promptly."""
 
 _SHORTEST_CHUNK_S = 0.02

@@ -20,7 +20,7 @@ from antiphon.worker.v1.worker_pb2 import (
 from antiphon_server.errors import WorkerError
 from antiphon_server.tasks import alongside
 
-_COALESCE_S = 0.01
+_COALESCE_S = 0.02
 """Audio waits this long for other calls' audio, so that many small frames share one message."""
 
 _job_numbers = itertools.count(1)

@@ -31,6 +31,7 @@ class StepLoop:
         self._jobs: dict[int, Job] = {}
         self._cohorts = Cohorts()
         self._batch: list[Job] = []
+        self._usual_step_s = 0.0
         self.step_started_at = 0.0
         self.steps = 0
 
@@ -90,7 +91,7 @@ class StepLoop:
     def _choose(self) -> dict[Job, Claim]:
         runnable = (job for job in self._jobs.values() if not (job.held or job.closed))
         claims = self._cohorts.admit({job: claim for job in runnable if (claim := job.claim())})
-        ranked = self._order(claims, time.monotonic())
+        ranked = self._order(claims, time.monotonic(), self._usual_step_s)
         if ranked and ranked[0].suspect:
             chosen = ranked[:1]
         else:
@@ -115,6 +116,7 @@ class StepLoop:
             log.exception("a step failed")
             for job in batch:
                 job.fail(Failed.CAUSE_UNSPECIFIED, f"the engine raised {type(error).__name__}")
+        self._usual_step_s += ((time.monotonic() - now) / len(batch) - self._usual_step_s) / 8
         self.step_started_at = 0.0
         self._note([])
 

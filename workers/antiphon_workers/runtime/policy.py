@@ -7,9 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 
 Key = TypeVar("Key")
 
-FIRST_AUDIO_SLACK_S = 0.6
-"""A new stream waits for listeners with less than this in hand, so that a burst of arrivals can't
-come between anybody's first chunk and second. It covers a few steps of a realtime engine."""
+FIRST_AUDIO_SLACK_S = 0.4
+STEPS_TO_A_CHUNK = 3
+"""A new stream waits for listeners who have less in hand than this slack plus the time to give
+each of them a chunk, which at the start of a sentence takes several steps. So a burst of arrivals
+can't come between anybody's first chunk and second."""
 
 INTERIM_SLACK_S = 1.0
 BACKGROUND_SLACK_S = 3.0
@@ -38,11 +40,20 @@ class Claim:
     """Orders equal needs, earliest first; for DEADLINE it is the deadline itself."""
 
 
-Order: TypeAlias = Callable[[Mapping[Any, Claim], float], list[Any]]
+Order: TypeAlias = Callable[[Mapping[Any, Claim], float, float], list[Any]]
 
 
-def by_deadline(claims: Mapping[Key, Claim], now: float) -> list[Key]:
-    """Order jobs by how soon somebody would notice their not being stepped."""
+def by_deadline(claims: Mapping[Key, Claim], now: float, step_s: float = 0) -> list[Key]:
+    """Order jobs by how soon somebody would notice their not being stepped.
+
+    `step_s` is what a step usually takes, for each job in it.
+    """
+    round_s = STEPS_TO_A_CHUNK * step_s * sum(c.need is Need.DEADLINE for c in claims.values())
+    slack_s = {
+        Need.FIRST_AUDIO: min(FIRST_AUDIO_SLACK_S + round_s, BACKGROUND_SLACK_S),
+        Need.INTERIM: INTERIM_SLACK_S,
+        Need.BACKGROUND: BACKGROUND_SLACK_S,
+    }
 
     def rank(key: Key) -> tuple[int, float, float]:
         claim = claims[key]
@@ -50,18 +61,11 @@ def by_deadline(claims: Mapping[Key, Claim], now: float) -> list[Key]:
             return 1, claim.due_at - now, 0.0
         if claim.need is not Need.INTERIM and now - claim.waiting_since >= STARVATION_S:
             return 0, claim.waiting_since, 0.0
-        return 1, _SLACK_S[claim.need], claim.due_at
+        return 1, slack_s[claim.need], claim.due_at
 
     return sorted(claims, key=rank)
 
 
-def by_arrival(claims: Mapping[Key, Claim], now: float) -> list[Key]:
+def by_arrival(claims: Mapping[Key, Claim], now: float, step_s: float = 0) -> list[Key]:
     """First come, first served, given claims in order of arrival. A baseline to compare with."""
     return list(claims)
-
-
-_SLACK_S = {
-    Need.FIRST_AUDIO: FIRST_AUDIO_SLACK_S,
-    Need.INTERIM: INTERIM_SLACK_S,
-    Need.BACKGROUND: BACKGROUND_SLACK_S,
-}

@@ -37,7 +37,7 @@ from antiphon_workers.runtime.trace import Stage
 
 log = logging.getLogger(__name__)
 
-_REPORT_EVERY_S = 0.1
+_REPORT_EVERY_S = 0.25
 """A job with no audio to send still sends its trace this often, so that its state can be seen."""
 
 _FINISH_REASONS = {

@@ -11,7 +11,7 @@ from antiphon_workers.runtime.engine import EngineDeadError
 from antiphon_workers.runtime.synthesis import Finish, SynthesisEngine
 from antiphon_workers.runtime.trace import Trace
 
-_HEADROOM = 0.8
+_HEADROOM = 0.75
 """The share of flat-out speed that is promised to listeners. The rest pays for the coordinator,
 for short sentences, which cost more for each second, and for bursts of arrivals."""
 

@@ -34,7 +34,8 @@ class _Session:
     def __init__(self, path: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Threads spin between the operators of one run, and sleep once it ends.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         # A plan is kept for each shape of input, and sentences come in every length.
         options.enable_mem_pattern = False
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
