@@ -6,10 +6,11 @@ import pytest
 from faster_whisper import WhisperModel
 from faster_whisper.feature_extractor import FeatureExtractor
 
-from antiphon_workers.engines.whisper import hotwords
 from antiphon_workers.engines.whisper.engine import WhisperEngine
-from antiphon_workers.engines.whisper.search import continuation, loop_start
+from antiphon_workers.engines.whisper.search import continuation
 from antiphon_workers.engines.whisper.spectrum import mel_filters
+from antiphon_workers.realtime import hotwords
+from antiphon_workers.realtime.repetition import loop_start
 from antiphon_workers.realtime.warm_up import spoken_clip
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.recognition import Query, UtteranceRequest

@@ -11,12 +11,13 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from safetensors import SafetensorError
 
-from antiphon_workers.engines.whisper import graphs, hotwords
+from antiphon_workers.engines.whisper import graphs
 from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.search import Search
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.engines.whisper.word_times import time_words
+from antiphon_workers.realtime import hotwords
 from antiphon_workers.realtime.warm_up import spoken_clip
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext, Samples, SetupError

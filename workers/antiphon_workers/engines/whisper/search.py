@@ -7,14 +7,10 @@ import numpy as np
 from antiphon_workers.engines.whisper.checkpoint import Floats
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+from antiphon_workers.realtime.repetition import loop_start
 
 MAX_GUESS_TOKENS = 16
 """Checking this many costs about as much as decoding three one by one."""
-
-LOOP_REPEATS = 3
-LOOP_TOKENS = 24
-"""A loop is a phrase said at least LOOP_REPEATS times running, over at least this many tokens.
-People repeat themselves too ("no, no, no", "0, 0, 0, 0"), but not for so long."""
 
 
 class Search:
@@ -78,15 +74,3 @@ def continuation(tokens: Sequence[int], draft: Sequence[int]) -> list[int]:
     if place is None or abs(place - len(tokens)) > 4:
         return []
     return list(draft[place : place + MAX_GUESS_TOKENS])
-
-
-def loop_start(tokens: list[int]) -> int | None:
-    """If `tokens` ends in a loop, the length that keeps its phrase only once."""
-    for period in range(1, len(tokens) // LOOP_REPEATS + 1):
-        span = max(LOOP_REPEATS * period, LOOP_TOKENS)
-        if span <= len(tokens) and tokens[period - span :] == tokens[-span:-period]:
-            start = len(tokens) - span
-            while start and tokens[start - 1] == tokens[start - 1 + period]:
-                start -= 1
-            return start + period
-    return None
