@@ -20,6 +20,8 @@ class Delta:
     ending: Ending | None = None
     detail: str = ""
     """The cause of ERROR."""
+    cached_tokens: int = 0
+    """How much of the prompt vLLM found in its prefix cache."""
     arrived_at: float = field(default_factory=time.monotonic)
 
 

@@ -113,7 +113,8 @@ class TokenGenerator:
                 reason = output.outputs[0].finish_reason
                 ending = _ENDINGS.get(reason, Ending.ERROR)
                 detail = f"vLLM ended the request: {reason}" if ending is Ending.ERROR else ""
-                generation.put(Delta(output.outputs[0].token_ids, ending, detail))
+                cached = output.num_cached_tokens or 0
+                generation.put(Delta(output.outputs[0].token_ids, ending, detail, cached))
         except asyncio.CancelledError:
             # `generate` aborts by itself, but not if it is cancelled while it submits.
             await self._llm.abort(request_id)
