@@ -38,7 +38,7 @@ test-mesh: setup .cache/mesh/.installed
 .PHONY: test-qwen test-qwen-full bench-qwen
 test-qwen test-qwen-full bench-qwen: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
 
-test-qwen: setup
+test-qwen: setup .cache/qwen-asr/.installed
 	$(BIN)/antiphon env create qwen3-tts-official
 	$(BIN)/pytest tests/heavy/qwen
 
@@ -62,6 +62,16 @@ bench-gpu: setup
 	cp benchmarks/spark-tts.toml .cache/
 	$(BIN)/antiphon lock --config .cache/spark-tts.toml
 	$(BIN)/antiphon profile --config .cache/spark-tts.toml --mode stream --concurrency 1,5,10,20
+
+.PHONY: bench-qwen-asr
+bench-qwen-asr: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
+bench-qwen-asr: setup .cache/qwen-asr/.installed
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/python -m benchmarks.qwen3_asr $(MANIFEST) $(addprefix --checkpoint=,$(CHECKPOINT))
+
+.cache/qwen-asr/.installed: requirements/qwen-asr.txt | setup
+	$(BIN)/pip install --quiet --no-deps --upgrade --requirement $< --target $(@D)
+	touch $@
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
@@ -130,6 +140,8 @@ $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 	$(VLLM)/bin/pip install --quiet --no-deps --requirement requirements/vllm-tests.txt
 	$(VLLM)/bin/pip install --quiet --no-deps --requirement requirements/spark-reference.txt \
 		--target $(VLLM)/reference
+	sed -i '/register_fake("torchvision::q\?nms")/d' \
+		$(VLLM)/lib/*/site-packages/torchvision/_meta_registrations.py
 	touch $@
 
 # The gpt-sovits engine, in its own environment under .cache, on random weights.

@@ -6,9 +6,7 @@ Starting vLLM is slow, so the tests share one server, and those that kill someth
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from unittest import mock
+from contextlib import ExitStack
 
 import grpc
 import numpy as np
@@ -31,22 +29,15 @@ from antiphon_client import (
 )
 from tests.harness import antiphon, eventually, serve
 from tests.heavy.vllm.checkpoint import ENDLESS, MUTE, SPEAKER, TEXTS, TRANSCRIPT, VOICELESS
+from tests.heavy.vllm.interpreters import as_the_servers_python
 from tests.heavy.vllm.reference import snr_db, whole_decode
 
 pytestmark = pytest.mark.timeout(900)
 
-SERVER_PYTHON = str(Path(__file__).parents[3] / ".venv/bin/python")
 SLOTS = 4
 MAX_TOKENS = 28_000
 """Minutes of work, so that a request which wasn't aborted is plain to see."""
 RESTART_S = 600
-
-
-@contextmanager
-def as_the_servers_python():
-    """The harness starts the server and the command line beside `sys.executable`."""
-    with mock.patch.object(sys, "executable", SERVER_PYTHON):
-        yield
 
 
 def configuration(checkpoint, device):
