@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .cache/oldest
 VLLM := .cache/vllm
-PROTOS := $(shell find protos -name '*.proto')
-SERVICE_PROTOS := $(shell grep -l '^service ' $(PROTOS))
+ENVS := .cache/antiphon/envs
 
 # For tests and benchmarks that load ONNX Runtime themselves; workers are always given it.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo serve setup test test-install lint bench protos pins
+# Running and checking
+
+.PHONY: demo serve setup test lint
 
 demo: setup
 	$(BIN)/antiphon demo
@@ -20,58 +21,6 @@ setup: .venv/.installed
 
 test: setup
 	$(BIN)/pytest
-
-test-install: setup
-	$(BIN)/pytest tests/heavy/install
-
-# Also needs promtool and kustomize on the PATH.
-.PHONY: test-mesh
-test-mesh: setup .cache/mesh/.installed
-	PATH="$(CURDIR)/.cache/mesh/bin:$$PATH" $(BIN)/pytest tests/heavy/mesh
-
-.cache/mesh/.installed: requirements/mesh.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
-	touch $@
-
-# These need the makers' package, and so torch, which they install under .cache.
-.PHONY: test-qwen test-qwen-full bench-qwen
-test-qwen test-qwen-full bench-qwen: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
-
-test-qwen: setup .cache/qwen-asr/.installed
-	$(BIN)/antiphon env create qwen3-tts-official
-	$(BIN)/pytest tests/heavy/qwen
-
-test-qwen-full: setup
-	$(BIN)/antiphon env create qwen3-tts-official
-	$(BIN)/pytest --capture=no tests/heavy/qwen/full_size.py
-
-bench-qwen: setup
-	$(BIN)/python -m benchmarks.qwen3_tts
-
-.PHONY: test-vllm bench-gpu
-test-vllm: setup $(VLLM)/.installed
-	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
-
-# Needs a GPU, and downloads the official vLLM and Spark-TTS's weights.
-bench-gpu: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
-bench-gpu: setup
-	$(BIN)/antiphon env create spark-tts
-	PYTHONPATH=workers $$ANTIPHON_CACHE/envs/spark-tts/bin/python -m benchmarks.spark_codec \
-		--device cuda --concurrency 1,5,10,20
-	cp benchmarks/spark-tts.toml .cache/
-	$(BIN)/antiphon lock --config .cache/spark-tts.toml
-	$(BIN)/antiphon profile --config .cache/spark-tts.toml --mode stream --concurrency 1,5,10,20
-
-.PHONY: bench-qwen-asr
-bench-qwen-asr: export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
-bench-qwen-asr: setup .cache/qwen-asr/.installed
-	$(BIN)/antiphon env create qwen3-tts-official
-	$(BIN)/python -m benchmarks.qwen3_asr $(MANIFEST) $(addprefix --checkpoint=,$(CHECKPOINT))
-
-.cache/qwen-asr/.installed: requirements/qwen-asr.txt | setup
-	$(BIN)/pip install --quiet --no-deps --upgrade --requirement $< --target $(@D)
-	touch $@
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
@@ -85,6 +34,55 @@ lint: setup $(OLDEST)/.installed
 	@diff -r -x '*.proto' -x __init__.py -x __pycache__ -x py.typed protos .cache/stubs \
 		|| { echo 'The generated stubs are stale: run `make protos`.'; exit 1; }
 
+# Suites that need other programs or a heavy environment
+
+.PHONY: test-install test-mesh test-examples test-riva-plugins
+.PHONY: test-qwen test-qwen-full test-vllm test-sovits
+
+# These build engines' environments, which go under .cache too.
+test-qwen test-qwen-full test-sovits bench-qwen bench-qwen-asr bench-sovits bench-gpu: \
+	export ANTIPHON_CACHE := $(CURDIR)/.cache/antiphon
+
+test-install: setup
+	$(BIN)/pytest tests/heavy/install
+
+# Also needs promtool and kustomize on the PATH.
+test-mesh: setup .cache/mesh/.installed
+	PATH="$(CURDIR)/.cache/mesh/bin:$$PATH" $(BIN)/pytest tests/heavy/mesh
+
+# Needs Node.js, grpcurl, jq and the Debian packages that examples/README.md lists.
+test-examples: setup
+	mkdir -p .cache
+	$(BIN)/pytest --basetemp .cache/examples tests/heavy/examples
+
+test-riva-plugins: setup .cache/riva-plugins/.installed
+	$(BIN)/pytest tests/heavy/riva_plugins
+
+test-qwen: setup .cache/qwen-asr/.installed
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/pytest tests/heavy/qwen
+
+test-qwen-full: setup
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/pytest --capture=no tests/heavy/qwen/full_size.py
+
+test-vllm: setup $(VLLM)/.installed
+	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
+
+SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests $(ENVS)/gpt-sovits/bin/python
+
+test-sovits: export SOVITS_MODELS := .cache/sovits-models
+test-sovits: setup .cache/sovits-tests/.installed
+	$(BIN)/antiphon env create gpt-sovits
+	rm -rf $(SOVITS_MODELS)
+	$(SOVITS_PYTHON) -m tests.heavy.sovits.random_models $(SOVITS_MODELS)
+	$(SOVITS_PYTHON) -m pytest -c tests/heavy/sovits/in_process/pytest.ini tests/heavy/sovits/in_process
+	$(BIN)/pytest tests/heavy/sovits/served
+
+# Benchmarks
+
+.PHONY: bench bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
+
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.load
@@ -94,35 +92,49 @@ bench: setup
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
 
-protos: $(OLDEST)/.installed
-	$(call generate,protos)
+bench-qwen: setup
+	$(BIN)/python -m benchmarks.qwen3_tts
 
-pins: setup
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command 'make pins' --group dev --extra riva pyproject.toml -o requirements/dev.txt
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command 'make pins' tests/heavy/riva_plugins/requirements.in \
-		-o requirements/riva-plugins.txt
+bench-qwen-asr: setup .cache/qwen-asr/.installed
+	$(BIN)/antiphon env create qwen3-tts-official
+	$(BIN)/python -m benchmarks.qwen3_asr $(MANIFEST) $(addprefix --checkpoint=,$(CHECKPOINT))
 
-# Needs Node.js, grpcurl, jq and the Debian packages that examples/README.md lists.
-.PHONY: test-examples
-test-examples: setup
-	mkdir -p .cache
-	$(BIN)/pytest --basetemp .cache/examples tests/heavy/examples
+bench-spark: $(VLLM)/.installed
+	PYTHONPATH=workers $(VLLM)/bin/python -m benchmarks.spark_codec
 
-# Pipecat holds protobuf back, so the plug-ins get an environment of their own.
-.PHONY: test-riva-plugins
-test-riva-plugins: setup .cache/riva-plugins/.installed
-	$(BIN)/pytest tests/heavy/riva_plugins
+bench-sovits: setup
+	$(BIN)/python -m benchmarks.sovits
 
-.cache/riva-plugins/.installed: requirements/riva-plugins.txt
-	$(PYTHON) -m venv --clear $(@D)
-	$(@D)/bin/pip install --quiet --no-deps --no-compile --requirement $<
-	touch $@
+# Needs a GPU, and downloads the official vLLM and Spark-TTS's weights.
+bench-gpu: setup
+	$(BIN)/antiphon env create spark-tts
+	PYTHONPATH=workers $(ENVS)/spark-tts/bin/python -m benchmarks.spark_codec \
+		--device cuda --concurrency 1,5,10,20
+	cp benchmarks/spark-tts.toml .cache/
+	$(BIN)/antiphon lock --config .cache/spark-tts.toml
+	$(BIN)/antiphon profile --config .cache/spark-tts.toml --mode stream --concurrency 1,5,10,20
 
+# Generated files
+
+.PHONY: protos pins
+
+PROTOS := $(shell find protos -name '*.proto')
+SERVICE_PROTOS := $(shell grep -l '^service ' $(PROTOS))
 PROTOC = PATH="$(OLDEST)/bin:$$PATH" $(OLDEST)/bin/python -m grpc_tools.protoc -Iprotos
 generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
 	&& $(PROTOC) --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) $(SERVICE_PROTOS)
+
+protos: $(OLDEST)/.installed
+	$(call generate,protos)
+
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command 'make pins'
+
+pins: setup
+	$(PIN) --group dev --extra riva pyproject.toml -o requirements/dev.txt
+	$(PIN) tests/heavy/riva_plugins/requirements.in -o requirements/riva-plugins.txt
+
+# Environments
 
 .venv/.installed: pyproject.toml requirements/dev.txt
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -130,11 +142,18 @@ generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 
-$(OLDEST)/.installed: requirements/oldest.txt
-	$(PYTHON) -m venv $(OLDEST)
-	$(OLDEST)/bin/pip install --quiet --requirement $<
+$(OLDEST)/.installed .cache/mesh/.installed: .cache/%/.installed: requirements/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+# Pipecat holds protobuf back, so the plug-ins get an environment of their own.
+.cache/riva-plugins/.installed: requirements/riva-plugins.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-deps --no-compile --requirement $<
+	touch $@
+
+# torchvision registers two operators that a CPU-only torch lacks, and that nothing here calls.
 $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 	$(PYTHON) -m venv --clear $(VLLM)
 	$(VLLM)/bin/pip install --quiet --no-deps --requirement requirements/vllm-tests.txt
@@ -144,23 +163,8 @@ $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 		$(VLLM)/lib/*/site-packages/torchvision/_meta_registrations.py
 	touch $@
 
-# The gpt-sovits engine, in its own environment under .cache, on random weights.
-.PHONY: test-sovits bench-sovits
-SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests .cache/envs/gpt-sovits/bin/python
-
-test-sovits bench-sovits: export ANTIPHON_CACHE := $(CURDIR)/.cache
-test-sovits: export SOVITS_MODELS := .cache/sovits-models
-test-sovits: setup .cache/sovits-tests/.installed
-	$(BIN)/antiphon env create gpt-sovits
-	rm -rf $(SOVITS_MODELS)
-	$(SOVITS_PYTHON) -m tests.heavy.sovits.random_models $(SOVITS_MODELS)
-	$(SOVITS_PYTHON) -m pytest -c tests/heavy/sovits/in_process/pytest.ini tests/heavy/sovits/in_process
-	$(BIN)/pytest tests/heavy/sovits/served
-
-bench-sovits: setup
-	$(BIN)/python -m benchmarks.sovits
-
-.cache/sovits-tests/.installed: requirements/sovits-tests.txt | setup
+# Folders of packages that tests lay over an engine's environment.
+.cache/qwen-asr/.installed .cache/sovits-tests/.installed: .cache/%/.installed: requirements/%.txt | setup
 	rm -rf $(@D)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@
