@@ -2,9 +2,10 @@ import random
 
 import pytest
 
-from antiphon_workers.runtime.policy import STARVATION_S, Claim, Need, by_arrival, by_deadline
+from antiphon_workers.runtime.policy import PATIENCE_S, Claim, Need, by_arrival, by_deadline
 
 NOW = 100.0
+STARVATION_S = PATIENCE_S[Need.BACKGROUND]
 
 
 def test_whoever_would_notice_soonest_goes_first():

@@ -1,5 +1,6 @@
 """Who steps next. Pure: the caller passes the time in."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -17,9 +18,6 @@ INTERIM_SLACK_S = 1.0
 BACKGROUND_SLACK_S = 3.0
 """Live streams that have more than this in hand yield to batch work."""
 
-STARVATION_S = 2.0
-"""New streams and batch work get a step after waiting this long, whatever else is due."""
-
 
 class Need(Enum):
     DEADLINE = auto()
@@ -27,6 +25,11 @@ class Need(Enum):
     FIRST_AUDIO = auto()
     INTERIM = auto()
     BACKGROUND = auto()
+
+
+PATIENCE_S = {Need.BACKGROUND: 2.0, Need.FIRST_AUDIO: 10.0}
+"""After this wait a job gets a step, whatever else is due. A new stream's is long because starting
+one when there is no time for it gives every listener gaps."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def by_deadline(claims: Mapping[Key, Claim], now: float, step_s: float = 0) -> l
         claim = claims[key]
         if claim.need is Need.DEADLINE:
             return 1, claim.due_at - now, 0.0
-        if claim.need is not Need.INTERIM and now - claim.waiting_since >= STARVATION_S:
+        if now - claim.waiting_since >= PATIENCE_S.get(claim.need, math.inf):
             return 0, claim.waiting_since, 0.0
         return 1, slack_s[claim.need], claim.due_at
 

@@ -11,8 +11,8 @@ from antiphon_workers.runtime.engine import EngineDeadError
 from antiphon_workers.runtime.synthesis import Finish, SynthesisEngine
 from antiphon_workers.runtime.trace import Trace
 
-_HEADROOM = 0.75
-"""The share of flat-out speed that is promised to listeners. The rest pays for the coordinator,
+_HEADROOM = 0.65
+"""The share of the engine's own speed that is promised to listeners. The rest pays for gRPC,
 for short sentences, which cost more for each second, and for bursts of arrivals."""
 
 _LONGEST_TRIAL_S = 1.5
