@@ -8,6 +8,7 @@ import pytest
 import typer
 
 from antiphon_client.cli.profile import profile
+from antiphon_client.cli.security import with_security_options
 from antiphon_client.cli.terminal import CommandError
 from antiphon_client.profiler import abort
 from tests.client.commands import antiphon
@@ -25,7 +26,7 @@ def run(tmp_path, monkeypatch):
         file.setparams((1, 2, RATE, 0, "NONE", ""))
         file.writeframes(CHUNK)
     app = typer.Typer()
-    app.command()(profile)
+    app.command()(with_security_options(profile))
 
     def run(fault, *extra):
         arguments = [*SMALL, f"--audio={tmp_path}/speech.wav", f"--json={tmp_path}/run.json"]
