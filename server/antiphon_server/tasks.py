@@ -45,15 +45,16 @@ async def _join(wanted: list[asyncio.Task[Any]], helpers: list[asyncio.Task[Any]
 
 
 async def despite_cancellation(work: asyncio.Future[Any]) -> None:
-    """Let clean-up finish, and only then pass on any cancellation."""
+    """Let work finish, and only then pass on a cancellation, or else its own error."""
     cancellation = None
     while not work.done():
         try:
             await asyncio.wait([work])
         except asyncio.CancelledError as error:
             cancellation = error
-    if cancellation:
-        raise cancellation
+    failure = work.exception()
+    if outcome := cancellation or failure:
+        raise outcome
 
 
 async def abandonable(work: Callable[[], Result]) -> Result:

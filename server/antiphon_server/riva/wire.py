@@ -43,3 +43,5 @@ class _Translating:
     async def write(self, event: Any) -> None:
         if (response := self._translate(event)) is not None:
             await self._context.write(response)
+        elif event.HasField("started"):
+            await self._context.send_initial_metadata(())  # as a write of `started` would

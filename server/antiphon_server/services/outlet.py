@@ -13,7 +13,7 @@ from antiphon_server.errors import CallError, Reason
 from antiphon_server.observability.records import Record
 from antiphon_server.observability.timeline import Stage
 from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.tasks import alongside
+from antiphon_server.tasks import alongside, despite_cancellation
 
 Response = TypeVar("Response", StreamSynthesizeResponse, StreamRecognizeResponse)
 
@@ -63,7 +63,9 @@ class Outlet(Generic[Response]):
                 await self._write_now(response)
 
     async def _run(self, started: Response, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        await self.send(started)
+        # This write carries the headers. Were it cancelled, gRPC would send them again with the
+        # error's status, fail at that, and leave the client waiting.
+        await despite_cancellation(asyncio.create_task(self.send(started)))
         await work()
         async with self._turn:
             self._record.end()
