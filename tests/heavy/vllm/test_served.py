@@ -5,6 +5,7 @@ Starting vLLM is slow, so the tests share one server, and those that kill someth
 
 import re
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -221,6 +222,18 @@ def engine_core(server):
     return core
 
 
+def is_stepping(core):
+    """Whether its main thread runs within a second. Its other threads poll even when it is idle."""
+
+    def used_s():
+        (main,) = (thread for thread in core.threads() if thread.id == core.pid)
+        return main.user_time + main.system_time
+
+    before_s = used_s()
+    time.sleep(1)
+    return used_s() > before_s
+
+
 def test_a_cancel_aborts_inside_vllm(server, checkpoint):
     def aborts():
         return len(re.findall(r"Request \S+ aborted", server.log))
@@ -231,12 +244,12 @@ def test_a_cancel_aborts_inside_vllm(server, checkpoint):
             endless = server.client.stream_synthesize(ENDLESS, config(max_steps=MAX_TOKENS))
             stream = stack.enter_context(endless)
             next(event for event in stream if isinstance(event, SynthesisAudio))
-        assert core.cpu_percent(1) > 5
+        assert is_stepping(core)
     eventually(lambda: aborts() >= before + SLOTS)
     # All of vLLM's slots were taken, and would be for minutes more.
     with server.client.stream_synthesize(TEXTS[3], config(), timeout_s=60) as stream:
         assert_speaks(Heard(stream).audio, checkpoint, checkpoint.described(TEXTS[3]))
-    eventually(lambda: core.cpu_percent(1) < 2, timeout_s=20)
+    eventually(lambda: not is_stepping(core), timeout_s=20)
 
 
 def test_the_gpu_benchmarks_sweep_runs(server, tmp_path):
