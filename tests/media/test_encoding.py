@@ -35,7 +35,6 @@ def encode(format, parts, *, streaming):
     encoder = open_encoder(format, streaming=streaming)
     data = b"".join(map(encoder.encode, parts)) + encoder.finish()
     assert encoder.size_bytes == len(data)
-    encoder.close()
     return data
 
 

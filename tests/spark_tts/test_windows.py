@@ -27,7 +27,7 @@ def run(tokens, per_step=1, codec=positions):
     return results
 
 
-@settings(deadline=None)
+@settings(deadline=None, derandomize=True)
 @given(st.integers(1, 600), st.integers(1, 600))
 def test_no_sample_is_dropped_or_repeated_however_tokens_arrive(tokens, per_step):
     windows, chunks = zip(*run(tokens, per_step), strict=True)

@@ -8,7 +8,7 @@ from faster_whisper.feature_extractor import FeatureExtractor
 
 from antiphon_workers.engines.whisper.engine import WhisperEngine
 from antiphon_workers.engines.whisper.search import continuation
-from antiphon_workers.engines.whisper.spectrum import mel_filters
+from antiphon_workers.networks.spectrum import mel_filters
 from antiphon_workers.realtime import hotwords
 from antiphon_workers.realtime.repetition import loop_start
 from antiphon_workers.realtime.warm_up import spoken_clip

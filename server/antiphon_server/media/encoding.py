@@ -64,10 +64,6 @@ class Encoder(ABC):
         self._size_bytes = len(file)
         return file
 
-    def close(self) -> None:
-        """Drops any output that is held."""
-        self._held.clear()
-
     def _emit(self, body: bytes) -> bytes:
         if body and not self._size_bytes:
             header = self._header(None)

@@ -6,17 +6,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from antiphon.v1 import common_pb2 as common
 from antiphon_server.media.encoding import open_encoder
-from antiphon_server.media.formats import to_pcm16
+from antiphon_server.media.formats import Samples, to_pcm16
 from antiphon_server.media.resampling import Resampler
 from antiphon_server.observability.records import Record
 from antiphon_server.observability.timeline import Stage
 
 Result = TypeVar("Result")
-Samples = NDArray[np.float32]
 
 _UNCOMPRESSED = (
     common.AUDIO_ENCODING_PCM_S16LE,

@@ -14,12 +14,13 @@ from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse, Spoken
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.formats import Samples
 from antiphon_server.media.segmenter import Segmenter
 from antiphon_server.observability.records import Record
 from antiphon_server.observability.timeline import Stage
 from antiphon_server.scheduling.speaker import Segment, Speaker
 from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.services.packer import Packer, Samples
+from antiphon_server.services.packer import Packer
 from antiphon_server.services.playback import Playback
 from antiphon_server.services.validation import check_event_id, check_reply, check_text
 from antiphon_server.tasks import Changes, alongside

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from antiphon_workers.networks import Floats
 from antiphon_workers.qwen3.layers import DecoderShape
-from antiphon_workers.qwen3.tensors import Floats
 
 
 class Cache:

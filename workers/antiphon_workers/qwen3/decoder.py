@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.session import open_session
 from antiphon_workers.qwen3.cache import Cache, Seats
-from antiphon_workers.qwen3.graph import open_session
 from antiphon_workers.qwen3.layers import DecoderShape
-from antiphon_workers.qwen3.tensors import Floats
 
 
 class Decoder:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 from antiphon_workers.qwen3.graph import Graph, Precision
-from antiphon_workers.qwen3.tensors import Floats, Tensors
 from antiphon_workers.runtime.engine import SetupError
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 
-from antiphon_workers.onnx_graph import Graph
+from antiphon_workers.networks.builder import Builder
+from antiphon_workers.networks.session import open_session
 from antiphon_workers.realtime.endpointing import WINDOW
 from antiphon_workers.runtime.engine import Samples, SetupError
 
@@ -43,13 +43,8 @@ class VoiceActivity:
     """Holds no state of its own. A channel's memory starts as `b""`."""
 
     def __init__(self, path: Path | None = None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # Every batch has another shape.
         model = _batched(onnx.load_from_string(_read_verified(path or _installed())))
-        self._session = onnxruntime.InferenceSession(
-            model, options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_session(model, threads=1)
         silence = np.zeros(PRIMING_WINDOWS * WINDOW, np.float32)
         blank = np.zeros(2 * _HIDDEN + _CONTEXT, np.float32).tobytes()
         self._primed: bytes = self.judge([(silence, blank)])[0].memory
@@ -110,7 +105,7 @@ def _batched(published: onnx.ModelProto) -> bytes:
     convolutions span four frames or fewer, so each runs faster as one product over all rows.
     """
     weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in published.graph.initializer}
-    graph = Graph()
+    graph = Builder()
     op = graph.op
     # Four frames of 256 samples, 128 apart; the last runs past the window, into its reflection.
     frames = op("Gather", graph.input("input"), _frame_indices(), axis=1)
@@ -130,9 +125,9 @@ def _batched(published: onnx.ModelProto) -> bytes:
     states, hidden, cell = graph.ops(
         "LSTM",
         3,
-        op("Gather", x, graph.input("order", TensorProto.INT64)),
+        op("Gather", x, graph.input("order", dtype=np.int64)),
         *(weights[f"onnx::LSTM_{number}"] for number in (209, 210, 211)),
-        graph.input("counts", TensorProto.INT32),
+        graph.input("counts", dtype=np.int32),
         graph.input("h"),
         graph.input("c"),
         hidden_size=_HIDDEN,

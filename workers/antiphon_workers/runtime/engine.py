@@ -45,6 +45,10 @@ class EngineContext:
     gpu_bytes: int = 0
     """The worker's reservation on its GPU."""
 
+    def require_cpu(self, remedy: str = 'set device = "cpu"') -> None:
+        if self.device != "cpu":
+            raise SetupError(f"this engine runs on the CPU only, not on {self.device}; {remedy}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class EngineInfo:

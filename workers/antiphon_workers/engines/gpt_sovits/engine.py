@@ -16,7 +16,7 @@ from antiphon_workers.engines.gpt_sovits.synthesizer import Synthesizer
 from antiphon_workers.engines.gpt_sovits.text import FrontEnd, Reading
 from antiphon_workers.engines.gpt_sovits.timers import Stopwatch
 from antiphon_workers.engines.gpt_sovits.voices import Voice, Voices
-from antiphon_workers.runtime.engine import EngineContext, SetupError
+from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.synthesis import (
     Finish,
     Option,
@@ -61,8 +61,7 @@ class Segment:
 
 class GptSovitsEngine(SynthesisEngine[Segment]):
     def __init__(self, context: EngineContext) -> None:
-        if context.device != "cpu":
-            raise SetupError(f"gpt-sovits runs on the CPU only; remove device = {context.device!r}")
+        context.require_cpu()
         torch.set_num_threads(context.threads)
         transformers.logging.disable_progress_bar()
         with torch.no_grad():

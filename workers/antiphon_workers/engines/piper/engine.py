@@ -47,8 +47,7 @@ class Segment:
 
 class PiperEngine(SynthesisEngine[Segment]):
     def __init__(self, context: EngineContext) -> None:
-        if context.device != "cpu":
-            raise SetupError(f"piper runs on the CPU only; remove device = {context.device!r}")
+        context.require_cpu()
         voices = [Voice(name, context) for name in dict.fromkeys(context.options["voices"])]
         if not voices:
             raise SetupError("options.voices is empty; list at least one voice")

@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
-import onnxruntime
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from piper import PiperConfig
 
 from antiphon_workers.engines.piper import split
 from antiphon_workers.engines.piper.phonemes import Phonemizer
+from antiphon_workers.networks.session import open_session
 from antiphon_workers.runtime import cache
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 
@@ -32,13 +32,7 @@ class Prior:
 
 class _Session:
     def __init__(self, path: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Threads spin between the operators of one run, and sleep once it ends.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # A plan is kept for each shape of input, and sentences come in every length.
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = open_session(path, threads)
         self._takes_speaker = any(given.name == "sid" for given in self._session.get_inputs())
 
     def run(self, speaker: int, inputs: Mapping[str, NDArray[Any]]) -> Sequence[NDArray[Any]]:

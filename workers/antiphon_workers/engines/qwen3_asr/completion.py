@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from antiphon_workers.qwen3.tensors import Floats
+from antiphon_workers.networks import Floats
 from antiphon_workers.realtime.repetition import loop_start
 
 

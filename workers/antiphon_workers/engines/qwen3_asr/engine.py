@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from antiphon_workers.engines.qwen3_asr.model import MAX_BATCH, Memory, Model
 from antiphon_workers.engines.qwen3_asr.transcription import Transcriber, Transcription
 from antiphon_workers.qwen3.graph import Precision
-from antiphon_workers.runtime.engine import EngineContext, SetupError
+from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.recognition import (
     Hypothesis,
     Query,
@@ -26,8 +26,7 @@ class Utterance:
 
 class Qwen3AsrEngine(RecognitionEngine[Utterance]):
     def __init__(self, context: EngineContext) -> None:
-        if context.device != "cpu":
-            raise SetupError('qwen3-asr runs on the CPU only; on a GPU, use "qwen3-asr-vllm"')
+        context.require_cpu('on a GPU, set engine = "qwen3-asr-vllm"')
         precision = Precision.from_option(context.options["precision"])
         self._transcriber = Transcriber(context)
         self._model = Model(context, self._transcriber, precision)

@@ -8,15 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from antiphon_workers.engines.whisper.spectrum import mel_filters
-from antiphon_workers.qwen3.tensors import Floats
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.spectrum import FRAME_SAMPLES, mel_filters, power_spectrum
 from antiphon_workers.runtime.engine import Samples
-
-_FRAME = 400
-_HOP = 160
-_HANN = np.hanning(_FRAME + 1)[:-1].astype(np.float32)
 
 _RANGE_DECADES = 8
 """Whatever is further below the utterance's loudest value is raised to that level."""
@@ -41,10 +36,7 @@ class Spectrogram:
         A finished window stays the same, bit for bit, as the audio grows, unless a louder frame
         raises the floor under it. So caches are keyed by these values, not by position.
         """
-        audio = np.pad(audio, (0, max(_FRAME - len(audio), 0)))
-        frames = sliding_window_view(np.pad(audio, _FRAME // 2, "reflect"), _FRAME)[::_HOP][:-1]
-        spectrum = np.fft.rfft(frames * _HANN)
-        power = np.asarray(spectrum.real**2 + spectrum.imag**2, np.float32)
+        power = power_spectrum(np.pad(audio, (0, max(FRAME_SAMPLES - len(audio), 0))))
         # Not a matrix product, whose rounding would depend on the number of frames.
         mel = np.add.reduceat(power[:, self._bins] * self._weights, self._band_starts, axis=1)
         level = np.log10(np.maximum(mel, 1e-10))

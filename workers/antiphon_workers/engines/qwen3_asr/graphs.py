@@ -1,17 +1,17 @@
 """Writes the model's four ONNX graphs from its weights."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from antiphon_workers.engines.qwen3_asr.checkpoint import Checkpoint
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 from antiphon_workers.qwen3.graph import Graph, Precision, write_linear
 from antiphon_workers.qwen3.layers import DecoderShape, write_decoder
-from antiphon_workers.qwen3.tensors import Floats, Tensors
 from antiphon_workers.runtime.engine import SetupError
 
 RECIPE = "qwen3-asr-1"
@@ -21,36 +21,9 @@ _HEAD = "thinker.lm_head.weight"
 _TOWER = "thinker.audio_tower"
 
 
-class Shards(Tensors):
-    """The tensors of several files, as the 1.7B model has them."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._files: dict[str, Tensors] = {}
-        for path in paths:
-            try:
-                with safe_open(path, "np") as file:
-                    self._files |= dict.fromkeys(file.keys(), Tensors(path))
-            except SafetensorError as error:
-                raise SetupError(f"can't read {path.name} ({error}); fetch it again") from None
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._files
-
-    def __getitem__(self, name: str) -> Floats:
-        return self._file(name)[name]
-
-    def rows(self, name: str, indices: Sequence[int]) -> Floats:
-        return self._file(name).rows(name, indices)
-
-    def _file(self, name: str) -> Tensors:
-        if name not in self:
-            raise SetupError(
-                f"the checkpoint lacks the tensor {name}; is one of its files missing?"
-            )
-        return self._files[name]
-
-
-def write_graphs(into: Path, checkpoint: Checkpoint, tensors: Shards, precision: Precision) -> None:
+def write_graphs(
+    into: Path, checkpoint: Checkpoint, tensors: Tensors, precision: Precision
+) -> None:
     if checkpoint.audio.get("activation_function", "gelu") != "gelu":
         raise SetupError("the audio encoder's activation is not GELU; use a released checkpoint")
     _write_block(Graph(into / "block.onnx", precision), tensors, checkpoint.audio)

@@ -9,11 +9,12 @@ import numpy as np
 from antiphon_workers.engines.qwen3_asr import graphs
 from antiphon_workers.engines.qwen3_asr.completion import Completion
 from antiphon_workers.engines.qwen3_asr.transcription import Transcriber
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 from antiphon_workers.qwen3.cache import Cache
 from antiphon_workers.qwen3.decoder import Decoder
 from antiphon_workers.qwen3.graph import Precision, Projection
 from antiphon_workers.qwen3.layers import DecoderShape
-from antiphon_workers.qwen3.tensors import Floats
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.trace import Trace
@@ -44,7 +45,7 @@ class Model:
     ) -> None:
         checkpoint, threads = transcriber.checkpoint, context.threads
         shards = [name for name in context.digests if name.endswith(".safetensors")]
-        self._tensors = graphs.Shards([context.folder / name for name in shards])
+        self._tensors = Tensors(*(context.folder / name for name in shards))
         folder = derived(
             context,
             f"{graphs.RECIPE}-{precision}",

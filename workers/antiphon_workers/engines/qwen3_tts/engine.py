@@ -25,9 +25,10 @@ from antiphon_workers.engines.qwen3_tts.talker import (
 )
 from antiphon_workers.engines.qwen3_tts.vocoder import Vocoder, VocoderState
 from antiphon_workers.engines.qwen3_tts.vocoder_graph import write_vocoder
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 from antiphon_workers.qwen3.cache import Cache
 from antiphon_workers.qwen3.graph import Precision, Projection
-from antiphon_workers.qwen3.tensors import Floats, Tensors
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -69,8 +70,7 @@ class Segment:
 class Qwen3TtsEngine(SynthesisEngine[Segment]):
     def __init__(self, context: EngineContext) -> None:
         precision = Precision.from_option(context.options["precision"])
-        if context.device != "cpu":
-            raise SetupError('qwen3-tts runs on the CPU only; set device = "cpu"')
+        context.require_cpu()
         checkpoint = Checkpoint(context.folder)
         if checkpoint.kind == "base":
             raise SetupError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from antiphon_workers.engines.qwen3_tts.checkpoint import Draw
-from antiphon_workers.qwen3.tensors import Floats
+from antiphon_workers.networks import Floats
 
 
 def penalise(logits: Floats, earlier: list[int], penalty: float) -> Floats:

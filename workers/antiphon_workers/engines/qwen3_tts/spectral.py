@@ -7,8 +7,8 @@ channel-by-channel products instead of 70. Unlike Winograd's transforms, these l
 
 import numpy as np
 
+from antiphon_workers.networks import Floats
 from antiphon_workers.qwen3.graph import Graph
-from antiphon_workers.qwen3.tensors import Floats
 
 _TILE = 16
 

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from antiphon_workers.engines.qwen3_tts.checkpoint import Checkpoint
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 from antiphon_workers.qwen3.cache import Cache
 from antiphon_workers.qwen3.decoder import Decoder
 from antiphon_workers.qwen3.graph import Precision, Projection, write_linear
 from antiphon_workers.qwen3.layers import DecoderShape, write_decoder
-from antiphon_workers.qwen3.tensors import Floats, Tensors
 
 Codes: TypeAlias = NDArray[np.int64]
 """(frames, code groups)"""

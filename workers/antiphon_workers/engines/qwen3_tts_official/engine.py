@@ -45,8 +45,7 @@ class Segment:
 
 class OfficialEngine(SynthesisEngine[Segment]):
     def __init__(self, context: EngineContext) -> None:
-        if context.device != "cpu":
-            raise SetupError('qwen3-tts-official runs on the CPU only; set device = "cpu"')
+        context.require_cpu()
         self._checkpoint = checkpoint = Checkpoint(context.folder)
         self._max_text_bytes: int = context.options["max_text_bytes"]
         self._max_audio_seconds: float = context.options["max_audio_seconds"]

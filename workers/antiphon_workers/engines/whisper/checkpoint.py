@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
 
-Floats: TypeAlias = NDArray[np.float32]
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.tensors import Tensors
 
 HEAD_WIDTH = 64
 """The same in every size of Whisper."""
@@ -74,15 +74,9 @@ _Readers: TypeAlias = Iterator[tuple[str, Callable[[], Floats]]]
 
 
 def _safetensors(path: Path) -> _Readers:
-    def read(name: str) -> Floats:
-        # Opened for each tensor, so that the file's pages don't pile up in resident memory.
-        with safe_open(path, "numpy") as file:
-            return np.asarray(file.get_tensor(name), np.float32)
-
-    with safe_open(path, "numpy") as file:
-        names = file.keys()
-    for name in names:
-        yield name.removeprefix("model."), partial(read, name)
+    tensors = Tensors(path)
+    for name in tensors:
+        yield name.removeprefix("model."), partial(tensors.__getitem__, name)
 
 
 def _ctranslate2(path: Path) -> _Readers:

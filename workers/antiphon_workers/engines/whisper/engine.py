@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-from safetensors import SafetensorError
 
 from antiphon_workers.engines.whisper import graphs
 from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
@@ -69,8 +68,7 @@ class Utterance:
 
 class WhisperEngine(RecognitionEngine[Utterance]):
     def __init__(self, context: EngineContext) -> None:
-        if context.device != "cpu":
-            raise SetupError('whisper runs on the CPU only; set device = "cpu" for this model')
+        context.require_cpu()
         try:
             settings = read_settings(context.folder)
             folder = derived(
@@ -82,7 +80,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
                 self._model.vocabulary_size,
                 settings["suppress_tokens"] or (),
             )
-        except (KeyError, ValueError, IndexError, struct.error, SafetensorError) as error:
+        except (SetupError, LookupError, ValueError, struct.error) as error:
             raise SetupError(
                 f"the model's files are not a whole Whisper checkpoint ({error!r}); point `source` "
                 "at one in Transformers' or CTranslate2's format"

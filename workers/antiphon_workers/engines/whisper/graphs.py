@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Floats, Weights
-from antiphon_workers.engines.whisper.spectrum import mel_filters
-from antiphon_workers.onnx_graph import Graph
+from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.builder import Builder
+from antiphon_workers.networks.spectrum import mel_filters
 
 RECIPE = "whisper-2"
 
@@ -31,7 +32,7 @@ def write_graphs(weights: Weights, alignment_heads: Sequence[Sequence[int]], fol
     np.save(folder / "positions.npy", weights["decoder.embed_positions.weight"])
 
 
-class _Network(Graph):
+class _Network(Builder):
     """Activations have the shape (1, time, width)."""
 
     def __init__(self, weights: Weights) -> None:

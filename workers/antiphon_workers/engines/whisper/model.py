@@ -8,9 +8,13 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from antiphon_workers.engines.whisper.checkpoint import Floats
-from antiphon_workers.engines.whisper.spectrum import POSITION_SAMPLES, power_spectrum
+from antiphon_workers.networks import Floats
+from antiphon_workers.networks.session import open_session
+from antiphon_workers.networks.spectrum import HOP_SAMPLES, power_spectrum
 from antiphon_workers.runtime.engine import Samples
+
+POSITION_SAMPLES = 2 * HOP_SAMPLES
+"""The audio that one position of the encoder stands for: 20 ms."""
 
 WINDOW_POSITIONS = 1500
 """Whisper was trained on windows of 30 s, and loses its way at the end of a shorter one."""
@@ -23,6 +27,12 @@ LEAD_POSITIONS = 10
 
 PADDING_STRIDE = 10
 """Neighbouring positions of padding are nearly alike, so one stands for this many."""
+
+_SESSION_SETTINGS = {
+    "session.use_env_allocators": "1",
+    # Without VNNI, x86's fastest int8 product can overflow; this picks one that can't.
+    "session.x64quantprecision": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -56,18 +66,8 @@ def _share_one_arena() -> None:
 
 class Model:
     def __init__(self, folder: Path, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.enable_mem_pattern = False  # Hardly two runs have the same shapes.
         _share_one_arena()
-        options.add_session_config_entry("session.use_env_allocators", "1")
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without VNNI, x86's fastest int8 product can overflow; this picks one that can't.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-
-        def load(path: Path) -> onnxruntime.InferenceSession:
-            return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
+        load = functools.partial(open_session, threads=threads, settings=_SESSION_SETTINGS)
         self._mel, self._memory, self._decoder, self._logits = (
             load(folder / f"{name}.onnx") for name in ("mel", "memory", "decoder", "logits")
         )
@@ -82,7 +82,7 @@ class Model:
 
     def learn_padding(self, speech: Samples) -> None:
         """Encode one whole window, to stand in for the padding of every utterance."""
-        x = self._mel.run(None, {"power": power_spectrum(speech, WINDOW_POSITIONS)})[0]
+        x = self._padded_mel(speech, WINDOW_POSITIONS)
         for part in range(self.encoder_parts):
             x = self.encode(part, x)
         self._padding = self._memory.run(None, {"x": x[:, PADDING_STRIDE // 2 :: PADDING_STRIDE]})
@@ -92,8 +92,7 @@ class Model:
         audio = np.pad(audio, (LEAD_POSITIONS * POSITION_SAMPLES, 0))
         positions = max(len(audio) // POSITION_SAMPLES + SILENT_POSITIONS, self._min_positions)
         positions = min(positions + -positions % PADDING_STRIDE, WINDOW_POSITIONS)
-        mel: Floats = self._mel.run(None, {"power": power_spectrum(audio, positions)})[0]
-        return mel
+        return self._padded_mel(audio, positions)
 
     def encode(self, part: int, x: Floats) -> Floats:
         y: Floats = self._encoder[part].run(None, {"x": x})[0]
@@ -131,3 +130,8 @@ class Model:
     def logits(self, hidden: Floats) -> Floats:
         logits: Floats = self._logits.run(None, {"x": hidden})[0]
         return logits
+
+    def _padded_mel(self, audio: Samples, positions: int) -> Floats:
+        power = power_spectrum(np.pad(audio, (0, positions * POSITION_SAMPLES - len(audio))))
+        mel: Floats = self._mel.run(None, {"power": power})[0]
+        return mel

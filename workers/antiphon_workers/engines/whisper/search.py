@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from antiphon_workers.engines.whisper.checkpoint import Floats
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+from antiphon_workers.networks import Floats
 from antiphon_workers.realtime.repetition import loop_start
 
 MAX_GUESS_TOKENS = 16

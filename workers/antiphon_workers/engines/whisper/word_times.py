@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from antiphon_workers.engines.whisper.checkpoint import Floats
-from antiphon_workers.engines.whisper.model import Memory, Model
-from antiphon_workers.engines.whisper.spectrum import POSITION_SAMPLES
+from antiphon_workers.engines.whisper.model import POSITION_SAMPLES, Memory, Model
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+from antiphon_workers.networks import Floats
 from antiphon_workers.realtime.stable_text import is_unspaced
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, TimedWord

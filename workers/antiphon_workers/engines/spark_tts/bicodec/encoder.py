@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -11,6 +10,7 @@ from torch.nn import functional
 from antiphon_workers.engines.spark_tts.bicodec import convnext
 from antiphon_workers.engines.spark_tts.bicodec.decoder import place_values
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
+from antiphon_workers.networks.spectrum import mel_filters
 
 _ATTENTION_HEADS = 8
 """Fixed in the makers' code; neither the configuration nor a tensor's shape gives it."""
@@ -63,22 +63,8 @@ def _mel_spectrogram(audio: Tensor, mel: MelConfig) -> Tensor:
     spectrum = torch.stft(
         audio, mel.n_fft, mel.hop_length, mel.win_length, window, return_complex=True
     )
-    return _mel_filters(mel).to(audio) @ spectrum.abs()
-
-
-def _mel_filters(mel: MelConfig) -> Tensor:
-    """Triangles of equal area on Slaney's scale: 15 mels to 1 kHz, then 27 a factor of 6.4."""
-    ends_hz = (mel.mel_fmin, mel.mel_fmax or mel.sample_rate / 2)
-    low, high = (
-        hz * 15 / 1000 if hz < 1000 else 15 + 27 * np.log(hz / 1000) / np.log(6.4) for hz in ends_hz
-    )
-    mels = np.linspace(low, high, mel.num_mels + 2)
-    corners_hz = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
-    bins_hz = np.fft.rfftfreq(mel.n_fft, 1 / mel.sample_rate)
-    triangles = np.lib.stride_tricks.sliding_window_view(corners_hz, 3)
-    return torch.from_numpy(
-        np.stack([np.interp(bins_hz, hz, [0, 2 / (hz[2] - hz[0]), 0]) for hz in triangles])
-    )
+    filters = mel_filters(mel.num_mels, mel.n_fft, mel.sample_rate, mel.mel_fmin, mel.mel_fmax)
+    return torch.from_numpy(filters.T).to(audio) @ spectrum.abs()
 
 
 def _speaker_frames(weights: Weights, x: Tensor) -> Tensor:

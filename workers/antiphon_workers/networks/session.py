@@ -1,0 +1,21 @@
+"""Opening an ONNX graph on the CPU, within a budget of threads."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnxruntime
+
+
+def open_session(
+    model: Path | bytes, threads: int, settings: Mapping[str, str] | None = None
+) -> onnxruntime.InferenceSession:
+    """`settings` are further entries for the session's configuration."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Threads spin between the many small operators of one run, and sleep once it ends.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A memory pattern is kept for every shape of input, and speech comes in every length.
+    options.enable_mem_pattern = False
+    for key, value in (settings or {}).items():
+        options.add_session_config_entry(key, value)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
