@@ -192,16 +192,44 @@ def test_the_next_utterance_is_told_the_last_ones_language():
     assert [request.likely_language for request in worker.engine.requests] == ["", "en"]
 
 
-def test_a_request_that_the_engine_refuses_fails_alone():
+@pytest.mark.parametrize(
+    ("hotword", "failure"),
+    [
+        ("forbidden", Failed(cause=Failed.CAUSE_BAD_REQUEST, message="that hotword is forbidden")),
+        ("unlucky", Failed(message="the model gave up")),
+    ],
+)
+def test_a_request_that_the_engine_refuses_or_fails_on_fails_alone(hotword, failure):
     worker = Worker(max_batch=2, steps=1)
-    bad, good = worker.call(hotwords=["forbidden"]), worker.call()
+    bad, good = worker.call(hotwords=[hotword]), worker.call()
     for call in bad, good:
         call.send(listen(speech(1, 1.0)))
     worker.task.step([bad.job, good.job])
-    assert bad.events[-1].failed == Failed(
-        cause=Failed.CAUSE_BAD_REQUEST, message="that hotword is forbidden"
-    )
+    assert bad.events[-1].failed == failure
     assert good.text == "w1"
+
+
+def test_the_intervals_between_a_querys_steps_are_timed():
+    call = Worker(steps=4).call().say(speech(1, 1.0, 2, 1.0))
+    timers = [timer for event in call.events for timer in event.trace.timers]
+    assert sum(timer.calls for timer in timers if timer.name == "step_interval") == 2 * 3
+
+
+def test_the_last_minutes_of_an_hour_cost_what_the_first_did():
+    """Five minutes in the middle have no pause at all."""
+    worker, sentence = Worker(steps=1), speech(range(30), 1.0)
+    call, costs, held_s = worker.call(interim_results=True), [], []
+    for part in range(12):
+        audio = np.tile(speech(range(100)) if part == 6 else sentence, 10 if part == 6 else 30)
+        call.say(audio, seconds_each=2)
+        costs.append(sum(len(query.audio) for query in worker.engine.queries))
+        held_s.append(300 * (part + 1) - call.events[-1].heard.checkpoint.settled_samples / RATE)
+        worker.engine.queries.clear()
+    assert costs[-1] == pytest.approx(costs[0], rel=0.05)
+    assert max(costs) < 3 * costs[0] and max(held_s) < 30
+    last = call.finals[-1]
+    assert last.text == spelt(range(30))
+    assert (last.start_ms, last.end_ms) == pytest.approx((3_590_000, 3_599_000), abs=400)
 
 
 def test_releasing_a_job_frees_its_utterances():

@@ -150,3 +150,17 @@ def test_the_buffer_keeps_positions_and_earlier_views_while_audio_passes_through
     assert buffer.read(9900, 10_000).base.size < 2000
     with pytest.raises(IndexError):
         buffer.read(9000, 10_000)
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.integers(1, 3), st.lists(st.tuples(st.integers(0, 300), st.integers(-50, 500))))
+def test_the_buffer_holds_what_was_appended_under_any_appends_and_drops(channels, moves):
+    audio = np.random.default_rng(0).random((channels, 300 * len(moves)), np.float32)
+    buffer, views = AudioBuffer(), []
+    for frames, dropped in moves:
+        start, end = buffer.start, buffer.end + frames
+        buffer.append(audio[:, buffer.end : end])
+        buffer.drop_before(start + dropped)
+        assert (buffer.start, buffer.end) == (np.clip(start + dropped, start, end), end)
+        views.append((buffer.start, end, buffer.read(buffer.start, end)))
+    assert all(np.array_equal(view, audio[:, start:end]) for start, end, view in views)

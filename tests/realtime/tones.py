@@ -10,7 +10,12 @@ from antiphon_workers.realtime.endpointing import WINDOW
 from antiphon_workers.realtime.task import RecognitionTask
 from antiphon_workers.realtime.voice_activity import Activity
 from antiphon_workers.runtime.engine import EngineContext, RequestError
-from antiphon_workers.runtime.recognition import Hypothesis, RecognitionEngine, RecognitionInfo
+from antiphon_workers.runtime.recognition import (
+    Failure,
+    Hypothesis,
+    RecognitionEngine,
+    RecognitionInfo,
+)
 from tests.realtime.calls import RATE, Call, silence
 
 WORD_SECONDS = 0.3
@@ -79,7 +84,12 @@ class ToneEngine(RecognitionEngine):
         for state in batch:
             assert state.steps_left > 0
             state.steps_left -= 1
-        return [None if state.steps_left else self.answer(state.query) for state in batch]
+        return [None if state.steps_left else self.conclude(state) for state in batch]
+
+    def conclude(self, state):
+        if "unlucky" in state.request.hotwords:
+            return Failure("the model gave up")
+        return self.answer(state.query)
 
     def answer(self, query):
         levels = np.rint((query.audio[::16] - 0.5) * 1024).astype(int).tolist()

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from antiphon.worker.v1.worker_pb2 import Command, Event, Heard, Open
+from antiphon.worker.v1.worker_pb2 import Command, Event, Failed, Heard, Open
 from antiphon_workers.realtime.endpointing import Rules
 from antiphon_workers.realtime.timeline import Timeline, Utterance
 from antiphon_workers.realtime.voice_activity import Activity
@@ -21,6 +21,7 @@ from antiphon_workers.runtime.jobs import Emit, Job
 from antiphon_workers.runtime.policy import Claim, Need
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
+    Failure,
     Hypothesis,
     Query,
     RecognitionEngine,
@@ -48,6 +49,8 @@ class Decoding:
     """The last query's end, and whether it was final."""
     answer: Hypothesis | None = None
     steps: int = 0
+    stepped_at: float = 0.0
+    """When the last step ended, while its query is unanswered."""
 
     @property
     def under_way(self) -> bool:
@@ -126,11 +129,17 @@ class RecognitionJob(Job):
             decodings.append(decoding)
         return [decoding for decoding in decodings if decoding.under_way]
 
-    def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | None]]) -> None:
+    def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | Failure | None]]) -> None:
+        now = time.monotonic()
         with self._lock:
             for decoding, answer in answers:
+                if isinstance(answer, Failure):
+                    self.fail(Failed.CAUSE_UNSPECIFIED, answer.detail)
+                    return
+                if decoding.stepped_at:
+                    self.trace.add_time("step_interval", now - decoding.stepped_at)
                 decoding.steps += 1
-                decoding.answer = answer
+                decoding.answer, decoding.stepped_at = answer, 0.0 if answer else now
                 if answer is None:
                     continue
                 self.suspect = False
@@ -140,7 +149,6 @@ class RecognitionJob(Job):
             finished = self._make_finals(heard)
             if self._claim is not None:
                 # A job with a backlog goes to the back of the line after each result.
-                now = time.monotonic()
                 served = finished or any(answer is not None for _, answer in answers)
                 self._claim = Claim(self._claim.need, now, now if served else self._claim.due_at)
             self._report(heard)

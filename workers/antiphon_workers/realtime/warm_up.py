@@ -12,6 +12,7 @@ from antiphon_workers.realtime.scanner import Judge
 from antiphon_workers.runtime.engine import EngineDeadError, Samples
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
+    Failure,
     Query,
     RecognitionEngine,
     UtteranceRequest,
@@ -72,8 +73,13 @@ def _seconds_each(engine: RecognitionEngine[Any], clip: Samples, size: int) -> f
         engine.ask(state, Query(audio=clip, final=True))
     while waiting:
         answers = engine.step(waiting)
-        if any(a is not None and not any(map(str.isalnum, a.text)) for a in answers):
-            raise EngineDeadError("the model loaded, but heard no words in the warm-up sentence")
+        for answer in filter(None, answers):
+            if isinstance(answer, Failure):
+                raise EngineDeadError(f"warm-up failed: {answer.detail}")
+            if not any(map(str.isalnum, answer.text)):
+                raise EngineDeadError(
+                    "the model loaded, but heard no words in the warm-up sentence"
+                )
         waiting = [state for state, a in zip(waiting, answers, strict=True) if a is None]
     for state in states:
         engine.release(state)

@@ -76,6 +76,14 @@ class Hypothesis:
     words: tuple[TimedWord, ...] = ()
 
 
+@dataclass(frozen=True)
+class Failure:
+    """One query can't be answered. Its call fails, and the others in the batch go on."""
+
+    detail: str
+    """The cause. It must not quote what was said."""
+
+
 class RecognitionEngine(ABC, Generic[State]):
     """Transcribes utterances. `State` is whatever the engine keeps for one between queries."""
 
@@ -94,7 +102,7 @@ class RecognitionEngine(ABC, Generic[State]):
         """Set the query that the next steps work on, dropping any that is unanswered."""
 
     @abstractmethod
-    def step(self, batch: Sequence[State]) -> Sequence[Hypothesis | None]:
+    def step(self, batch: Sequence[State]) -> Sequence[Hypothesis | Failure | None]:
         """Advance each query by a bounded amount of work; None where it isn't answered yet.
 
         The queries may be at different stages, and any of them may be left out of the next batch.

@@ -9,6 +9,7 @@ import torch
 from antiphon_workers.engines.qwen3_asr.transcription import Transcriber, Transcription
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.recognition import (
+    Failure,
     Hypothesis,
     Query,
     RecognitionEngine,
@@ -64,7 +65,7 @@ class Qwen3AsrVllmEngine(RecognitionEngine[Utterance]):
         state.transcription.ask(query)
         self._submit(state)
 
-    def step(self, batch: Sequence[Utterance]) -> list[Hypothesis | None]:
+    def step(self, batch: Sequence[Utterance]) -> list[Hypothesis | Failure | None]:
         transcriptions = [utterance.transcription for utterance in batch]
         with (
             stage(Stage.PREFILL, [t.trace for t in transcriptions if not t.completion.tokens]),
@@ -101,13 +102,13 @@ class Qwen3AsrVllmEngine(RecognitionEngine[Utterance]):
             stop_token_ids=list(completion.end_ids),
         )
 
-    def _advance(self, utterance: Utterance) -> Hypothesis | None:
+    def _advance(self, utterance: Utterance) -> Hypothesis | Failure | None:
         assert utterance.generation is not None, "stepped without a query"
         transcription = utterance.transcription
         completion = transcription.completion
         for delta in utterance.generation.take():
             if delta.ending is Ending.ERROR:
-                raise RuntimeError(delta.detail)
+                return Failure(delta.detail)
             if not (completion.tokens or completion.done):
                 transcription.trace.count("positions_reused", delta.cached_tokens)
             for token in delta.token_ids:
