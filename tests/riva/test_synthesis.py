@@ -101,6 +101,13 @@ def test_a_bad_request_is_refused_with_its_cause(tts, arguments, words):
         list(tts.synthesize_online(**{"text": "Hello."} | arguments))
 
 
+def test_a_request_that_cannot_be_translated_is_logged_like_any_call(node, tts):
+    before = node.log.count("failed (INVALID_INPUT)")
+    with refused("INVALID_ARGUMENT", "SSML"):
+        tts.synthesize("<speak>Hello.</speak>")
+    assert node.log.count("failed (INVALID_INPUT)") == before + 1
+
+
 def test_a_failed_sentence_fails_the_stream(tts):
     with refused("INTERNAL", "segment 1 failed"):
         list(tts.synthesize_online(["Hello.", "RAISE"]))

@@ -10,7 +10,7 @@ from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
 from antiphon_server.node import Node
 from antiphon_server.riva import names
 from antiphon_server.riva.turns import Turns, joined
-from antiphon_server.riva.wire import audio_format, translating
+from antiphon_server.riva.wire import audio_format, translating, untranslatable_as_a_call
 from antiphon_server.services.boundary import Context, rpc
 from antiphon_server.services.recognition import RecognitionService
 
@@ -24,7 +24,7 @@ class RivaRecognition:
     async def Recognize(
         self, request: asr.RecognizeRequest, context: Context
     ) -> asr.RecognizeResponse:
-        async with rpc(context):
+        async with untranslatable_as_a_call(context, self._node, TASK_RECOGNITION):
             config = _config(self._node, request.config)
         reply = await self._service.Recognize(
             pb.RecognizeRequest(config=config, audio=request.audio), context

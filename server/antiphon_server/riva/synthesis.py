@@ -10,7 +10,7 @@ from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.riva import names
-from antiphon_server.riva.wire import audio_format, translating
+from antiphon_server.riva.wire import audio_format, translating, untranslatable_as_a_call
 from antiphon_server.services.boundary import Context, rpc
 from antiphon_server.services.synthesis import SynthesisService, raise_if_failed
 
@@ -26,7 +26,7 @@ class RivaSynthesis:
     async def Synthesize(
         self, request: tts.SynthesizeSpeechRequest, context: Context
     ) -> tts.SynthesizeSpeechResponse:
-        async with rpc(context):
+        async with untranslatable_as_a_call(context, self._node, TASK_SYNTHESIS):
             ours = pb.SynthesizeRequest(config=_config(self._node, request), text=_text(request))
         reply = await self._service.Synthesize(ours, context)
         request_id = request.id.value or reply.profile.request_id
