@@ -95,6 +95,19 @@ async def test_an_m4a_index_cannot_claim_more_packets_than_the_file_could_hold(d
 
 
 @each_way
+@pytest.mark.parametrize(("old", "new"), [(b"moov", b"hoov"), (b"mvhd", b"cmov")])
+async def test_an_m4a_index_that_cannot_be_checked_is_refused(old, new, decode):
+    await assert_refused(decode(sample_file("aac.m4a").replace(old, new)), "compressed or misnamed")
+
+
+@each_way
+async def test_pcm_in_quicktime_is_not_taken_for_millions_of_packets(decode):
+    first = {"movflags": "faststart"}
+    data = ffmpeg_file(sweep(25, 48_000), 48_000, "mov", "pcm_s16le", options=first)
+    assert len(await decode(data)) == 25 * 16_000
+
+
+@each_way
 @pytest.mark.parametrize("name", ["aac.m4a", "live.m4a", "pcm.aiff", "adpcm.wav", "plain.flac"])
 async def test_a_second_file_is_not_dropped_in_silence(name, decode):
     await assert_refused(decode(sample_file(name) * 2), "a second .* file follows|corrupt")

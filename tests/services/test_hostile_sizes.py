@@ -1,6 +1,7 @@
 """Input that is cheap to send and dear to process is refused, or taken in bounded memory."""
 
 import io
+import struct
 import threading
 from contextlib import contextmanager
 
@@ -19,7 +20,9 @@ from antiphon_client import (
     Reference,
     SegmentEnd,
     SynthesisConfig,
+    Transcript,
 )
+from tests.media.signals import sample_file
 from tests.scripted import failing, model, pcm_config, scripted_server, speech, until
 
 MIB = 1 << 20
@@ -27,8 +30,8 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def roomy(tmp_path_factory):
-    """A server with the default limits, but for the hours that Recognize would listen to."""
-    tables = "[limits]\nmax_unary_audio_seconds = 300\n", model("m"), model("e", "scripted-asr")
+    """A server with the default limits."""
+    tables = model("m"), model("e", "scripted-asr")
     with scripted_server(tmp_path_factory.mktemp("roomy"), *tables) as server:
         yield server
 
@@ -69,8 +72,9 @@ def days_of_silence():
 
 def test_a_small_file_of_days_of_audio_is_refused(roomy, days_of_silence):
     with growing_at_most(roomy, 100):
-        with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "300 s"):
-            roomy.client.recognize(days_of_silence)
+        with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "10800 s"):
+            roomy.client.recognize(days_of_silence, RecognitionConfig(request_id="days"))
+        assert roomy.client.get_request("days").profile.audio_seconds < 10_800 / 4
         with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "reference.audio", "60 s"):
             roomy.client.synthesize(
                 "Hi.", SynthesisConfig(reference=Reference(audio=days_of_silence))
@@ -110,3 +114,43 @@ def test_a_playlist_posing_as_audio_reaches_no_file(roomy, tmp_path):
     for playlist in (f"#EXTM3U\n#EXTINF:1,\n{path}\n", f"ffconcat version 1.0\nfile '{path}'\n"):
         with failing("INVALID_ARGUMENT", "INVALID_AUDIO"):
             roomy.client.recognize(playlist.encode())
+
+
+def test_an_m4a_table_that_is_hidden_from_the_check_gets_no_memory(roomy):
+    data = bytearray(sample_file("aac.m4a").replace(b"stbl", b"udta"))
+    struct.pack_into(">II", data, data.index(b"stsz") + 8, 1, packets := 40_000_000)
+    struct.pack_into(">I", data, data.index(b"stsc") + 16, packets)
+    struct.pack_into(">I", data, data.index(b"stts") + 12, packets)
+    with growing_at_most(roomy, 200), failing("INVALID_ARGUMENT", "INVALID_AUDIO"):
+        roomy.client.recognize(bytes(data))
+
+
+def test_three_minutes_reach_a_client_with_default_limits_only_as_a_stream(roomy):
+    config, text = SynthesisConfig(format=AudioFormat(sample_rate_hz=24_000)), "O" * 1800
+    with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "StreamSynthesize"):
+        roomy.client.synthesize(text, config)
+    requests = [
+        synthesis_pb2.StreamSynthesizeRequest(config=config),
+        synthesis_pb2.StreamSynthesizeRequest(text=synthesis_pb2.Text(text=text)),
+    ]
+    with grpc.insecure_channel(roomy.address) as channel:
+        responses = list(SynthesisServiceStub(channel).StreamSynthesize(iter(requests)))
+    assert sum(len(response.audio.data) for response in responses) == 180 * 24_000 * 2
+    assert max(response.ByteSize() for response in responses) < 128 * 1024
+
+
+def test_an_hour_pushed_at_once_is_taken_only_as_fast_as_it_is_heard(roomy):
+    minute, sent = speech(0).ljust(60 * 32_000, b"\0"), []
+
+    def hour():
+        for number in range(60):
+            sent.append(number)
+            yield minute
+
+    with growing_at_most(roomy, 100):
+        events = roomy.client.stream_recognize(hour(), pcm_config())
+        finals = [(e.start_ms, len(sent)) for e in events if isinstance(e, Transcript)]
+    assert [start_ms for start_ms, _ in finals] == pytest.approx(
+        range(0, 3600_000, 60_000), abs=400
+    )
+    assert max(minutes - number for number, (_, minutes) in enumerate(finals)) < 20

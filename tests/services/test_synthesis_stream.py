@@ -2,6 +2,7 @@ import hashlib
 import io
 import random
 import time
+from contextlib import ExitStack
 
 import av
 import pytest
@@ -197,3 +198,24 @@ def test_a_quiet_stream_gets_heartbeats_and_holds_no_slot(node, client):
         stream.send("Still here.")
         stream.end()
         assert audio_of(stream)
+
+
+def test_a_chapter_is_all_spoken(client):
+    text = CHAPTER[:5000]
+    events = list(client.stream_synthesize(text))
+    assert "".join(start.text for start in of(SegmentStart, events)) == text
+    assert events[-1].audio_seconds == pytest.approx(sum(map(str.isalnum, text)) / 10)
+
+
+def test_interleaved_callers_each_get_their_own_voice_language_and_audio(client):
+    voices = [("Ada", "en-US"), ("Kurt", "de"), ("Bo", "de")]
+    with ExitStack() as stack:
+        streams = []
+        for seed, (voice, language) in enumerate(voices):
+            config = SynthesisConfig(model="slow", voice=voice, language=language, seed=seed)
+            streams.append(stack.enter_context(client.stream_synthesize("O" * 40, config)))
+        for seed, events in enumerate(map(list, streams)):
+            voice, language = voices[seed]
+            assert f"voice={voice} language={language}" in of(SegmentEnd, events)[0].normalized_text
+            assert audio_of(events) == expected_pcm(seed, 40)
+            assert events[-1].counters["max_batch_size"] > 1

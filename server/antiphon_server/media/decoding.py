@@ -5,16 +5,15 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Self
 
-import av
-
 from antiphon.v1.common_pb2 import AudioFormat
 from antiphon_server.media.conversion import Converter
 from antiphon_server.media.formats import Samples, check_input_format
 from antiphon_server.media.readers.detection import Input
-from antiphon_server.media.readers.source import corrupt
 
 # One turn on a thread decodes about this much, and nothing more until it has been taken.
 _BLOCK_SECONDS = 2
+# Audio that is only measured is not kept, so a turn can cover more.
+_MEASURED_SECONDS = 60
 # Converting this many headerless bytes takes less time than handing them to a thread.
 _INLINE_BYTES = 8192
 
@@ -69,13 +68,10 @@ class StreamDecoder:
 
     def _step(self, drain: bool) -> tuple[Samples, bool]:
         """The next audio, and whether the bytes so far may hold more."""
-        try:
-            while block := next(self._input.reader, None):
-                self._converter.add(block)
-                if self._converter.held_seconds >= _BLOCK_SECONDS:
-                    return self._converter.take(), True
-        except av.FFmpegError as error:
-            raise corrupt(f"the decoder reports {error.strerror!r}") from error
+        while block := self._input.next_block():
+            self._converter.add(block)
+            if self._converter.held_seconds >= _BLOCK_SECONDS:
+                return self._converter.take(), True
         if drain:
             self._converter.drain()
         return self._converter.take(), False
@@ -93,3 +89,21 @@ async def decode_file(
         async with aclosing(decoder._decode(data, drain=True, last=True)) as blocks:
             async for block in blocks:
                 yield block
+
+
+async def is_longer(data: bytes, format: AudioFormat, seconds: float) -> bool:
+    """Whether a whole file passes a length. It is decoded, since headers may say nothing or lie."""
+    file = Input(format, seekable=True)
+    file.source.append(data)
+    file.source.ended = True
+
+    def measure_some() -> float:
+        length_s = 0.0
+        while length_s < _MEASURED_SECONDS and (block := file.next_block()):
+            length_s += len(block.samples) / block.rate_hz
+        return length_s
+
+    total_s = 0.0
+    while total_s <= seconds and (length_s := await asyncio.to_thread(measure_some)):
+        total_s += length_s
+    return total_s > seconds

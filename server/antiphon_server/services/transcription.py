@@ -20,8 +20,8 @@ from antiphon_server.observability.records import Record
 from antiphon_server.observability.timeline import Stage
 from antiphon_server.scheduling.listener import Listener
 from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.services.validation import check_audio, check_event_id
-from antiphon_server.tasks import Changes, alongside
+from antiphon_server.services.validation import check_audio, check_event_id, check_length
+from antiphon_server.tasks import Changes, alongside, together
 
 Response: TypeAlias = pb.StreamRecognizeResponse
 Blocks: TypeAlias = AsyncGenerator[NDArray[np.float32], None]
@@ -117,21 +117,17 @@ class Transcription:
             rate_hz=self._rate_hz,
             separate_channels=self._config.separate_channels,
         )
-        await self._listen(blocks, longest_s=self._limits.max_unary_audio_seconds)
+        # Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed.
+        await together(self._listen(blocks), check_length(audio, self._config.format, self._limits))
         self._end_input()
 
-    async def _listen(self, blocks: Blocks, *, timed: bool = True, longest_s: float = 0) -> None:
+    async def _listen(self, blocks: Blocks, *, timed: bool = True) -> None:
         async with aclosing(blocks):
             while (block := await self._next(blocks, timed)) is not None:
                 await self._changes.until(self._has_room)
                 if len(block):
                     self._listener.listen(block)
                 self._record.audio_seconds = self._listener.frames / self._rate_hz
-                if 0 < longest_s < self._record.audio_seconds:
-                    raise CallError(
-                        Reason.LIMIT_EXCEEDED,
-                        f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH",
-                    )
 
     async def _next(self, blocks: Blocks, timed: bool) -> NDArray[np.float32] | None:
         if not timed:

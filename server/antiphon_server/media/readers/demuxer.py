@@ -1,5 +1,6 @@
 """The containers that FFmpeg takes apart: Ogg, WebM, M4A, AIFF and compressed WAV."""
 
+import ctypes
 import io
 import threading
 from collections.abc import Callable, Generator
@@ -15,6 +16,7 @@ from antiphon_server.media.readers.source import (
     Reader,
     Source,
     Waiting,
+    corrupt,
     cut_off,
     to_block,
 )
@@ -40,6 +42,11 @@ _OPTIONS = {
 }
 _READ_BYTES = 32 * 1024  # FFmpeg's own buffer size
 _BLOCKS_PER_TURN = 32  # of about 20 ms each; a turn costs two thread switches
+
+# A file can hide a table from any check of its outline, so no one allocation of FFmpeg's may pass
+# this. It holds the index of 30 hours of AAC. PyAV has no call for it.
+_MAX_ALLOCATION_BYTES = 128 * 1024 * 1024
+ctypes.CDLL(av._core.__file__).av_max_alloc(ctypes.c_size_t(_MAX_ALLOCATION_BYTES))
 
 
 def read_whole(source: Source, format: Format, check: Check) -> Reader:
@@ -156,8 +163,12 @@ def _decode(file: io.IOBase, format: Format) -> Generator[Block, None, None]:
             )
         codec.thread_count = 1
         codec.options = {"err_detect": "crccheck+explode"} if codec.name == "flac" else {}
+        empty = True
         for packet in container.demux(stream):
+            empty &= not packet.size
             if packet.is_corrupt and format == "mov":
                 raise cut_off("the M4A file ends before audio that its index lists")
             for frame in codec.decode(packet):
                 yield to_block(frame)
+        if empty and stream.frames and format == "mov":
+            raise corrupt("its M4A index counts audio but leads to none")

@@ -3,13 +3,15 @@
 import re
 from functools import partial
 
+import av
+
 from antiphon.v1 import common_pb2 as pb
 from antiphon.v1.common_pb2 import AudioFormat
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.formats import G711_ENCODINGS, G711_RATE_HZ, encoding_name
-from antiphon_server.media.readers import demuxer, flac, framing, mp3, wav
+from antiphon_server.media.readers import demuxer, flac, framing, mp3, mp4, wav
 from antiphon_server.media.readers.pcm import PcmLayout, read_pcm
-from antiphon_server.media.readers.source import Reader, Source
+from antiphon_server.media.readers.source import Block, Reader, Source, corrupt
 
 _RAW_LAYOUTS = {
     pb.AUDIO_ENCODING_PCM_S16LE: partial(PcmLayout, "i", 2),
@@ -32,15 +34,22 @@ _SIGNATURES = re.compile(
 
 
 class Input:
-    """One call's audio: `source` takes its bytes, and `reader` gives its samples."""
+    """One call's audio: `source` takes its bytes, and `next_block` gives its samples."""
 
     def __init__(self, format: AudioFormat, *, seekable: bool) -> None:
         self._format = format
         self._seekable = seekable
         self._demuxer = demuxer.StreamDemuxer()
         self.source = Source()
-        self.reader = self._read()
+        self._reader = self._read()
         self.headerless = False  # known once the first bytes have been read
+
+    def next_block(self) -> Block | None:
+        """None if the bytes so far hold no more."""
+        try:
+            return next(self._reader, None)
+        except av.FFmpegError as error:
+            raise corrupt(f"the decoder reports {error.strerror!r}") from error
 
     def close(self) -> None:
         self._demuxer.stop()
@@ -71,7 +80,7 @@ class Input:
             case "WebM":
                 yield from self._demux("matroska", framing.check_webm)
             case "M4A":
-                yield from self._demux("mov", partial(framing.check_mp4, seekable=self._seekable))
+                yield from self._demux("mov", partial(mp4.check_mp4, seekable=self._seekable))
             case "AIFF":
                 yield from self._demux("aiff", framing.check_iff)
             case _:

@@ -3,21 +3,15 @@
 Each check reads its own copy of the input, ahead of the demuxer, and looks only at the outline.
 """
 
-import struct
 import sys
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media import ogg
-from antiphon_server.media.readers.source import Source, Waiting, corrupt, cut_off
+from antiphon_server.media.readers.source import Source, Waiting, corrupt
 
 # A demuxer holds an index or a block whole. A day of AAC has an index of under 20 MiB.
-_MAX_HELD_BYTES = 64 * 1024 * 1024
+MAX_HELD_BYTES = 64 * 1024 * 1024
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # EBML element ids
-_MP4_PARENTS = (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"moof", b"traf")
-# Where the count of packets ends in each table. FFmpeg spends 35 bytes on every packet claimed,
-# and a table of equal packets can claim any number. A million is over five hours of AAC.
-_PACKET_COUNT_ENDS = {b"stsz": 12, b"stz2": 12, b"trun": 8}
-_MAX_UNLISTED_PACKETS = 1_000_000
 _PLACEHOLDER_BYTES = 0x7F000000  # sizes from here up stand for "unknown" in AIFF and WAV
 
 
@@ -56,7 +50,7 @@ def check_webm(source: Source) -> Waiting[None]:
         if element in (_SEGMENT, _CLUSTER):
             if size != marker - 1:  # all ones: unknown
                 end = max(end, source.position + size)
-        elif size > _MAX_HELD_BYTES:
+        elif size > MAX_HELD_BYTES:
             raise corrupt(f"the WebM element at byte {position} claims {size} bytes")
         else:
             yield from source.skip(size, "a WebM block")
@@ -73,48 +67,6 @@ def _read_ebml_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]
     return int.from_bytes(first + rest, "big"), length
 
 
-def check_mp4(source: Source, *, seekable: bool) -> Waiting[None]:
-    """Walks the boxes, and goes into those that lead to the tables of packets."""
-    end = packets = 0
-    indexed = has_audio = False
-    while (yield from source.wait()):
-        start = source.position
-        size, name = struct.unpack(">I4s", (yield from source.read(8, "an M4A box")))
-        if size == 1:
-            size = int.from_bytes((yield from source.read(8, "an M4A box")), "big")
-        if name == b"mdat":
-            if not indexed and not seekable:
-                raise CallError(
-                    Reason.UNSTREAMABLE_AUDIO,
-                    "this M4A file can't be streamed, because its index comes after its audio; "
-                    "send it whole to Recognize, or move the index first "
-                    "(ffmpeg -movflags +faststart)",
-                )
-            has_audio = True
-            if size == 0:  # it runs to the end of the file
-                yield from source.discard(sys.maxsize)
-                break
-        if size < source.position - start or (name in _MP4_PARENTS and size > _MAX_HELD_BYTES):
-            raise corrupt(f"the M4A box at byte {start} claims {size} bytes")
-        if name == b"moov":
-            if indexed:
-                raise _second_file("M4A")
-            indexed = True
-        elif name == b"moof":
-            has_audio = False  # until this fragment's own
-        elif name in _PACKET_COUNT_ENDS:
-            fields = yield from source.peek(_PACKET_COUNT_ENDS[name])
-            packets += int.from_bytes(fields[-4:], "big")
-            if packets > start + size + _MAX_UNLISTED_PACKETS:
-                raise corrupt(f"its M4A index claims {packets} packets in {start + size} bytes")
-        if name in _MP4_PARENTS:
-            end = max(end, start + size)
-        else:
-            yield from source.skip(start + size - source.position, "an M4A box")
-    if source.position < end or not (indexed and has_audio):
-        raise cut_off("the M4A file ends before its index or its audio")
-
-
 def check_iff(source: Source) -> Waiting[None]:
     """AIFF and WAV start with the size of the rest."""
     header = yield from source.read(8, "the header")
@@ -124,11 +76,11 @@ def check_iff(source: Source) -> Waiting[None]:
         # Writers disagree on whether a last byte of padding is written, or counted.
         yield from source.skip(size - 1, "the length that its header gives")
         if magic in (yield from source.peek(2 + len(magic))):
-            raise _second_file("compressed WAV" if magic == b"RIFF" else "AIFF")
+            raise second_file("compressed WAV" if magic == b"RIFF" else "AIFF")
     yield from source.discard(sys.maxsize)
 
 
-def _second_file(kind: str) -> CallError:
+def second_file(kind: str) -> CallError:
     return CallError(
         Reason.INVALID_AUDIO,
         f"a second {kind} file follows the first; send each in a call of its own",
