@@ -22,6 +22,14 @@ def cases(table):
     2021-03-04T10:30 → March fourth, twenty twenty one ten thirty
     Jan. 5-7, 1999 → January fifth to seventh, nineteen ninety nine
     4 July 1776 → the fourth of July seventeen seventy six
+    MAR 3, or june 9 2031 → March third, or June ninth twenty thirty one
+    we may 2 or march 5 → we may two or march five
+    may 2, 2031 → May second, twenty thirty one
+    8:30 am - 6 pm → eight thirty A-M to six P-M
+    the 1920s-30s → the nineteen twenties to thirties
+    ending in 4021, PIN: 1984 → ending in four zero two one, PIN: one nine eight four
+    $9/wk, 3 million km → nine dollars per week, three million kilometers
+    9 Elm Rd, or 5th Ave at Oak St → nine Elm Road, or fifth Avenue at Oak Street
     the 1990s → the nineteen nineties
     Come at 5:05 p.m. → Come at five oh five P-M.
     9am-5pm → nine A-M to five P-M

@@ -29,7 +29,11 @@ _YEAR = r"(?:1[1-9]|20)\d\d"
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
 _DOT = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it is the sentence's too
 _SHORT_MONTHS = _any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
-_MONTH = rf"\b(?P<month>{_any_of(lexicon.MONTHS)}\b|{_SHORT_MONTHS}\b{_DOT})"
+# In small letters, these are more often verbs.
+_MONTH = (
+    rf"\b(?!(?:may|march|mar)\b(?!(?: \d\d?,?)? {_YEAR}\b))"
+    rf"(?P<month>(?i:{_any_of(lexicon.MONTHS)}\b|{_SHORT_MONTHS}\b{_DOT}))"
+)
 _MERIDIEM = rf"(?i: ?(?P<half>[ap])(?:m\b|\.m\b{_DOT}))"
 _CURRENCY = _any_of(lexicon.CURRENCIES)
 _CODE = _any_of(lexicon.CURRENCY_CODES)
@@ -98,7 +102,7 @@ def _internet_address(found: Match) -> str:
 
 @_rule(
     rf"{_START}(?:\+\d{{1,3}}(?:[ .-]?\(?\d{{1,4}}\)?){{2,6}}(?<=(?:\d\D{{0,2}}){{8}})"
-    r"|(?:1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|\d{3}-\d\d-\d{4}"
+    r"|(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}|\d{3}-\d\d-\d{4}"
     r"|[2-9]\d\d-(?!\d\d00)\d{4}|0\d{2,4}(?: \d{3,6}){1,2}|\d{4}(?:[ -]\d{4}){3})(?!\w)"
 )
 def _phone_number(found: Match) -> str:
@@ -111,6 +115,11 @@ def _version_or_host(found: Match) -> str:
     return "version " * len(found[1]) + " dot ".join(map(cardinal, found[2].split(".")))
 
 
+_BEFORE_DIGITS = r"ending(?: in| with)?|(?:pin|otp|code|passcode)(?::| is)?"
+_rule(rf"(?i)(?<=\b(?:{_BEFORE_DIGITS}) )\d{{3,}}\b(?![,.]?\d)")(lambda found: digits(found[0]))
+
+_replace(r"(?i)(?<=\d(?::\d\d| ?[ap]\.?m\.?)) - (?=\d\d?(?::\d\d| ?[ap]\.?m\b))", " to ")
+_replace(r"(?<=\d0s)[-–](?=\d+0s\b)", " to ")
 # A dash between just two amounts is a range, and one before an amount is its sign.
 _replace(
     rf"(?<![\w.:-])({_CURRENCY}?\d[\d,.:]*(?:%|(?i: ?[ap]m))?)(?:-| ?– ?)"
@@ -140,7 +149,7 @@ def _time(found: Match) -> str:
 
 
 def _month(found: Match) -> str:
-    return next(month for month in lexicon.MONTHS if month.startswith(found["month"][:3]))
+    return next(name for name in lexicon.MONTHS if name.startswith(found["month"][:3].title()))
 
 
 @_rule(rf"{_MONTH} (?:the )?{_DAY}(?![.,:]\d| ?{_UNIT}(?!\w))(?: to (?P<last>[12]?\d|3[01])\b)?")
@@ -224,6 +233,9 @@ def _plural(word: str) -> lexicon.Noun:
     return word, f"{word}s"
 
 
+_rule(rf"(?<=\d (?:thousand|[mb]illion) )(?!s\b){_UNIT}(?![\w'-])")(
+    lambda found: lexicon.UNITS[found[0]][1]
+)
 _replace(r"""\b(\d)' ?(\d\d?)(?:"|''|”)""", r"\1 foot \2")
 _replace(r"(?<=\d ?)° (?=[CF]\b)", "°")
 
@@ -282,6 +294,9 @@ def _roman_numeral(found: Match) -> str:
 # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".
 _rule(rf"\b(?!(?<=\S \p{{Lu}}\w+ )(?:St|Dr))({_any_of(lexicon.TITLES)})\.? (?=\p{{Lu}})")(
     lambda found: f"{lexicon.TITLES[found[1]]} "
+)
+_rule(rf"(?<=\b\p{{Lu}}\w+ |(?:st|nd|rd|th) )({_any_of(lexicon.STREETS)})(?=,|$| \p{{Ll}})")(
+    lambda found: lexicon.STREETS[found[1]]
 )
 _rule(rf"\b({_any_of(lexicon.ABBREVIATIONS)})(?=\.){_DOT}")(
     lambda found: lexicon.ABBREVIATIONS[found[1]]

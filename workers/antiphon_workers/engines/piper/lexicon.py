@@ -57,6 +57,9 @@ UNITS: dict[str, Noun] = {
     **dict.fromkeys(("min", "mins"), _noun("minute")),
     **dict.fromkeys(("s", "sec", "secs"), _noun("second")),
     **dict.fromkeys(("yr", "yrs"), _noun("year")),
+    **dict.fromkeys(("wk", "wks"), _noun("week")),
+    "KG": _noun("kilogram"),
+    "mbps": _noun("megabit", " per second"),
     "mo": _noun("month"),
     "m": _noun("meter"),
     "g": _noun("gram"),
@@ -93,9 +96,14 @@ TITLES = {
     **{"Gen": "General", "Col": "Colonel", "Capt": "Captain", "Lt": "Lieutenant"},
     **{"Maj": "Major", "Sgt": "Sergeant"},
 }
-ABBREVIATIONS = {
+# These are also expanded with no full stop, after a name.
+STREETS = {
     **{"St": "Street", "Dr": "Drive", "Ave": "Avenue", "Blvd": "Boulevard", "Rd": "Road"},
-    **{"Ln": "Lane", "Hwy": "Highway", "Apt": "Apartment", "Jr": "Junior", "Sr": "Senior"},
+    **{"Ln": "Lane", "Hwy": "Highway", "Pkwy": "Parkway", "Ct": "Court", "Sq": "Square"},
+}
+ABBREVIATIONS = {
+    **STREETS,
+    **{"Apt": "Apartment", "Jr": "Junior", "Sr": "Senior"},
     **{"Inc": "Incorporated", "Ltd": "Limited", "Co": "Company", "Corp": "Corporation"},
     **{"Dept": "Department", "e.g": "for example", "i.e": "that is", "etc": "et cetera"},
     **{"vs": "versus", "approx": "approximately", "Tue": "Tuesday", "Tues": "Tuesday"},
