@@ -1,20 +1,15 @@
 """`antiphon compare`: whether two synthesis models say the same, and how fast each says it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
-from numpy.typing import NDArray
 
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS, Model
 from antiphon_client import (
     AudioEncoding,
     Client,
     Credentials,
-    Profile,
-    SynthesisAudio,
     SynthesisConfig,
 )
 from antiphon_client.cli.terminal import INT32_MAX, CommandError, err, out, own_server
@@ -24,14 +19,6 @@ _TEXTS = (
     "Thank you for calling, and please tell me what I can do for you today.",
     "The quick brown fox jumps over the lazy dog.",
 )
-_TOLERANCE = 1e-4
-"""Three steps of 16-bit audio: above float32's rounding, and far below a changed token."""
-
-
-@dataclass(frozen=True)
-class Take:
-    samples: NDArray[np.float32]
-    profile: Profile
 
 
 def compare(
@@ -49,6 +36,8 @@ def compare(
     credentials: Credentials,
 ) -> None:
     """Start a server, have two models say the same under greedy decoding, and compare them."""
+    from antiphon_client.cli.takes import agreement, speed, take  # NumPy is slow to import.
+
     names = model_a, model_b
     with own_server(config, credentials) as server, Client(server.address, credentials) as client:
         _find(client, names)  # A misspelt name should not have to wait for the models to load.
@@ -59,18 +48,18 @@ def compare(
         shared.format.encoding = AudioEncoding.AUDIO_ENCODING_PCM_F32LE
         shared.format.sample_rate_hz = rate_hz
         pairs = [
-            [_take(client, model, shared, max_steps, each) for model in models]
+            [take(client, model, shared, max_steps, each) for model in models]
             for each in text or _TEXTS
         ]
         workers = {worker.model: worker for worker in client.get_status().workers}
 
     agreements = table(["text", "agreement"], ["largest difference"])
     for number, (a, b) in enumerate(pairs, start=1):
-        agreements.add_row(str(number), *_agreement(a, b, rate_hz))
+        agreements.add_row(str(number), *agreement(a, b, rate_hz))
     speeds = table(["model", "precision"], ["first audio", "real-time factor", "resident"])
     for name, takes in zip(names, zip(*pairs, strict=True), strict=True):
         worker = workers[name]
-        speeds.add_row(name, worker.plan.precision, *_speed(takes), mebibytes(worker.rss_bytes))
+        speeds.add_row(name, worker.plan.precision, *speed(takes), mebibytes(worker.rss_bytes))
     out.print(agreements, "", speeds)
     if len({workers[name].plan.precision for name in names}) > 1:
         err.print(
@@ -87,40 +76,3 @@ def _find(client: Client, names: tuple[str, str]) -> list[Model]:
             listed = ", ".join(known) or "none"
             raise CommandError(f"the configuration has no synthesis model {name}; it has {listed}")
     return [known[name] for name in names]
-
-
-def _take(client: Client, model: Model, shared: SynthesisConfig, max_steps: int, text: str) -> Take:
-    config = SynthesisConfig(model=model.name)
-    config.MergeFrom(shared)
-    if model.capabilities.sampling:
-        config.sampling.temperature = 0
-    if model.capabilities.max_steps:
-        config.sampling.max_steps = max_steps
-    err.print(f"{model.name} is speaking", style="dim")
-    with client.stream_synthesize(text, config) as stream:
-        events = list(stream)
-    audio = b"".join(event.data for event in events if isinstance(event, SynthesisAudio))
-    if not audio:
-        raise CommandError(f"{model.name} made no audio for one of the texts; give it words to say")
-    (profile,) = (event for event in events if isinstance(event, Profile))
-    return Take(np.frombuffer(audio, "<f4"), profile)
-
-
-def _agreement(a: Take, b: Take, rate_hz: int) -> tuple[str, str]:
-    shorter, longer = sorted((len(a.samples), len(b.samples)))
-    differences = np.abs(a.samples[:shorter] - b.samples[:shorter])
-    apart = np.flatnonzero(differences > _TOLERANCE)
-    agreed = apart[0] if len(apart) else shorter
-    if agreed == longer:
-        verdict = f"the same for all {longer / rate_hz:.2f} s"
-    else:
-        verdict = f"differ after {agreed / rate_hz:.2f} s of {longer / rate_hz:.2f} s"
-    return verdict, f"{differences.max():.1e}"
-
-
-def _speed(takes: tuple[Take, ...]) -> tuple[str, str]:
-    profiles = [take.profile for take in takes]
-    first_audio_ms = np.median([profile.first_output_ms for profile in profiles])
-    seconds = sum(profile.total_ms for profile in profiles) / 1000
-    audio_seconds = sum(profile.audio_seconds for profile in profiles)
-    return f"{first_audio_ms:.0f} ms", f"{seconds / audio_seconds:.2f}"

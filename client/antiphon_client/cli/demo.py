@@ -24,9 +24,9 @@ from antiphon_client import (
     SynthesisConfig,
     Transcript,
 )
-from antiphon_client.cli.say import speak
+from antiphon_client.cli.speech_file import speak
 from antiphon_client.cli.terminal import err, out, own_server, progress, show_interim
-from antiphon_client.cli.transcribe import at_pace
+from antiphon_client.cli.upload import at_pace
 from antiphon_client.profiler.tables import mebibytes, stage_table, table
 
 _SENTENCE = (

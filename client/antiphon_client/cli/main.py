@@ -25,7 +25,7 @@ def main() -> None:
     # gRPC would otherwise log routine events, such as a server's goodbye, to standard error.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     try:
-        _app()(prog_name="antiphon")
+        app()(prog_name="antiphon")
     except (AntiphonError, CommandError, LocalServerError) as error:
         complain("error", str(error))
     except OSError as error:
@@ -35,8 +35,8 @@ def main() -> None:
     sys.exit(1)
 
 
-def _app() -> typer.Typer:
-    app = typer.Typer(
+def app() -> typer.Typer:
+    root = typer.Typer(
         help="Antiphon, a gRPC speech server: text to speech and speech to text, streamed.",
         add_completion=False,
         no_args_is_help=True,
@@ -44,11 +44,11 @@ def _app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for own in (demo, say, transcribe, models, status, profile, compare):
-        app.command()(with_security_options(own))
+        root.command()(with_security_options(own))
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=entry.name)
+            root.add_typer(command, name=entry.name)
         else:
-            app.command(entry.name)(command)
-    return app
+            root.command(entry.name)(command)
+    return root

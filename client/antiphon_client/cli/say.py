@@ -1,32 +1,23 @@
 """`antiphon say`: text to an audio file or a pipe."""
 
-import struct
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 import typer
 
 from antiphon_client import (
-    AudioEncoding,
     AudioFormat,
-    Client,
     Credentials,
-    FinishReason,
     Flush,
     Priority,
-    Profile,
     Reference,
     Sampling,
-    SegmentEnd,
-    SegmentStart,
-    SynthesisAudio,
     SynthesisConfig,
-    SynthesisStarted,
 )
-from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text, whole_file
+from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text
+from antiphon_client.cli.speech_file import speak
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     UINT32_MAX,
@@ -35,7 +26,6 @@ from antiphon_client.cli.terminal import (
     complain,
     connect,
     err,
-    progress,
 )
 from antiphon_client.wire import DEFAULT_ADDRESS, SynthesisInput
 
@@ -112,70 +102,6 @@ def say(
         raise CommandError(
             f"the audio was written, but lacks part of {speech.incomplete} segment(s)"
         )
-
-
-@dataclass
-class Speech:
-    started: SynthesisStarted = field(default_factory=SynthesisStarted)
-    profile: Profile = field(default_factory=Profile)
-    samples: int = 0
-    incomplete: int = 0
-    """The segments that ended with LENGTH or ERROR."""
-
-
-def speak(
-    client: Client, text: str | Iterable[SynthesisInput], config: SynthesisConfig, output: Path
-) -> Speech:
-    speech = Speech()
-    start = end = 0  # The current segment's place in the text.
-    with (
-        whole_file(output) as file,
-        progress() as line,
-        client.stream_synthesize(text, config) as stream,
-    ):
-        for event in stream:
-            match event:
-                case SynthesisStarted():
-                    speech.started = event
-                case SegmentStart():
-                    start, end = end, end + len(event.text)
-                case SynthesisAudio():
-                    file.write(event.data)
-                    file.flush()
-                case SegmentEnd():
-                    speech.samples = event.end_sample_offset
-                    if isinstance(text, str):
-                        line.update(f"{end / len(text):.0%} spoken")
-                    if event.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
-                        speech.incomplete += 1
-                        complain("warning", _shortfall(event, start, end))
-                case Profile():
-                    speech.profile = event
-        if output != STANDARD_STREAM and file.readable():
-            _record_length(file, speech.started.format.encoding, speech.samples)
-    return speech
-
-
-def _shortfall(event: SegmentEnd, start: int, end: int) -> str:
-    reason = FinishReason.Name(event.finish_reason).removeprefix("FINISH_REASON_")
-    return f"characters {start + 1} to {end} ended with {reason}: {event.detail}"
-
-
-def _record_length(file: BinaryIO, encoding: AudioEncoding.ValueType, samples: int) -> None:
-    """A stream's header can't give its length, which many readers of files depend on."""
-    size = file.tell()
-    file.seek(0)
-    header = bytearray(file.read(128))
-    if encoding == AudioEncoding.AUDIO_ENCODING_WAV and header and size < UINT32_MAX:
-        data = header.index(b"data") + 8
-        struct.pack_into("<I", header, 4, size - 8)
-        struct.pack_into("<I", header, data - 4, size - data)
-    elif encoding == AudioEncoding.AUDIO_ENCODING_FLAC and header:
-        # STREAMINFO's sample count is the low 36 bits of these 64 (RFC 9639, section 8.2).
-        (fields,) = struct.unpack_from(">Q", header, 18)
-        struct.pack_into(">Q", header, 18, fields >> 36 << 36 | samples)
-    file.seek(0)
-    file.write(header)
 
 
 def _source(text: str | None, file: Path | None) -> str | Iterable[SynthesisInput]:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from antiphon_client import Credentials
+from antiphon_client.cli.files import read_text
 from antiphon_client.cli.terminal import CommandError
 
 
@@ -37,7 +38,9 @@ def _credentials(
     ] = "",
 ) -> Credentials:
     try:
-        token = token_file.read_text() if token_file else os.environ.get("ANTIPHON_TOKEN", "")
+        token = os.environ.get("ANTIPHON_TOKEN", "")
+        if token_file:
+            token = "".join(read_text(token_file))
         return Credentials(
             token=token.strip(),
             tls=tls,

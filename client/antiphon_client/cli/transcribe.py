@@ -1,11 +1,8 @@
 """`antiphon transcribe`: a recording or a pipe to text, JSON or subtitles."""
 
-import io
 import signal
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -37,12 +34,10 @@ from antiphon_client.cli.terminal import (
     progress,
     show_interim,
 )
+from antiphon_client.cli.upload import SAMPLE_BYTES, Upload, speaking_pace
 from antiphon_client.plain import to_json
 from antiphon_client.wire import DEFAULT_ADDRESS
 
-_SAMPLE_BYTES = {Encoding.PCM_S16LE: 2, Encoding.PCM_F32LE: 4, Encoding.MULAW: 1, Encoding.ALAW: 1}
-_CHUNK_BYTES = 64 * 1024
-_FRAMES_PER_SECOND = 20
 _TOO_LONG = (
     "this file can't be streamed, because its index is at its end, and it is too long to send "
     "whole; rewrite it with `ffmpeg -i IN -c copy -movflags faststart OUT.m4a`"
@@ -88,7 +83,7 @@ def transcribe(
     """Transcribe a recording of any length, or audio as it arrives on a pipe."""
     form = form or next((f for f in Format if output.suffix.lower() == f".{f}"), Format.TEXT)
     # A container is known by its content, since files are often misnamed.
-    if not encoding and EXTENSIONS.get(file.suffix.lower()) in _SAMPLE_BYTES:
+    if not encoding and EXTENSIONS.get(file.suffix.lower()) in SAMPLE_BYTES:
         encoding = EXTENSIONS[file.suffix.lower()]
     if STANDARD_STREAM not in (file, output) and output.exists() and output.samefile(file):
         raise CommandError(f"--output would replace the recording, {file}; name another file")
@@ -124,8 +119,8 @@ def transcribe(
 
         listener = _model(client, model)
         config.word_times = form != Format.TEXT and listener.capabilities.word_times
-        pace = _bytes_per_second(file, encoding, config.format) if live and file.is_file() else None
-        upload = _Upload(source, pace, listener.limits.max_audio_bytes)
+        pace = speaking_pace(file, encoding, config.format) if live and file.is_file() else None
+        upload = Upload(source, pace, listener.limits.max_audio_bytes)
         with progress() as line:
             reply = _recognize(client, upload, config, line, write_line if incremental else None)
         if form == Format.JSON:
@@ -143,49 +138,9 @@ def transcribe(
         complain("warning", "no speech was heard")
 
 
-def at_pace(chunks: Iterable[bytes], bytes_per_second: float) -> Iterator[bytes]:
-    """Each chunk at the moment when a microphone would have had it."""
-    due = time.monotonic()
-    for chunk in chunks:
-        due += len(chunk) / bytes_per_second
-        time.sleep(max(0, due - time.monotonic()))
-        yield chunk
-
-
-class _Upload:
-    """A file's bytes for a stream, remembering the start so that a pipe can be sent again whole."""
-
-    def __init__(self, file: io.FileIO, bytes_per_second: float | None, limit_bytes: int) -> None:
-        self.is_pipe = not file.seekable()
-        self._file = file
-        self._pace = bytes_per_second
-        self._limit_bytes = limit_bytes
-        self._kept = bytearray()
-        self._reading = threading.Lock()
-
-    def chunks(self) -> Iterator[bytes]:
-        size = max(1, int(self._pace / _FRAMES_PER_SECOND)) if self._pace else _CHUNK_BYTES
-        chunks = iter(lambda: self._read(size), b"")
-        return at_pace(chunks, self._pace) if self._pace else chunks
-
-    def whole(self) -> bytes | None:
-        """None if that is more than the server takes in one message."""
-        while len(self._kept) <= self._limit_bytes:
-            if not self._read(_CHUNK_BYTES):
-                return bytes(self._kept)
-        return None
-
-    def _read(self, size: int) -> bytes:
-        with self._reading:
-            chunk = self._file.read(size)
-            if len(self._kept) <= self._limit_bytes:
-                self._kept += chunk
-            return chunk
-
-
 def _recognize(
     client: Client,
-    upload: _Upload,
+    upload: Upload,
     config: RecognitionConfig,
     line: Live,
     on_final: Callable[[Transcript], None] | None,
@@ -207,7 +162,7 @@ def _recognize(
     return reply
 
 
-def _events(client: Client, upload: _Upload, config: RecognitionConfig) -> Iterator[object]:
+def _events(client: Client, upload: Upload, config: RecognitionConfig) -> Iterator[object]:
     def end_input(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         stream.end()
@@ -240,12 +195,3 @@ def _model(client: Client, name: str) -> Model:
     """An empty description if there is no such model; the call itself then explains that."""
     models = (m for m in client.list_models() if m.task == TASK_RECOGNITION)
     return next((model for model in models if name in ("", model.name)), Model())
-
-
-def _bytes_per_second(file: Path, encoding: Encoding | None, form: AudioFormat) -> float | None:
-    if encoding in _SAMPLE_BYTES:
-        return _SAMPLE_BYTES[encoding] * (form.sample_rate_hz or 8000) * form.channels
-    from antiphon_client.profiler.recordings import duration_s  # PyAV is slow to import.
-
-    seconds = duration_s(file)
-    return file.stat().st_size / seconds if seconds else None

@@ -1,6 +1,7 @@
 """Voices: what the two models need of a reference recording and its transcript."""
 
 import glob
+import json
 from collections import OrderedDict
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -138,7 +139,8 @@ class Voices:
             channels, rate_hz = soundfile.read(audio_path, dtype="float32", always_2d=True)
             mono = torch.from_numpy(channels).mean(dim=1)
             audio = package.resample(mono, rate_hz, self._sovits.sample_rate_hz).numpy()
-            reference = Reference(audio, text_path.read_text("utf-8-sig"), language, digest="")
+            saved = text_path.read_bytes()
+            reference = Reference(audio, saved.decode(json.detect_encoding(saved)), language, "")
             return next(filter(None, self._analyse(reference, Stopwatch(Trace()))))
         except (RequestError, RuntimeError, UnicodeError) as error:
             raise SetupError(f"the voice {name!r} is unusable: {error}") from None
