@@ -19,7 +19,9 @@ serve: setup
 
 setup: .venv/.installed
 
+# The tests start hundreds of processes, which can't keep bytecode where writing it is turned off.
 test: setup
+	$(BIN)/python -m compileall -q protos server workers client tests/plugins
 	$(BIN)/pytest
 
 lint: setup $(OLDEST)/.installed

@@ -22,6 +22,7 @@ from antiphon_client import (
 from tests.harness import serve
 from tests.heavy.sovits import inputs
 from tests.heavy.sovits.inputs import HIGH, LOW, TEXTS
+from tests.manual.pages import blocks
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +160,11 @@ def test_what_cannot_be_cloned_is_refused_with_its_cause(server, config, message
         server.client.synthesize(TEXTS[0], config)
     assert refusal.value.code is grpc.StatusCode.INVALID_ARGUMENT
     assert server.worker().restarts == 0
+
+
+def test_the_manuals_snippet_clones_a_voice(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("alice.wav").write_bytes(inputs.wav(HIGH))
+    (python,) = blocks("docs/engines/gpt-sovits.md", "python")
+    exec(python.replace("127.0.0.1:50051", server.address), names := {})
+    assert names["reply"].audio
