@@ -39,7 +39,7 @@ def test_live_calls_are_told_and_finish_while_new_ones_are_refused(tmp_path):
         ThreadPoolExecutor() as pool,
     ):
         client = server.client
-        unary = pool.submit(client.synthesize, "WAIT")
+        unary = pool.submit(client.synthesize, "WAIT", timeout_s=60)
         with client.stream_synthesize(config=SynthesisConfig(seed=1)) as stream:
             next(stream)
             eventually(lambda: len(client.list_requests()) == 2)

@@ -25,7 +25,8 @@ class Notice:
         """Wait for the notice, and return the time that is left."""
         await self._given.wait()
         assert self._expires_at is not None
-        return max(self._expires_at - asyncio.get_running_loop().time(), 0.0)
+        # Rounded, or the subtraction could give a hair more than was granted.
+        return max(round(self._expires_at - asyncio.get_running_loop().time(), 3), 0.0)
 
     @asynccontextmanager
     async def until_expired(self) -> AsyncIterator[None]:
