@@ -1,22 +1,27 @@
 import dataclasses
 import hashlib
 
+import jiwer
 import numpy as np
 import pytest
 from faster_whisper import WhisperModel
 from faster_whisper.feature_extractor import FeatureExtractor
 
+from antiphon_client import AudioFormat, SynthesisConfig
 from antiphon_workers.engines.whisper.engine import WhisperEngine
+from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.search import continuation
 from antiphon_workers.networks.spectrum import mel_filters
 from antiphon_workers.realtime import hotwords
 from antiphon_workers.realtime.repetition import loop_start
+from antiphon_workers.realtime.stable_text import StableText
 from antiphon_workers.realtime.warm_up import spoken_clip
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.recognition import Query, UtteranceRequest
 from antiphon_workers.runtime.trace import Trace
 from benchmarks import whisper_peer
-from benchmarks.recordings import words
+from benchmarks.recordings import as_floats, words
+from benchmarks.synthesis import LONG, PARAGRAPH
 from tests.realtime.calls import RATE, silence
 
 CLIP = spoken_clip()
@@ -54,6 +59,24 @@ def test_a_draft_saves_passes_and_changes_no_word(whisper):
 
     answer(whisper, state, CLIP[: 3 * RATE // 2])
     assert answer(whisper, state) == from_scratch
+
+
+def test_a_long_utterances_interims_leave_settled_audio_behind(whisper, server, monkeypatch):
+    text = f"{LONG} {PARAGRAPH}"
+    config = SynthesisConfig(seed=1, format=AudioFormat(sample_rate_hz=RATE))
+    audio = as_floats(server.client.synthesize(text, config).audio)[: 27 * RATE]
+    encoded_s, mel = [], Model.mel
+    monkeypatch.setattr(Model, "mel", lambda m, a: encoded_s.append(len(a) / RATE) or mel(m, a))
+    state, stable = start(whisper, language="en"), StableText()
+    for end in [*range(4 * RATE, len(audio), 2 * RATE), len(audio)]:
+        interim = stable.update(
+            answer(whisper, state, audio[:end], settled_text=stable.settled).text
+        )
+    assert len(audio) > 22 * RATE and max(encoded_s) < 16
+    assert jiwer.wer(" ".join(words(text)), " ".join(words(interim))) < 0.1
+
+    final = answer(whisper, state, audio, settled_text=stable.settled, final=True)
+    assert encoded_s[-1] == len(audio) / RATE and final.text.startswith(stable.settled)
 
 
 def test_settled_text_is_continued_even_where_the_model_would_differ(whisper):

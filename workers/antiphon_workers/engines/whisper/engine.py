@@ -5,6 +5,7 @@ import math
 import struct
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -14,8 +15,9 @@ from antiphon_workers.engines.whisper import graphs
 from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.search import Search
+from antiphon_workers.engines.whisper.trimming import TRIM_FROM_SAMPLES, Passed, trimmed
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
-from antiphon_workers.engines.whisper.word_times import time_words
+from antiphon_workers.engines.whisper.word_times import time_words, word_spans
 from antiphon_workers.realtime import hotwords
 from antiphon_workers.realtime.warm_up import spoken_clip
 from antiphon_workers.runtime.cache import derived
@@ -63,6 +65,7 @@ class Utterance:
     language: str
     tokens: list[int] = field(default_factory=list)
     """The last hypothesis, which is the draft for the next."""
+    passed: Passed = field(default_factory=Passed)
     work: Steps[Hypothesis] | None = None
 
 
@@ -110,19 +113,34 @@ class WhisperEngine(RecognitionEngine[Utterance]):
 
     def _answer(self, utterance: Utterance, query: Query) -> Steps[Hypothesis]:
         vocabulary, request, trace = self._vocabulary, utterance.request, utterance.trace
-        memory = yield from self._encode(query.audio, trace)
+        with trace.stage(Stage.PREPARE):
+            settled = vocabulary.spell(query.settled_text, utterance.tokens)
+        passed, with_times = utterance.passed, query.final and request.word_times
+        if query.final or tuple(settled[: len(passed.tokens)]) != passed.tokens:
+            passed = Passed()
+        audio, settled = query.audio[passed.samples :], settled[len(passed.tokens) :]
+        memory = yield from self._encode(audio, trace)
         language, no_speech = utterance.language, 0.0
         if not (query.settled_text and language):
             with trace.stage(Stage.DECODE), trace.timer("detect"):
                 language, no_speech = self._detect(memory, request)
 
         prompt = vocabulary.prompt(language)
-        search = yield from self._search(utterance, query, memory, utterance.context + prompt)
+        search_after = partial(
+            Search,
+            self._model,
+            vocabulary,
+            memory,
+            settled=settled,
+            draft=utterance.tokens[len(passed.tokens) :],
+            max_tokens=BASE_TOKENS + TOKENS_PER_SECOND * len(audio) // SAMPLE_RATE_HZ,
+        )
+        search = yield from _run(search_after(prompt=utterance.context + prompt), trace)
         text = vocabulary.text(search.tokens)
         if utterance.context and (
             no_speech > NO_SPEECH_PROBABILITY or hotwords.looks_copied(text, request.hotwords)
         ):
-            unprompted = yield from self._search(utterance, query, memory, prompt)
+            unprompted = yield from _run(search_after(prompt=prompt), trace)
             if not hotwords.sounds_like(text, vocabulary.text(unprompted.tokens)):
                 search = unprompted
 
@@ -133,12 +151,16 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         ):
             tokens = []
         words: tuple[TimedWord, ...] = ()
-        if tokens and query.final and request.word_times:
+        trims = len(audio) > TRIM_FROM_SAMPLES and settled and not query.final
+        if tokens and (with_times or trims):
             yield
             with trace.stage(Stage.DECODE), trace.timer("word_times"):
-                words = time_words(self._model, vocabulary, memory, query.audio, prompt, tokens)
-        utterance.language, utterance.tokens = language, tokens
-        return Hypothesis(vocabulary.text(tokens), language, words)
+                words = time_words(self._model, vocabulary, memory, audio, prompt, tokens)
+            if trims:
+                spans = word_spans(vocabulary, tokens)
+                utterance.passed = trimmed(passed, len(audio), settled, words, spans)
+        utterance.language, utterance.tokens = language, [*passed.tokens, *tokens]
+        return Hypothesis(vocabulary.text(utterance.tokens), language, words if with_times else ())
 
     def _encode(self, audio: Samples, trace: Trace) -> Steps[Memory]:
         with trace.stage(Stage.PREPARE), trace.timer("mel"):
@@ -161,32 +183,19 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         detected = max(vocabulary.languages, key=lambda code: logits[vocabulary.languages[code]])
         return request.language or detected, no_speech
 
-    def _search(
-        self, utterance: Utterance, query: Query, memory: Memory, prompt: list[int]
-    ) -> Steps[Search]:
-        trace = utterance.trace
+
+def _run(search: Search, trace: Trace) -> Steps[Search]:
+    while not search.done:
+        yield
         with trace.stage(Stage.DECODE):
-            settled = self._vocabulary.spell(query.settled_text, utterance.tokens)
-        search = Search(
-            self._model,
-            self._vocabulary,
-            memory,
-            prompt=prompt,
-            settled=settled,
-            draft=utterance.tokens,
-            max_tokens=BASE_TOKENS + TOKENS_PER_SECOND * len(query.audio) // SAMPLE_RATE_HZ,
-        )
-        while not search.done:
-            yield
-            with trace.stage(Stage.DECODE):
-                for _ in range(PASSES_PER_STEP):
-                    if not search.done:
-                        with trace.timer("decoder"):
-                            search.advance()
-        trace.count("tokens", len(search.log_probabilities))
-        if search.cut_short:
-            trace.count("hypotheses_cut_short")
-        return search
+            for _ in range(PASSES_PER_STEP):
+                if not search.done:
+                    with trace.timer("decoder"):
+                        search.advance()
+    trace.count("tokens", len(search.log_probabilities))
+    if search.cut_short:
+        trace.count("hypotheses_cut_short")
+    return search
 
 
 def _invented(search: Search, no_speech: float) -> bool:

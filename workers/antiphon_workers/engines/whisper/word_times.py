@@ -38,16 +38,13 @@ def time_words(
     likelihoods = np.exp(logits - logits.max(axis=1, keepdims=True))
     confidence = likelihoods[np.arange(len(tokens)), tokens] / likelihoods.sum(axis=1)
     words = []
-    for start, end in _word_spans(vocabulary, tokens):
+    for start, end in word_spans(vocabulary, tokens):
         text = vocabulary.text(tokens[start:end])
         # Closing punctuation is predicted during the pause after the word.
         while end - 1 > start and _is_punctuation(vocabulary.decode(tokens[end - 1 : end])):
             end -= 1
-        if text:
-            since, until = (
-                p * _POSITION_SECONDS for p in _sound(loudness, edges[start], edges[end])
-            )
-            words.append(TimedWord(text, since, until, float(confidence[start:end].mean())))
+        since, until = (p * _POSITION_SECONDS for p in _sound(loudness, edges[start], edges[end]))
+        words.append(TimedWord(text, since, until, float(confidence[start:end].mean())))
     return tuple(words)
 
 
@@ -89,7 +86,8 @@ def _edges(affinity: Floats) -> list[int]:
     return edges
 
 
-def _word_spans(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[tuple[int, int]]:
+def word_spans(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[tuple[int, int]]:
+    """Where each word's tokens start and end."""
     starts, piece_start = [0], 0
     for end in range(1, len(tokens) + 1):
         piece = vocabulary.decode(tokens[piece_start:end])
@@ -98,7 +96,8 @@ def _word_spans(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[tuple[int
         if piece_start and (piece[0].isspace() or (is_unspaced(piece[0]) and piece[0].isalnum())):
             starts.append(piece_start)
         piece_start = end
-    return list(zip(starts, [*starts[1:], len(tokens)], strict=True))
+    spans = zip(starts, [*starts[1:], len(tokens)], strict=True)
+    return [(start, end) for start, end in spans if vocabulary.text(tokens[start:end])]
 
 
 def _is_punctuation(piece: str) -> bool:
