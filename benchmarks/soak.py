@@ -24,6 +24,7 @@ from antiphon_client import (
     SynthesisConfig,
     Transcript,
 )
+from benchmarks.recordings import Recording, word_errors
 from benchmarks.report import Row, report
 from benchmarks.synthesis import PARAGRAPH
 from tests.harness import serve
@@ -55,9 +56,11 @@ def flat(measure: str, early: float, late: float, unit: str = "") -> Row:
     return Row(measure, f"{late:.4g}{unit}", f"{early:.4g}{unit}", "flat", late <= FLAT * early)
 
 
-def filled(audio: bytes, minutes: float) -> bytes:
+def filled(paragraph: bytes, minutes: float) -> Recording:
+    """As many whole paragraphs as fit, after silence."""
     size = int(minutes * BYTES_PER_MINUTE)
-    return (audio * (size // len(audio) + 1))[:size]
+    times = size // len(paragraph)
+    return Recording((paragraph * times).rjust(size, b"\0"), " ".join([PARAGRAPH] * times))
 
 
 def without_pauses(audio: bytes) -> bytes:
@@ -71,10 +74,10 @@ def long_call(server, paragraph: bytes, minutes: int) -> list[Row]:
     parts = [twelfth] * 6 + [filled(without_pauses(paragraph), minutes / 12)] + [twelfth] * 5
     part_ms, finals, marks = minutes * 60_000 / 12, [], [(0.0, usage(server))]
     config = pcm_config(language="en", priority=Priority.PRIORITY_BATCH)
-    for event in server.client.stream_recognize(parts, config):
+    for event in server.client.stream_recognize([part.pcm for part in parts], config):
         if isinstance(event, Transcript):
             finals.append(event)
-            if event.end_ms >= len(marks) * part_ms - 30_000:
+            if event.end_ms >= len(marks) * part_ms - 2000:
                 marks.append((event.end_ms, usage(server)))
     costs = [
         (b.cpu_s - a.cpu_s) / (end - start) * 1e6
@@ -82,22 +85,23 @@ def long_call(server, paragraph: bytes, minutes: int) -> list[Row]:
     ]
     early, late = marks[2][1], marks[-1][1]
 
-    def words_in(part: int) -> int:
-        return sum(len(f.text.split()) for f in finals if f.start_ms // part_ms == part)
-
+    errors = [
+        word_errors([part], [" ".join(f.text for f in finals if f.start_ms // part_ms == number)])
+        for number, part in enumerate(parts)
+    ]
     short_ms = minutes * 60_000 - finals[-1].end_ms
     name = f"{minutes} minutes on one stream"
     return [
         flat(f"{name}: CPU for each second of audio", costs[1], costs[-1], " ms"),
-        flat("The same, in the stretch with no pause", costs[1], costs[6], " ms"),
+        Row("The same with no pause, where a second holds more words", f"{costs[6]:.4g} ms"),
         flat("Resident memory", early.resident_mib, late.resident_mib, " MiB"),
         flat("Descriptors", early.descriptors, late.descriptors),
         Row(
-            "Words in a twelfth",
-            str(words_in(11)),
-            str(words_in(1)),
-            "the same",
-            abs(words_in(11) / words_in(1) - 1) < 0.05,
+            "Word errors of the worst twelfth with pauses; of the one without",
+            f"{max(errors[:6] + errors[7:]):.1f}%; {errors[6]:.1f}%",
+            f"{errors[1]:.1f}%",
+            "under 5% with pauses",
+            max(errors[:6] + errors[7:]) < 5,
         ),
         Row(
             "Last final, before the audio's end",
@@ -157,11 +161,16 @@ async def cancel_streams(address: str, count: int) -> None:
 
 def cancellations(folder: Path, count: int) -> list[Row]:
     tables = model("voice", options={"decode_ms": 1}), model("ears", "scripted-asr")
-    with scripted_server(folder, *tables) as server:
+
+    async def in_tenths(server) -> list[Usage]:
         marks = [usage(server)]
         for _ in range(10):
-            asyncio.run(cancel_streams(server.address, count // 10))
+            await cancel_streams(server.address, count // 10)
             marks.append(usage(server))
+        return marks
+
+    with scripted_server(folder, *tables) as server:
+        marks = asyncio.run(in_tenths(server))
     each_ms = [(b.cpu_s - a.cpu_s) / count * 1e4 for a, b in itertools.pairwise(marks)]
     return [
         flat(f"{count} cancelled streams: CPU for each", each_ms[1], each_ms[-1], " ms"),
