@@ -2,6 +2,7 @@ import pytest
 
 from antiphon_server import config
 from antiphon_server.errors import StartError
+from antiphon_server.supervision import lockfile
 from antiphon_server.supervision.recipes import recipes
 
 CLEAN = """\
@@ -55,6 +56,7 @@ def test_paths_are_beside_the_file_and_gb_is_decimal(tmp_path):
         ("16GiB", "lots", "budget.host_ram"),
         ("python =", "replicas = 0\npython =", "models.narrator.replicas"),
         ('"piper"', "piper", "not valid TOML.*line 7"),
+        ('"piper"', "“piper”", r"line 7.*engine = \\u201cpiper"),
     ],
 )
 def test_a_mistake_is_named_with_its_remedy(tmp_path, old, new, message):
@@ -65,3 +67,10 @@ def test_a_mistake_is_named_with_its_remedy(tmp_path, old, new, message):
 def test_a_legacy_encoding_is_named(tmp_path):
     with pytest.raises(StartError, match="save it as UTF-8"):
         load(tmp_path, CLEAN.encode("cp1252"))
+
+
+def test_a_voice_with_no_digest_is_named(tmp_path):
+    (path := tmp_path / "antiphon.toml").write_text(CLEAN.replace("john", "John"))
+    (recipe,) = recipes(config.load(path), path)
+    with pytest.raises(StartError, match=r"en_US-John-medium\.onnx in rhasspy.*antiphon lock"):
+        lockfile.model_digests(recipe, lockfile.Lock())

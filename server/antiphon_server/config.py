@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -162,11 +163,16 @@ def load(path: Path | None) -> Config:
     """Read a configuration file. Without one, every default applies."""
     if path is None:
         return Config()
+    text = read_text(path)
     try:
-        document = tomllib.loads(read_text(path))
-        return Config.model_validate(document, context={"folder": path.absolute().parent})
+        return Config.model_validate(
+            tomllib.loads(text), context={"folder": path.absolute().parent}
+        )
     except tomllib.TOMLDecodeError as error:
-        raise StartError(f"{path} is not valid TOML: {error}") from None
+        # Escaped, since the cause is often invisible: a no-break space, or a curly quote.
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text[-40:]
+        raise StartError(f"{path} is not valid TOML: {error}, in {line[:200]!a}") from None
     except ValidationError as error:
         raise StartError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
 

@@ -38,7 +38,7 @@ def read(config_path: Path | None) -> Lock:
         return Lock.model_validate_json(read_text(path))
     except ValidationError as error:
         first = error.errors()[0]
-        if first["loc"] == ("version",):
+        if first["loc"] == ("version",) and isinstance(first["input"], int):
             raise StartError(f"{path} is in a newer format; upgrade Antiphon") from None
         raise StartError(
             f"{path} is damaged ({first['msg']}); restore it, or delete it and run `antiphon lock`"
@@ -71,7 +71,13 @@ def model_digests(recipe: Recipe, lock: Lock) -> Digests:
             return selected
     if not recipe.engine.manifest.files:
         return Digests()
-    raise _not_locked(recipe, f"the files of {recipe.source or 'the model'}")
+    source = recipe.source or "the model"
+    if known := locked or _shipped(recipe):
+        try:
+            sources.select(recipe, known.files)
+        except LookupError as missing:  # such as a voice that is new, or misspelt
+            raise _not_locked(recipe, f"{missing} in {source}") from None
+    raise _not_locked(recipe, f"the files of {source}")
 
 
 def interpreter_digest(recipe: Recipe, lock: Lock) -> str:

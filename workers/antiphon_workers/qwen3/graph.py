@@ -23,7 +23,7 @@ class Precision(StrEnum):
     @classmethod
     def from_option(cls, value: str) -> "Precision":
         try:
-            return cls(value)
+            return cls(value.strip().lower())
         except ValueError:
             raise SetupError(f'options.precision is "{value}"; use "int8" or "fp32"') from None
 
