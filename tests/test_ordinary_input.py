@@ -3,6 +3,7 @@
 import io
 import json
 import struct
+import textwrap
 
 import av
 import numpy as np
@@ -92,6 +93,14 @@ def test_a_paragraph_with_no_full_stop_is_all_spoken(server):
     assert "".join(start.text for start in of(SegmentStart, events)) == text
     assert words(" ".join(end.normalized_text for end in of(SegmentEnd, events))) == text
     assert words(server.client.recognize(audio_of(events)).text).endswith("we came home")
+
+
+def test_hard_wrapped_text_sounds_like_the_clean_one(server):
+    text = 'On March 3, 2021, Dr. Lee paid $45.50 for 12 kg of tea. "Is that all?" she asked.'
+    clean = server.client.synthesize(text, config := SynthesisConfig(seed=1)).audio
+    for width in (9, 22):
+        wrapped = "\r\n".join(textwrap.wrap(text, width))
+        assert server.client.synthesize(wrapped, config).audio == clean, wrapped
 
 
 def test_odd_text_is_passed_over_and_the_stream_carries_on(server):

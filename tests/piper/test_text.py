@@ -58,6 +58,7 @@ def test_english_is_written_out_as_it_is_said(written, spoken):
     ("written", "spoken"),
     [
         ("**Bold**, _slanted_ and `code`", "Bold, slanted and code"),
+        ("\x1b[1;31mFlat\x1b[0m № 7, 40 ㎡", "Flat number seven, forty square meters"),
         ("## Title\n", "Title."),
         ("- read [the guide](https://example.com/x)", "read the guide"),
         ("| name | age |", "name, age"),

@@ -258,7 +258,7 @@ _rule(r"(?i)(?<=\b(?:call|dial) )\d{3}\b(?![,.]?\d)")(lambda found: digits(found
 _replace(r"(?<=\d):(?=\d)", " to ")
 _replace(r"(?<=\w)²", " squared")
 _replace(r"(?<=\w)³", " cubed")
-_replace(r"#(?=\d)", "number ")
+_replace(r"# ?(?=\d)", "number ")
 _replace(r"~(?= ?\d)", "about ")
 _replace(r"(?<=\d) ?[x×] ?(?=\d)(?<!\b0x)", " times ")
 _replace(r"(?<=\d) ?(?=[+=÷])|(?<=[+=÷])(?=\d)", " ")

@@ -9,10 +9,11 @@ from antiphon_workers.engines.piper import english
 
 _PUNCTUATION = str.maketrans(
     {"。": ". ", "！": "! ", "？": "? ", "，": ", ", "、": ", ", "；": "; ", "：": ": "}
-    | {"…": "...", "’": "'", "−": "-", "‑": "-", "⁄": "/"}
+    | {"…": "...", "’": "'", "−": "-", "‑": "-", "⁄": "/", "№": "#"}
 )
-# Full-width forms, ligatures and "fancy" letters. NFKC on the whole text would make 10² into 102.
-_VARIANT_FORMS = regex.compile(r"[\uff00-\uffef\ufb00-\ufb06\U0001d400-\U0001d7ff℃℉]+")
+# Full-width forms, ligatures, "fancy" letters and units in one character. NFKC on the whole text
+# would make 10² into 102.
+_VARIANT_FORMS = regex.compile(r"[\uff00-\uffef\ufb00-\ufb06\U0001d400-\U0001d7ff\u3380-\u33df℃℉]+")
 _TAG = r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
 
 
@@ -22,6 +23,7 @@ def _rules(*rules: tuple[str, str]) -> tuple[tuple[regex.Pattern[str], str], ...
 
 _MARKUP = _rules(
     (r"(?<=\w[^\S\n]*)(?=\n\s*\n|\n\Z)", "."),  # a heading or list item ends like a sentence
+    (r"\x1b\[[\d;]*m", ""),  # a terminal's colours
     (rf"<break{_TAG}", ", "),
     (rf"</?(?:b|i|u|em|strong|span){_TAG}", ""),
     (rf"</?[A-Za-z][\w:-]*{_TAG}|<!--.*?-->|<\?xml.*?\?>", " "),
