@@ -11,6 +11,7 @@ from antiphon_client import AudioFormat, SynthesisConfig
 from antiphon_workers.engines.whisper.engine import WhisperEngine
 from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.search import continuation
+from antiphon_workers.engines.whisper.trimming import Passed
 from antiphon_workers.networks.spectrum import mel_filters
 from antiphon_workers.realtime import hotwords
 from antiphon_workers.realtime.repetition import loop_start
@@ -77,6 +78,19 @@ def test_a_long_utterances_interims_leave_settled_audio_behind(whisper, server, 
 
     final = answer(whisper, state, audio, settled_text=stable.settled, final=True)
     assert encoded_s[-1] == len(audio) / RATE and final.text.startswith(stable.settled)
+    assert words(final.text)[-2:] == words(interim)[-2:]
+
+
+def test_interims_never_settle_more_than_a_final_has_room_for(whisper):
+    state = start(whisper, language="en", word_times=True)
+    passed = " ".join(["yes"] * 440)
+    state.tokens = whisper._vocabulary.encode(passed)
+    state.passed = Passed(RATE, tuple(state.tokens))
+    assert len(state.tokens) == 440
+    audio = np.concatenate([silence(1), CLIP])
+    interim = answer(whisper, state, audio, settled_text=passed)
+    assert words(interim.text)[440:] == SENTENCE[:3]
+    assert answer(whisper, state, audio, settled_text=interim.text, final=True).words
 
 
 def test_settled_text_is_continued_even_where_the_model_would_differ(whisper):

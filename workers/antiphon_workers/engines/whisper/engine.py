@@ -126,6 +126,8 @@ class WhisperEngine(RecognitionEngine[Utterance]):
                 language, no_speech = self._detect(memory, request)
 
         prompt = vocabulary.prompt(language)
+        # The text that was passed counts too, since a final must hold all of it.
+        room = self._model.max_tokens - len(utterance.context + prompt) - len(passed.tokens) - 1
         search_after = partial(
             Search,
             self._model,
@@ -133,7 +135,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
             memory,
             settled=settled,
             draft=utterance.tokens[len(passed.tokens) :],
-            max_tokens=BASE_TOKENS + TOKENS_PER_SECOND * len(audio) // SAMPLE_RATE_HZ,
+            max_tokens=min(BASE_TOKENS + TOKENS_PER_SECOND * len(audio) // SAMPLE_RATE_HZ, room),
         )
         search = yield from _run(search_after(prompt=utterance.context + prompt), trace)
         text = vocabulary.text(search.tokens)
@@ -152,7 +154,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
             tokens = []
         words: tuple[TimedWord, ...] = ()
         trims = len(audio) > TRIM_FROM_SAMPLES and settled and not query.final
-        if tokens and (with_times or trims):
+        if (with_times or trims) and 0 < len(tokens) <= self._model.max_tokens - len(prompt):
             yield
             with trace.stage(Stage.DECODE), trace.timer("word_times"):
                 words = time_words(self._model, vocabulary, memory, audio, prompt, tokens)

@@ -30,7 +30,7 @@ class Search:
         self._model, self._vocabulary, self._memory = model, vocabulary, memory
         self._draft = draft
         self._settled = len(settled)
-        self._max_tokens = min(max_tokens, model.max_tokens - len(prompt) - 1)
+        self._max_tokens = max_tokens
         self._unread = [*prompt, *settled]
         self._cache: list[Floats] = []
         self.tokens = list(settled)
