@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.decoding import StreamDecoder, decode_file
+from antiphon_server.media.decoding import StreamDecoder, decode_file, is_longer
 from antiphon_server.media.encoding import open_encoder
 from antiphon_server.media.formats import to_pcm16
 from tests.media.signals import (
@@ -243,3 +243,10 @@ async def test_a_file_can_be_left_half_read_and_needs_no_thread_of_its_own():
     async with aclosing(blocks):
         assert len(await anext(blocks)) <= 4 * 16_000
         assert "demuxer" not in {thread.name for thread in set(threading.enumerate()) - before}
+
+
+@pytest.mark.parametrize(("seconds", "rate_hz"), [(30, 16_000), (300, 8000), (60, 48_000)])
+async def test_a_file_is_too_long_only_from_one_sample_past_the_limit(seconds, rate_hz):
+    raw = audio_format("PCM_S16LE", rate_hz)
+    assert not await is_longer(bytes(2 * seconds * rate_hz), raw, seconds)
+    assert await is_longer(bytes(2 * seconds * rate_hz + 2), raw, seconds)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from fractions import Fraction
 from typing import Self
 
 from antiphon.v1.common_pb2 import AudioFormat
@@ -97,13 +98,13 @@ async def is_longer(data: bytes, format: AudioFormat, seconds: float) -> bool:
     file.source.append(data)
     file.source.ended = True
 
-    def measure_some() -> float:
-        length_s = 0.0
+    def measure_some() -> Fraction:
+        length_s = Fraction(0)
         while length_s < _MEASURED_SECONDS and (block := file.next_block()):
-            length_s += len(block.samples) / block.rate_hz
+            length_s += Fraction(len(block.samples), block.rate_hz)
         return length_s
 
-    total_s = 0.0
+    total_s = Fraction(0)
     while total_s <= seconds and (length_s := await asyncio.to_thread(measure_some)):
         total_s += length_s
     return total_s > seconds
