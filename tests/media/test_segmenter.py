@@ -155,6 +155,9 @@ def test_the_rules_never_see_more_than_one_segment_of_a_long_text(unit, monkeypa
 
 
 def test_a_no_break_space_hides_no_sentence_end_and_keeps_a_closing_quote():
-    sentences = ["Dr.\u00a0Lee\u00a0left.\u00a0", "He said «\u202fQuoi\u202f?\u202f» and sat."]
+    sentences = [
+        "Dr.\u00a0Lee\u00a0left.\u00a0",
+        "He said «\u202fQuoi\u202f?\u202f» to MM.\u00a0Roy.",
+    ]
     segmenter = Segmenter()
     assert segmenter.push("".join(sentences)) + segmenter.flush() == sentences

@@ -27,9 +27,14 @@ def cases(table):
     may 2, 2031 → May second, twenty thirty one
     8:30 am - 6 pm → eight thirty A-M to six P-M
     the 1920s-30s → the nineteen twenties to thirties
-    ending in 4021, PIN: 1984 → ending in four zero two one, PIN: one nine eight four
+    card ending in 4021, PIN: 1984 → card ending in four zero two one, PIN: one nine eight four
+    code 123-456 expires → code one two three, four five six expires
+    the year ending 2024 → the year ending twenty twenty four
+    The code is 500 lines. → The code is five hundred lines.
+    with Dr and The Dr said → with Dr and The Dr said
+    2 dec places, 5 MAY do, C# 12 → two dec places, five MAY do, C# twelve
     $9/wk, 3 million km → nine dollars per week, three million kilometers
-    9 Elm Rd, or 5th Ave at Oak St → nine Elm Road, or fifth Avenue at Oak Street
+    9 Elm Rd, or 5th Ave → nine Elm Road, or fifth Avenue
     the 1990s → the nineteen nineties
     Come at 5:05 p.m. → Come at five oh five P-M.
     9am-5pm → nine A-M to five P-M

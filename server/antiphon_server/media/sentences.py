@@ -102,8 +102,8 @@ def _after_stop(text: str, mark: regex.Match[str], depth: int) -> int | None:
         if stop[-1] in _NEEDS_SPACE or quoted or _JOINS_PREVIOUS.match(following):
             return None
         return end
-    # A no-break space ties a stop to a quote or a number, but pasted text has them everywhere.
-    if following[0] in "\u00a0\u202f" and not _next_character(text, mark).isupper():
+    # A no-break space ties a stop to what follows, but pasted text has them everywhere.
+    if following[0] in "\u00a0\u202f" and not _opening_word_follows(text, mark):
         return None
     if not _ends_sentence(text, mark):
         return None

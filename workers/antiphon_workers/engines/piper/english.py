@@ -29,9 +29,10 @@ _YEAR = r"(?:1[1-9]|20)\d\d"
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
 _DOT = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it is the sentence's too
 _SHORT_MONTHS = _any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
-# In small letters, these are more often verbs.
+# In small letters or capitals these are more often other words, unless a year follows.
+_AMBIGUOUS = r"(?:may|march|mar|august|dec|sep|MAY)\b"
 _MONTH = (
-    rf"\b(?!(?:may|march|mar)\b(?!(?: \d\d?,?)? {_YEAR}\b))"
+    rf"\b(?!{_AMBIGUOUS}(?!\.?(?: \d\d?,?)? {_YEAR}\b))"
     rf"(?P<month>(?i:{_any_of(lexicon.MONTHS)}\b|{_SHORT_MONTHS}\b{_DOT}))"
 )
 _MERIDIEM = rf"(?i: ?(?P<half>[ap])(?:m\b|\.m\b{_DOT}))"
@@ -115,8 +116,20 @@ def _version_or_host(found: Match) -> str:
     return "version " * len(found[1]) + " dot ".join(map(cardinal, found[2].split(".")))
 
 
-_BEFORE_DIGITS = r"ending(?: in| with)?|(?:pin|otp|code|passcode)(?::| is)?"
-_rule(rf"(?i)(?<=\b(?:{_BEFORE_DIGITS}) )\d{{3,}}\b(?![,.]?\d)")(lambda found: digits(found[0]))
+# With no full stop, these are known by the house number or the ordinal before them.
+_rule(
+    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?:st|nd|rd|th) ))({_any_of(lexicon.STREETS)})"
+    r"(?=,|$| \p{Ll})"
+)(lambda found: lexicon.STREETS[found[1]])
+
+
+@_rule(
+    r"(?<=\b(?:(?i:(?:card|account|number) ending(?: in| with)?)|(?:PIN|OTP|(?i:passcode|code))"
+    r"(?::| is)?) )\d{3,}(?:-\d+)*(?![\w%]|[,.]\d| \p{Ll}+s\b(?<!\b(?:is|was|has|expires)))"
+)
+def _code(found: Match) -> str:
+    return ", ".join(map(digits, found[0].split("-")))
+
 
 _replace(r"(?i)(?<=\d(?::\d\d| ?[ap]\.?m\.?)) - (?=\d\d?(?::\d\d| ?[ap]\.?m\b))", " to ")
 _replace(r"(?<=\d0s)[-–](?=\d+0s\b)", " to ")
@@ -258,7 +271,7 @@ _rule(r"(?i)(?<=\b(?:call|dial) )\d{3}\b(?![,.]?\d)")(lambda found: digits(found
 _replace(r"(?<=\d):(?=\d)", " to ")
 _replace(r"(?<=\w)²", " squared")
 _replace(r"(?<=\w)³", " cubed")
-_replace(r"# ?(?=\d)", "number ")
+_replace(r"(?:#|(?<!\w)# )(?=\d)", "number ")
 _replace(r"~(?= ?\d)", "about ")
 _replace(r"(?<=\d) ?[x×] ?(?=\d)(?<!\b0x)", " times ")
 _replace(r"(?<=\d) ?(?=[+=÷])|(?<=[+=÷])(?=\d)", " ")
@@ -294,9 +307,6 @@ def _roman_numeral(found: Match) -> str:
 # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".
 _rule(rf"\b(?!(?<=\S \p{{Lu}}\w+ )(?:St|Dr))({_any_of(lexicon.TITLES)})\.? (?=\p{{Lu}})")(
     lambda found: f"{lexicon.TITLES[found[1]]} "
-)
-_rule(rf"(?<=\b\p{{Lu}}\w+ |(?:st|nd|rd|th) )({_any_of(lexicon.STREETS)})(?=,|$| \p{{Ll}})")(
-    lambda found: lexicon.STREETS[found[1]]
 )
 _rule(rf"\b({_any_of(lexicon.ABBREVIATIONS)})(?=\.){_DOT}")(
     lambda found: lexicon.ABBREVIATIONS[found[1]]

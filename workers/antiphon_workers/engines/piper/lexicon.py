@@ -96,7 +96,7 @@ TITLES = {
     **{"Gen": "General", "Col": "Colonel", "Capt": "Captain", "Lt": "Lieutenant"},
     **{"Maj": "Major", "Sgt": "Sergeant"},
 }
-# These are also expanded with no full stop, after a name.
+# These are also expanded with no full stop, in an address.
 STREETS = {
     **{"St": "Street", "Dr": "Drive", "Ave": "Avenue", "Blvd": "Boulevard", "Rd": "Road"},
     **{"Ln": "Lane", "Hwy": "Highway", "Pkwy": "Parkway", "Ct": "Court", "Sq": "Square"},
