@@ -85,6 +85,10 @@ def _build(node: Node, health: Health, tokens: Tokens, telemetry: Telemetry) -> 
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             # Well above our own limits, whose errors don't look like overload.
             ("grpc.max_receive_message_length", min(4 * largest_bytes, 2**31 - 1)),
+            # Left to grow, a stream's window takes in tens of megabytes that nobody has asked for.
+            # This one carries 20 MB/s at a round trip of 50 ms.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", 1 << 20),
             # Meshes and SDKs ping often, and would be sent away with too_many_pings.
             ("grpc.keepalive_permit_without_calls", 1),
             ("grpc.http2.min_ping_interval_without_data_ms", 100),

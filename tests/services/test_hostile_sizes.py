@@ -153,4 +153,4 @@ def test_an_hour_pushed_at_once_is_taken_only_as_fast_as_it_is_heard(roomy):
     assert [start_ms for start_ms, _ in finals] == pytest.approx(
         range(0, 3600_000, 60_000), abs=400
     )
-    assert max(minutes - number for number, (_, minutes) in enumerate(finals)) < 20
+    assert max(minutes - number for number, (_, minutes) in enumerate(finals)) < 10
