@@ -30,6 +30,7 @@ lint: setup $(OLDEST)/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	for release in tests/release/*/protos.binpb; do $(BIN)/buf breaking --against $$release || exit; done
 	$(BIN)/buf format --diff --exit-code
 	@rm -rf .cache/stubs && mkdir -p .cache/stubs
 	@$(call generate,.cache/stubs)
