@@ -17,7 +17,7 @@ from antiphon_client import (
     SynthesisAudio,
 )
 from antiphon_server.media.formats import to_pcm16
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
 from tests.harness import eventually, serve
 
 

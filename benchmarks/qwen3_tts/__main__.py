@@ -24,7 +24,7 @@ from antiphon_client import Client, Sampling, SynthesisAudio, SynthesisConfig
 from antiphon_client.local import LocalServer
 from antiphon_server.supervision import environments
 from antiphon_server.supervision.manifests import find_engine, package_folder
-from antiphon_workers.engines.qwen3_tts.checkpoint import Checkpoint
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
 from antiphon_workers.runtime import synthesis
 from benchmarks.qwen3_tts import floor
 from benchmarks.qwen3_tts.teacher_forcing import drift, load_engine

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import Checkpoint
-from antiphon_workers.qwen3.layers import DecoderShape
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
 
 VOCODER_FLOP_PER_SECOND = 62e9
 """For each second of audio, by direct convolution, as the makers' code does it."""

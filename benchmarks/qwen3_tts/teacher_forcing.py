@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from antiphon_workers.backends.onnx.qwen3.cache import Cache
 from antiphon_workers.engines.qwen3_tts.engine import Qwen3TtsEngine
 from antiphon_workers.engines.qwen3_tts.talker import Codes
-from antiphon_workers.networks import Floats
-from antiphon_workers.qwen3.cache import Cache
+from antiphon_workers.models import Floats
 from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.synthesis import SegmentRequest
 from antiphon_workers.runtime.trace import Trace

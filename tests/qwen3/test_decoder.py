@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.cache import Cache
-from antiphon_workers.qwen3.decoder import Decoder
-from antiphon_workers.qwen3.graph import Precision, Projection, write_linear
-from antiphon_workers.qwen3.layers import DecoderShape, write_decoder
+from antiphon_workers.backends.onnx.graph import Precision, Projection, write_linear
+from antiphon_workers.backends.onnx.qwen3.cache import Cache
+from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
+from antiphon_workers.backends.onnx.qwen3.layers import write_decoder
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.tensors import Tensors
 from tests.checkpoints.weights import BFLOAT16, Weights
 
 CONFIG = {

@@ -6,7 +6,7 @@ from importlib import resources
 
 import numpy as np
 
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Query, UtteranceRequest
 from antiphon_workers.runtime.trace import Trace

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from antiphon_workers.engines.qwen3_asr.engine import Qwen3AsrEngine
 from antiphon_workers.engines.qwen3_asr.model import MAX_BATCH
-from antiphon_workers.engines.qwen3_asr.transcription import MAX_HOTWORD_TOKENS
+from antiphon_workers.models.qwen3_asr.transcription import MAX_HOTWORD_TOKENS
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ as RATE
 from tests.qwen3_asr.listening import Listener, context, hear_together, speech

@@ -2,7 +2,7 @@
 
 import pytest
 
-from antiphon_workers.engines.qwen3_asr.transcription import Transcriber, Transcription
+from antiphon_workers.models.qwen3_asr.transcription import Transcriber, Transcription
 from antiphon_workers.runtime.engine import RequestError
 from antiphon_workers.runtime.recognition import Hypothesis, Query, UtteranceRequest
 from antiphon_workers.runtime.trace import Trace

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import Draw
 from antiphon_workers.engines.qwen3_tts.sampler import penalise, pick
+from antiphon_workers.models.qwen3_tts.checkpoint import Draw
 
 LOGITS = np.append(np.log(np.array([0.1, 0.4, 0.2, 0.3], np.float32)), np.float32(-np.inf))
 

@@ -5,8 +5,8 @@ import numpy as np
 from antiphon.v1.common_pb2 import PRIORITY_REALTIME
 from antiphon.v1.recognition_pb2 import END_REASON_FINALIZE, RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Command, Listen, Open, OpenRecognition, Settle
-from antiphon_workers.realtime.job import RecognitionJob
-from antiphon_workers.realtime.scanner import scan_round
+from antiphon_workers.recognition.job import RecognitionJob
+from antiphon_workers.recognition.scanner import scan_round
 
 RATE = 16_000
 

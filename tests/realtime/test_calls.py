@@ -10,8 +10,8 @@ from antiphon.v1.recognition_pb2 import (
 )
 from antiphon.worker.v1.worker_pb2 import Failed
 from antiphon_workers.runtime.engine import SetupError
-from antiphon_workers.runtime.policy import Need
 from antiphon_workers.runtime.recognition import Hypothesis
+from antiphon_workers.stepping.policy import Need
 from tests.realtime.calls import RATE, Call, assert_promises_kept, listen, settle, silence
 from tests.realtime.tones import ToneEngine, Worker, make_task, speech, spelt
 

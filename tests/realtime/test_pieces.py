@@ -11,8 +11,8 @@ from antiphon.v1.recognition_pb2 import (
     END_REASON_SILENCE,
 )
 from antiphon.worker.v1.checkpoint_pb2 import EndpointState
-from antiphon_workers.realtime.audio_buffer import AudioBuffer
-from antiphon_workers.realtime.endpointing import (
+from antiphon_workers.recognition.audio_buffer import AudioBuffer
+from antiphon_workers.recognition.endpointing import (
     PRE_ROLL,
     TAIL,
     WINDOW,
@@ -21,7 +21,8 @@ from antiphon_workers.realtime.endpointing import (
     Rules,
     Started,
 )
-from antiphon_workers.realtime.stable_text import StableText, split_words
+from antiphon_workers.recognition.stable_text import StableText
+from antiphon_workers.text.words import split_words
 
 RULES = Rules.at_pauses(silence=20 * WINDOW, max_length=140 * WINDOW)
 

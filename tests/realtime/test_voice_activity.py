@@ -3,10 +3,10 @@ import queue
 import numpy as np
 import pytest
 
-from antiphon_workers.realtime.endpointing import WINDOW
-from antiphon_workers.realtime.scanner import ROUND_WINDOWS, scan_round
-from antiphon_workers.realtime.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.scanner import ROUND_WINDOWS, scan_round
+from antiphon_workers.recognition.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
 from antiphon_workers.runtime.engine import EngineDeadError, SetupError
 from antiphon_workers.runtime.recognition import Hypothesis
 from tests.realtime.calls import listen, opening, silence

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from antiphon_workers.realtime.endpointing import WINDOW
-from antiphon_workers.realtime.task import RecognitionTask
-from antiphon_workers.realtime.voice_activity import Activity
+from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.task import RecognitionTask
+from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import EngineContext, RequestError
 from antiphon_workers.runtime.recognition import (
     Failure,

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from antiphon_workers.runtime.policy import PATIENCE_S, Claim, Need, by_arrival, by_deadline
+from antiphon_workers.stepping.policy import PATIENCE_S, Claim, Need, by_arrival, by_deadline
 
 NOW = 100.0
 STARVATION_S = PATIENCE_S[Need.BACKGROUND]

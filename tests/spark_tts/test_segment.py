@@ -6,11 +6,11 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from antiphon_workers.backends.vllm.generation import Delta, Ending, Generation
 from antiphon_workers.engines.spark_tts.segment import Segment, carried_preamble
 from antiphon_workers.engines.spark_tts.tokens import SpeechParser
 from antiphon_workers.runtime.synthesis import Finish
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.vllm_adapter.generation import Delta, Ending, Generation
 
 
 def spell(kind, codes):

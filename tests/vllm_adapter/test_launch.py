@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from antiphon_workers.backends.vllm import launch
 from antiphon_workers.runtime.engine import EngineContext, SetupError
-from antiphon_workers.vllm_adapter import launch
 
 GIB = 1 << 30
 

@@ -4,7 +4,7 @@ import pytest
 from faster_whisper import decode_audio
 
 from antiphon_workers.engines.whisper.engine import WhisperEngine
-from antiphon_workers.realtime.task import RecognitionTask
+from antiphon_workers.recognition.task import RecognitionTask
 from tests.harness import model_context
 from tests.realtime.calls import Call
 

@@ -12,14 +12,14 @@ from antiphon_workers.engines.whisper.engine import WhisperEngine
 from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.search import continuation
 from antiphon_workers.engines.whisper.trimming import Passed
-from antiphon_workers.networks.spectrum import mel_filters
-from antiphon_workers.realtime import hotwords
-from antiphon_workers.realtime.repetition import loop_start
-from antiphon_workers.realtime.stable_text import StableText
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.models.spectrum import mel_filters
+from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.recognition import Query, UtteranceRequest
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text import hotwords
+from antiphon_workers.text.repetition import loop_start
 from benchmarks import whisper_peer
 from benchmarks.recordings import as_floats, words
 from benchmarks.synthesis import LONG, PARAGRAPH

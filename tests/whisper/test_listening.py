@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from antiphon.v1.common_pb2 import PRIORITY_BATCH
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
 from benchmarks.recordings import words
 from tests.realtime.calls import RATE, assert_promises_kept, silence
 

@@ -12,7 +12,7 @@ from typing import cast
 import grpc
 
 from antiphon.worker.v1 import worker_pb2_grpc
-from antiphon_workers.runtime.service import WorkerService
+from antiphon_workers.service import WorkerService
 
 
 def main(folder: Path) -> None:

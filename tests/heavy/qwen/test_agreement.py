@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
 from antiphon_workers.engines.qwen3_tts.prompt import Prompter
 from antiphon_workers.engines.qwen3_tts.vocoder import Vocoder
-from antiphon_workers.qwen3.decoder import Decoder
-from antiphon_workers.qwen3.layers import DecoderShape
+from antiphon_workers.models.qwen3.shape import DecoderShape
 from antiphon_workers.runtime.synthesis import Finish
 from benchmarks.qwen3_tts.teacher_forcing import load_engine
 from tests.checkpoints.qwen3_tts import write_checkpoint

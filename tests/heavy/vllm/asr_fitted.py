@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
 from tests.checkpoints.qwen3_asr import write_checkpoint
 from tests.heavy.vllm.asr_reference import Reference
 

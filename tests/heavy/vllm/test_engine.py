@@ -7,11 +7,11 @@ from importlib import resources
 import psutil
 import pytest
 
+from antiphon_workers.backends.vllm import generator, launch
 from antiphon_workers.engines.spark_tts.engine import SparkEngine
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import Finish, Sampling, SegmentRequest
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.vllm_adapter import generator, launch
 from tests.harness import eventually
 from tests.heavy.vllm.checkpoint import TEXTS
 

@@ -1,1 +1,1 @@
-"""What all recognition engines share: voice activity, endpointing and stable text."""
+"""Released names that engines may import. Their code is in `antiphon_workers.text`."""

@@ -1,1 +1,1 @@
-"""The step loop and the engine interfaces. Needs only gRPC, protobuf and NumPy."""
+"""The interface that engines are written against. Its names are released, so they only grow."""

@@ -1,7 +1,7 @@
 """The interface of an engine that listens.
 
 An engine only turns an utterance's audio, plus the text already settled, into a hypothesis. Voice
-activity, endpointing, stable text and the audio clock belong to `antiphon_workers.realtime`.
+activity, endpointing, stable text and the audio clock belong to `antiphon_workers.recognition`.
 """
 
 from abc import ABC, abstractmethod

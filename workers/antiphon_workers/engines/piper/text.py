@@ -5,7 +5,7 @@ import unicodedata
 
 import regex
 
-from antiphon_workers.engines.piper import english
+from antiphon_workers.text.english import rules as english
 
 _PUNCTUATION = str.maketrans(
     {"。": ". ", "！": "! ", "？": "? ", "，": ", ", "、": ", ", "；": "; ", "：": ": "}

@@ -11,9 +11,9 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from piper import PiperConfig
 
+from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.engines.piper import split
 from antiphon_workers.engines.piper.phonemes import Phonemizer
-from antiphon_workers.networks.session import open_session
 from antiphon_workers.runtime import cache
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 

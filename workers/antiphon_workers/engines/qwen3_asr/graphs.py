@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from antiphon_workers.engines.qwen3_asr.checkpoint import Checkpoint
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.graph import Graph, Precision, write_linear
-from antiphon_workers.qwen3.layers import DecoderShape, write_decoder
+from antiphon_workers.backends.onnx.graph import Graph, Precision, write_linear
+from antiphon_workers.backends.onnx.qwen3.layers import write_decoder
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.qwen3_asr.checkpoint import Checkpoint
+from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.engine import SetupError
 
 RECIPE = "qwen3-asr-1"

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from antiphon_workers.backends.onnx.graph import Precision, Projection
+from antiphon_workers.backends.onnx.qwen3.cache import Cache
+from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
 from antiphon_workers.engines.qwen3_asr import graphs
-from antiphon_workers.engines.qwen3_asr.completion import Completion
-from antiphon_workers.engines.qwen3_asr.transcription import Transcriber
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.cache import Cache
-from antiphon_workers.qwen3.decoder import Decoder
-from antiphon_workers.qwen3.graph import Precision, Projection
-from antiphon_workers.qwen3.layers import DecoderShape
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.qwen3_asr.completion import Completion
+from antiphon_workers.models.qwen3_asr.transcription import Transcriber
+from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.trace import Trace

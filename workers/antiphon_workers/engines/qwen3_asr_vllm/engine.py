@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from antiphon_workers.engines.qwen3_asr.transcription import Transcriber, Transcription
+from antiphon_workers.backends.vllm.generation import Ending, Generation
+from antiphon_workers.backends.vllm.generator import TokenGenerator
+from antiphon_workers.backends.vllm.launch import claim_device
+from antiphon_workers.models.qwen3_asr.transcription import Transcriber, Transcription
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.recognition import (
     Failure,
@@ -16,9 +19,6 @@ from antiphon_workers.runtime.recognition import (
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage, Trace, stage
-from antiphon_workers.vllm_adapter.generation import Ending, Generation
-from antiphon_workers.vllm_adapter.generator import TokenGenerator
-from antiphon_workers.vllm_adapter.launch import claim_device
 
 
 @dataclass

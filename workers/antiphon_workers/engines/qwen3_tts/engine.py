@@ -7,14 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import (
-    MAX_SEGMENT_CHARACTERS,
-    Checkpoint,
-    Draw,
-    cut_short,
-    frame_budget,
-    plain,
-)
+from antiphon_workers.backends.onnx.graph import Precision, Projection
+from antiphon_workers.backends.onnx.qwen3.cache import Cache
 from antiphon_workers.engines.qwen3_tts.prompt import Prompter, write_text_projection
 from antiphon_workers.engines.qwen3_tts.sampler import penalise, pick
 from antiphon_workers.engines.qwen3_tts.talker import (
@@ -25,10 +19,16 @@ from antiphon_workers.engines.qwen3_tts.talker import (
 )
 from antiphon_workers.engines.qwen3_tts.vocoder import Vocoder, VocoderState
 from antiphon_workers.engines.qwen3_tts.vocoder_graph import write_vocoder
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.cache import Cache
-from antiphon_workers.qwen3.graph import Precision, Projection
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3_tts.checkpoint import (
+    MAX_SEGMENT_CHARACTERS,
+    Checkpoint,
+    Draw,
+    cut_short,
+    frame_budget,
+    plain,
+)
+from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import Checkpoint, plain
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.graph import Graph, Projection
-from antiphon_workers.qwen3.tokenizer import load_tokenizer
+from antiphon_workers.backends.onnx.graph import Graph, Projection
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.tokenizer import load_tokenizer
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint, plain
+from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.synthesis import SegmentRequest
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import Draw
-from antiphon_workers.networks import Floats
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3_tts.checkpoint import Draw
 
 
 def penalise(logits: Floats, earlier: list[int], penalty: float) -> Floats:

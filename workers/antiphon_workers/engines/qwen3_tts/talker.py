@@ -7,13 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import Checkpoint
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.cache import Cache
-from antiphon_workers.qwen3.decoder import Decoder
-from antiphon_workers.qwen3.graph import Precision, Projection, write_linear
-from antiphon_workers.qwen3.layers import DecoderShape, write_decoder
+from antiphon_workers.backends.onnx.graph import Precision, Projection, write_linear
+from antiphon_workers.backends.onnx.qwen3.cache import Cache
+from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
+from antiphon_workers.backends.onnx.qwen3.layers import write_decoder
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
+from antiphon_workers.models.tensors import Tensors
 
 Codes: TypeAlias = NDArray[np.int64]
 """(frames, code groups)"""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.engines.qwen3_tts.talker import Codes
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.session import open_session
-from antiphon_workers.qwen3.layers import DecoderShape
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
 from antiphon_workers.runtime.engine import Samples
 
 

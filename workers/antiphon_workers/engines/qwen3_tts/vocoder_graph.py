@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from antiphon_workers.engines.qwen3_tts.spectral import spectral_filter
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
-from antiphon_workers.qwen3.graph import Graph
-from antiphon_workers.qwen3.layers import DecoderShape, feed_forward, query_key_value
+from antiphon_workers.backends.onnx.graph import Graph
+from antiphon_workers.backends.onnx.qwen3.layers import feed_forward, query_key_value
+from antiphon_workers.backends.onnx.spectral import spectral_filter
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.tensors import Tensors
 
 # The makers' code fixes these; the configuration doesn't record them.
 _DILATIONS = (1, 3, 9)

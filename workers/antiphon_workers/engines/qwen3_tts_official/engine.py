@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from antiphon_workers.engines.qwen3_tts.checkpoint import (
+from antiphon_workers.engines.qwen3_tts_official.package import import_qwen_tts
+from antiphon_workers.models.qwen3_tts.checkpoint import (
     MAX_SEGMENT_CHARACTERS,
     Checkpoint,
     cut_short,
     frame_budget,
     plain,
 )
-from antiphon_workers.engines.qwen3_tts_official.package import import_qwen_tts
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
     Finish,

@@ -6,6 +6,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 
+from antiphon_workers.backends.vllm.generator import TokenGenerator
+from antiphon_workers.backends.vllm.launch import claim_device
 from antiphon_workers.engines.spark_tts.bicodec.decoder import Decoder
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
 from antiphon_workers.engines.spark_tts.cloning import Cloner
@@ -25,8 +27,6 @@ from antiphon_workers.runtime.synthesis import (
     SynthesisInfo,
 )
 from antiphon_workers.runtime.trace import Stage, Trace, stage, timer
-from antiphon_workers.vllm_adapter.generator import TokenGenerator
-from antiphon_workers.vllm_adapter.launch import claim_device
 
 _SAMPLING = {"temperature": 0.8, "top_k": 50, "top_p": 1.0, "repetition_penalty": 1.05}
 _OPTIONS = (

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
+from antiphon_workers.backends.vllm.generation import Delta, Ending, Generation
 from antiphon_workers.engines.spark_tts.tokens import MalformedSpeechError, SpeechParser
 from antiphon_workers.engines.spark_tts.windows import Chunker, Window
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.synthesis import Finish, Speech
 from antiphon_workers.runtime.trace import Stage, Trace
-from antiphon_workers.vllm_adapter.generation import Delta, Ending, Generation
 
 
 class Segment:

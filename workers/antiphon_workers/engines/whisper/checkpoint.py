@@ -13,8 +13,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.tensors import Tensors
+from antiphon_workers.models import Floats
+from antiphon_workers.models.tensors import Tensors
 
 HEAD_WIDTH = 64
 """The same in every size of Whisper."""

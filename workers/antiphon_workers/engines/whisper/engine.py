@@ -18,8 +18,7 @@ from antiphon_workers.engines.whisper.search import Search
 from antiphon_workers.engines.whisper.trimming import TRIM_FROM_SAMPLES, Passed, trimmed
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.engines.whisper.word_times import time_words, word_spans
-from antiphon_workers.realtime import hotwords
-from antiphon_workers.realtime.warm_up import spoken_clip
+from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext, Samples, SetupError
 from antiphon_workers.runtime.recognition import (
@@ -32,6 +31,7 @@ from antiphon_workers.runtime.recognition import (
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage, Trace
+from antiphon_workers.text import hotwords
 
 Result = TypeVar("Result")
 Steps: TypeAlias = Generator[None, None, Result]

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from antiphon_workers.backends.onnx import int8
+from antiphon_workers.backends.onnx.builder import Builder
 from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.builder import Builder
-from antiphon_workers.networks.spectrum import mel_filters
+from antiphon_workers.models import Floats
+from antiphon_workers.models.spectrum import mel_filters
 
 RECIPE = "whisper-2"
 
@@ -74,7 +75,7 @@ class _Network(Builder):
 
     def memory(self) -> bytes:
         """What the decoder attends to: each layer's keys, then its values, (heads, time, 64)."""
-        rows = self._quantised(self._norm(self.input("x"), "encoder.layer_norm"))
+        rows = int8.quantised_rows(self, self._norm(self.input("x"), "encoder.layer_norm"))
         return self.finish(
             {
                 f"{kind}{layer}": self._by_head(
@@ -126,7 +127,7 @@ class _Network(Builder):
         )
 
     def _qkv(self, x: str, layer: str) -> list[str]:
-        rows = self._quantised(self._norm(x, f"{layer}.self_attn_layer_norm"))
+        rows = int8.quantised_rows(self, self._norm(x, f"{layer}.self_attn_layer_norm"))
         return [self._product(rows, f"{layer}.self_attn.{kind}_proj") for kind in "qkv"]
 
     def _feed_forward(self, x: str, layer: str) -> str:
@@ -138,24 +139,10 @@ class _Network(Builder):
         return self.op("LayerNormalization", x, weights[f"{name}.weight"], weights[f"{name}.bias"])
 
     def _linear(self, x: str, name: str) -> str:
-        return self._product(self._quantised(x), name)
+        return self._product(int8.quantised_rows(self, x), name)
 
-    def _quantised(self, x: str) -> tuple[str, str]:
-        """Each row has its own scale, so a token's result doesn't depend on its neighbours."""
-        op = self.op
-        peak = op("Max", op("ReduceMax", op("Abs", x), [-1]), 1e-6)
-        return op("QuantizeLinear", op("Div", x, peak), 1 / 127, _ZERO), peak
-
-    def _product(self, rows: tuple[str, str], name: str) -> str:
-        levels, peak = rows
+    def _product(self, rows: int8.Rows, name: str) -> str:
         weight: Floats = self._weights[f"{name}.weight"]  # (outputs, inputs) or (.., .., taps)
-        weight = weight.swapaxes(1, -1).reshape(len(weight), -1)
-        scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
-        matrix = np.rint(weight.T / scales).astype(np.int8)
-        y = self.op("MatMulIntegerToFloat", levels, matrix, 1 / 127, scales, _ZERO)
-        y = self.op("Mul", y, peak)
+        y = int8.row_product(self, rows, weight.swapaxes(1, -1).reshape(len(weight), -1))
         bias = f"{name}.bias"
         return self.op("Add", y, self._weights[bias]) if bias in self._weights else y
-
-
-_ZERO = np.uint8(128)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from antiphon_workers.networks import Floats
-from antiphon_workers.networks.session import open_session
-from antiphon_workers.networks.spectrum import HOP_SAMPLES, power_spectrum
+from antiphon_workers.backends.onnx.session import open_session
+from antiphon_workers.models import Floats
+from antiphon_workers.models.spectrum import HOP_SAMPLES, power_spectrum
 from antiphon_workers.runtime.engine import Samples
 
 POSITION_SAMPLES = 2 * HOP_SAMPLES

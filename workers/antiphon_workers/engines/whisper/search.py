@@ -6,8 +6,8 @@ import numpy as np
 
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
-from antiphon_workers.networks import Floats
-from antiphon_workers.realtime.repetition import loop_start
+from antiphon_workers.models import Floats
+from antiphon_workers.text.repetition import loop_start
 
 MAX_GUESS_TOKENS = 16
 """Checking this many costs about as much as decoding three one by one."""

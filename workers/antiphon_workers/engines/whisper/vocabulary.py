@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from antiphon_workers.realtime.stable_text import is_unspaced
 from antiphon_workers.runtime.engine import RequestError
+from antiphon_workers.text.words import is_unspaced
 
 MAX_HOTWORD_TOKENS = 128
 """The decoder holds 448 tokens, and 28 s of speech can need most of the rest."""

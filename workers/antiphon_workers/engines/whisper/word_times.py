@@ -7,10 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from antiphon_workers.engines.whisper.model import POSITION_SAMPLES, Memory, Model
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
-from antiphon_workers.networks import Floats
-from antiphon_workers.realtime.stable_text import is_unspaced
+from antiphon_workers.models import Floats
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, TimedWord
+from antiphon_workers.text.words import is_unspaced
 
 _POSITION_SECONDS = POSITION_SAMPLES / SAMPLE_RATE_HZ
 _MEDIAN_POSITIONS = 7

@@ -10,7 +10,7 @@ from torch.nn import functional
 from antiphon_workers.engines.spark_tts.bicodec import convnext
 from antiphon_workers.engines.spark_tts.bicodec.decoder import place_values
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
-from antiphon_workers.networks.spectrum import mel_filters
+from antiphon_workers.models.spectrum import mel_filters
 
 _ATTENTION_HEADS = 8
 """Fixed in the makers' code; neither the configuration nor a tensor's shape gives it."""

@@ -1,0 +1,1 @@
+"""Writing ONNX graphs, and running them on the CPU with ONNX Runtime."""

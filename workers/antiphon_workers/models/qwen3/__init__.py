@@ -1,0 +1,1 @@
+"""The Qwen3 language model's sizes and tokenizer."""

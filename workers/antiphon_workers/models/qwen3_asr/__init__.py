@@ -1,0 +1,1 @@
+"""What the two Qwen3-ASR engines share."""

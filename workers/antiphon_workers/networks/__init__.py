@@ -1,8 +1,0 @@
-"""What several engines build their networks from. Importing this needs only NumPy."""
-
-from typing import TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
-
-Floats: TypeAlias = NDArray[np.float32]

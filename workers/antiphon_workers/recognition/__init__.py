@@ -1,0 +1,1 @@
+"""What all recognition engines share: voice activity, endpointing and stable text."""

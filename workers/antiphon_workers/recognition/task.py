@@ -1,0 +1,86 @@
+"""Recognition as the step loop sees it."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from antiphon.v1.recognition_pb2 import RecognitionConfig
+from antiphon.worker.v1.worker_pb2 import Failed, Open, WarmUpResponse
+from antiphon_workers.recognition.endpointing import Rules
+from antiphon_workers.recognition.job import Decoding, RecognitionJob
+from antiphon_workers.recognition.scanner import Judge, Scanner, all_speech
+from antiphon_workers.recognition.voice_activity import VoiceActivity
+from antiphon_workers.recognition.warm_up import warm_up
+from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
+from antiphon_workers.runtime.recognition import (
+    SAMPLE_RATE_HZ,
+    RecognitionEngine,
+    RecognitionInfo,
+)
+from antiphon_workers.stepping.jobs import Emit, Task
+
+DEFAULT_ENDPOINT_SILENCE_MS = 800.0
+"""Longer than most pauses within a sentence, where a cut costs words. The final is usually
+ready by then, because decoding starts when the pause does."""
+
+
+class RecognitionTask(Task[RecognitionJob]):
+    """Reads the options `fixed_segments` and `segment_seconds`, where the engine declares them."""
+
+    info: RecognitionInfo
+
+    def __init__(self, engine: RecognitionEngine[Any], context: EngineContext) -> None:
+        self.info = engine.info
+        self._engine = engine
+        self._fixed_rules: Rules | None = None
+        self.judge: Judge = all_speech
+        if context.options.get("fixed_segments"):
+            seconds, longest = context.options["segment_seconds"], self.info.max_utterance_seconds
+            if not 1 <= seconds <= longest:
+                raise SetupError(f"segment_seconds is {seconds}; choose from 1 to {longest:g}")
+            self._fixed_rules = Rules.fixed(round(seconds * SAMPLE_RATE_HZ))
+        else:
+            self.judge = VoiceActivity().judge
+        self._scanner = Scanner(self.judge)
+
+    def rules(self, config: RecognitionConfig) -> Rules:
+        if self._fixed_rules:
+            return self._fixed_rules
+        silence_ms = DEFAULT_ENDPOINT_SILENCE_MS
+        if config.HasField("endpoint_silence_ms"):
+            silence_ms = config.endpoint_silence_ms
+        max_length = self.info.max_utterance_seconds * SAMPLE_RATE_HZ
+        silence = min(silence_ms * SAMPLE_RATE_HZ / 1000, max_length)
+        return Rules.at_pauses(math.ceil(silence), int(max_length))
+
+    def open(
+        self, number: int, opening: Open, emit: Emit, wake: Callable[[], None]
+    ) -> RecognitionJob:
+        return RecognitionJob(
+            number,
+            opening,
+            emit,
+            engine=self._engine,
+            rules=self.rules(opening.recognition.config),
+            wake_loop=wake,
+            wake_scanner=self._scanner.wake,
+        )
+
+    def step(self, batch: Sequence[RecognitionJob]) -> None:
+        work: dict[RecognitionJob, list[Decoding]] = {}
+        # Places that no other job wants go to further utterances of the same calls.
+        spare = self.info.max_batch - len(batch)
+        for job in batch:
+            try:
+                work[job] = job.begin_step(1 + spare)
+            except RequestError as error:
+                job.fail(Failed.CAUSE_BAD_REQUEST, str(error))
+            else:
+                spare -= max(len(work[job]) - 1, 0)
+        states = [decoding.state for decodings in work.values() for decoding in decodings]
+        answers = iter(self._engine.step(states) if states else ())
+        for job, decodings in work.items():
+            job.end_step([(decoding, next(answers)) for decoding in decodings])
+
+    def warm_up(self, measure_capacity: bool) -> WarmUpResponse:
+        return warm_up(self._engine, self.judge, measure_capacity)

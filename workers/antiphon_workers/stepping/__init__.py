@@ -1,0 +1,1 @@
+"""The step loop: which of a worker's jobs get the engine next."""

@@ -1,0 +1,1 @@
+"""Synthesis jobs: a call's segments, put through a synthesis engine."""

@@ -1,0 +1,1 @@
+"""Written English, turned into the words that are said."""
