@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from antiphon_server.tasks import alongside
+from antiphon_server.concurrency import alongside
 
 
 async def test_a_cancellation_is_not_lost_to_an_error_at_the_same_moment():

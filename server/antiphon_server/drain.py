@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from antiphon_server.calls.live import Call
+from antiphon_server.concurrency import Changes, abandonable
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
-from antiphon_server.services.calls import Call
-from antiphon_server.tasks import Changes, abandonable
 
 log = logging.getLogger(__name__)
 

@@ -11,18 +11,18 @@ from grpc_health.v1 import health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from antiphon.v1 import operations_pb2_grpc, recognition_pb2_grpc, synthesis_pb2_grpc
-from antiphon_server import riva
+from antiphon_server.calls.operations import OperationsService
+from antiphon_server.concurrency import alongside
 from antiphon_server.config import Config
 from antiphon_server.drain import Drain
+from antiphon_server.frontends.grpc import riva
+from antiphon_server.frontends.grpc.health import Health
+from antiphon_server.frontends.grpc.recognition import RecognitionService
+from antiphon_server.frontends.grpc.synthesis import SynthesisService
 from antiphon_server.node import Node
 from antiphon_server.observability.telemetry import Telemetry, observing
-from antiphon_server.security import listening
+from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Gate, Tokens
-from antiphon_server.services.health import Health
-from antiphon_server.services.operations import OperationsService
-from antiphon_server.services.recognition import RecognitionService
-from antiphon_server.services.synthesis import SynthesisService
-from antiphon_server.tasks import alongside
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,13 @@ _SERVICES = [
 async def serve(config: Config, config_path: Path | None, *, exit_with_stdin: bool) -> None:
     drain = Drain()
     tokens = Tokens(config.auth)
-    listening.check_exposure(config, has_tokens=tokens.required)
+    addresses.check_exposure(config, has_tokens=tokens.required)
     node = Node(config, config_path)
     health = Health(node)
     await health.publish()
     async with observing(node) as telemetry, _health_port(config.health.listen, health):
         server = _build(node, health, tokens, telemetry)
-        address = listening.bind(server, "listen", config.listen, config.tls)
+        address = addresses.bind(server, "listen", config.listen, config.tls)
         await server.start()
         print(f"listening on {address}", flush=True)
 
@@ -67,7 +67,7 @@ async def _health_port(listen: str | None, health: Health) -> AsyncIterator[None
         return
     server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
     health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
-    log.info("health is also at %s", listening.bind(server, "health.listen", listen))
+    log.info("health is also at %s", addresses.bind(server, "health.listen", listen))
     await server.start()
     try:
         yield

@@ -6,7 +6,7 @@ import pytest
 
 from antiphon_server import config
 from antiphon_server.errors import Reason
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.stages import Stage
 from antiphon_server.supervision.recipes import recipes
 from tests.manual.pages import PAGES, ROOT, blocks
 

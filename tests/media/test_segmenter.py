@@ -5,8 +5,8 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from antiphon_server.media import sentences
-from antiphon_server.media.segmenter import MAX_CHARACTERS, Segmenter
+from antiphon_server.text import sentences
+from antiphon_server.text.segmenter import MAX_CHARACTERS, Segmenter
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 

@@ -14,7 +14,7 @@ from antiphon_client.credentials import open_channel, with_token
 from antiphon_client.local import LocalServerError
 from antiphon_server import config
 from antiphon_server.errors import StartError
-from antiphon_server.security import listening
+from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Tokens
 from tests.harness import antiphon, eventually
 from tests.mesh.nodes import METRICS, health, metric, node_at
@@ -228,7 +228,7 @@ def loaded(folder, text):
 def test_a_network_address_needs_tokens_mutual_tls_or_the_explicit_setting(pki, tmp_path, listen):
     def check(text, has_tokens=False):
         settings = loaded(tmp_path, f'listen = "{listen}"\n{text}')
-        listening.check_exposure(settings, has_tokens=has_tokens)
+        addresses.check_exposure(settings, has_tokens=has_tokens)
 
     for too_little in ("", tls_table(pki)):
         with pytest.raises(StartError, match="allow_unauthenticated"):
@@ -269,7 +269,7 @@ def test_a_bad_token_source_stops_the_start(tmp_path, monkeypatch, text, complai
 async def test_a_bad_tls_file_is_named(pki, tmp_path, key, authority, complaint):
     text = tls_table(pki).replace("server.key", key) + f'client_ca_file = "{pki / authority}"'
     with pytest.raises(StartError, match=complaint):
-        listening.bind(grpc.aio.server(), "listen", "127.0.0.1:0", loaded(tmp_path, text).tls)
+        addresses.bind(grpc.aio.server(), "listen", "127.0.0.1:0", loaded(tmp_path, text).tls)
     with pytest.raises((ValueError, OSError), match=complaint):
         Credentials(
             ca_file=pki / authority, certificate_file=pki / "server.pem", key_file=pki / key

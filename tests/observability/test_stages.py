@@ -13,9 +13,10 @@ from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
 from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon_client import AudioFormat, Finalize, SynthesisStarted
 from antiphon_server import config
+from antiphon_server.calls import packer, validation
+from antiphon_server.frontends.grpc import synthesis
 from antiphon_server.node import Node
-from antiphon_server.observability.records import Record
-from antiphon_server.services import packer, synthesis, validation
+from antiphon_server.records.record import Record
 from tests.harness import eventually
 from tests.scripted import (
     at_work,

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from antiphon_server.observability.timeline import Span, Stage, Timeline, partition
+from antiphon_server.records.stages import Span, Stage, StagePartition, partition
 
 
 def test_an_instant_goes_to_the_stage_nearest_the_client():
@@ -34,7 +34,7 @@ def test_any_spans_give_an_exact_cover_that_agrees_with_each_instant(seed):
 
 
 def test_an_hour_of_spans_is_summed_in_bounded_memory():
-    timeline = Timeline(0)
+    timeline = StagePartition(0)
     timeline.open["input"] = (Stage.INPUT_WAIT, 0)
     for tick in range(36_000):
         timeline.add(Span(Stage.DECODE, tick / 10, tick / 10 + 0.025))

@@ -1,7 +1,7 @@
 import pytest
 
 from antiphon.v1 import recognition_pb2 as pb
-from antiphon_server.riva.turns import Turns
+from antiphon_server.frontends.grpc.riva.finals import FinalJoiner
 
 Event = pb.StreamRecognizeResponse
 
@@ -15,7 +15,7 @@ def cut(number, text="so", end_reason=pb.END_REASON_MAX_LENGTH):
 
 
 def shown(*events):
-    return [turn for turn in map(Turns().follow, events) if turn]
+    return [turn for turn in map(FinalJoiner().follow, events) if turn]
 
 
 def test_a_turn_waits_for_speech_that_has_been_announced():

@@ -27,7 +27,7 @@ from antiphon_client.wire import SynthesisInput
 
 
 @dataclass
-class Speech:
+class SpeechSummary:
     started: SynthesisStarted = field(default_factory=SynthesisStarted)
     profile: Profile = field(default_factory=Profile)
     samples: int = 0
@@ -37,8 +37,8 @@ class Speech:
 
 def speak(
     client: Client, text: str | Iterable[SynthesisInput], config: SynthesisConfig, output: Path
-) -> Speech:
-    speech = Speech()
+) -> SpeechSummary:
+    speech = SpeechSummary()
     start = end = 0  # The current segment's place in the text.
     with (
         whole_file(output) as file,

@@ -1,1 +1,1 @@
-"""Where each call's time went, and what became of it."""
+"""Metrics, traces and logs."""

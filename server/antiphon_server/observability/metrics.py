@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from antiphon.v1.profile_pb2 import Profile
 from antiphon_server.errors import Reason, StartError
 from antiphon_server.node import Node
-from antiphon_server.observability.records import Record, Watcher
+from antiphon_server.records.record import Record, Watcher
 
 log = logging.getLogger(__name__)
 

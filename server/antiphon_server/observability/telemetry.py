@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 import grpc
 
+from antiphon_server.concurrency import abandonable
 from antiphon_server.config import Tracing
 from antiphon_server.errors import Reason
 from antiphon_server.node import Node
-from antiphon_server.security.listening import host_and_port
-from antiphon_server.tasks import abandonable
+from antiphon_server.security.addresses import host_and_port
 
 log = logging.getLogger(__name__)
 

@@ -20,8 +20,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from antiphon.v1.profile_pb2 import Profile
 from antiphon_server.errors import Reason
-from antiphon_server.observability.records import Record, Watcher
-from antiphon_server.observability.timeline import Span, Stage
+from antiphon_server.records.record import Record, Watcher
+from antiphon_server.records.stages import Span, Stage
 
 _MOST_STAGE_SPANS = 256
 """Of one call. Its own span has each stage's total, however long it runs."""

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 
-class Notice:
+class DrainNotice:
     def __init__(self) -> None:
         self.flushes = False
         """The call has results to send when the time runs out."""

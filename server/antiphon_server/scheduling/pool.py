@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.worker.v1.worker_pb2 import LoadResponse
+from antiphon_server.concurrency import Changes
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import QUEUE_WAIT_S, Admission, Standing, Ticket
 from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.replica import Replica
-from antiphon_server.tasks import Changes
 
 _TASKS = {"synthesis": ops.TASK_SYNTHESIS, "recognition": ops.TASK_RECOGNITION}
 
@@ -25,7 +25,7 @@ class Slot:
         self.pool = pool
         self.ticket = ticket
         self.changes = Changes()
-        self.listeners: list[Callable[[], None]] = [self.changes.notify]
+        self.callbacks: list[Callable[[], None]] = [self.changes.notify]
         self._holders: set[object] = set()
 
     @property
@@ -41,8 +41,8 @@ class Slot:
         self.pool.decide()
 
     def notify(self) -> None:
-        for listener in self.listeners:
-            listener()
+        for callback in self.callbacks:
+            callback()
 
 
 class Pool:

@@ -13,7 +13,7 @@ import grpc
 
 from antiphon_server.config import Auth, read_text
 from antiphon_server.errors import CallError, Reason, StartError
-from antiphon_server.services.boundary import Context, rpc
+from antiphon_server.frontends.grpc.boundary import Context, rpc
 
 Metadata: TypeAlias = Iterable[Any] | None
 

@@ -17,8 +17,8 @@ from antiphon.worker.v1.worker_pb2 import (
     ExchangeResponse,
     Open,
 )
+from antiphon_server.concurrency import alongside
 from antiphon_server.errors import WorkerError
-from antiphon_server.tasks import alongside
 
 _COALESCE_S = 0.02
 """Audio waits this long for other calls' audio, so that many small frames share one message."""

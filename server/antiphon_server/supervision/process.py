@@ -17,9 +17,9 @@ from typing import NamedTuple
 import psutil
 
 from antiphon.worker.v1.worker_pb2 import StepNote
+from antiphon_server.concurrency import despite_cancellation
 from antiphon_server.errors import WorkerError
 from antiphon_server.supervision.launches import Launch
-from antiphon_server.tasks import despite_cancellation
 
 _LONGEST_LINE_BYTES = 4096
 _LONGEST_PARENT_BYTES = 50

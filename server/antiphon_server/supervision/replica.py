@@ -12,6 +12,7 @@ import grpc
 from antiphon.v1 import operations_pb2 as states
 from antiphon.worker.v1.worker_pb2 import LoadResponse, WarmUpRequest
 from antiphon.worker.v1.worker_pb2_grpc import WorkerServiceStub
+from antiphon_server.concurrency import abandonable, alongside
 from antiphon_server.errors import StartError, WorkerError
 from antiphon_server.supervision import watchdog
 from antiphon_server.supervision.launches import Launch
@@ -22,7 +23,6 @@ from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.restarts import Backoff
 from antiphon_server.supervision.startup import StartupTurns
 from antiphon_server.supervision.worker_log import WorkerLog
-from antiphon_server.tasks import abandonable, alongside
 
 if TYPE_CHECKING:
     from antiphon.worker.v1.worker_pb2_grpc import WorkerServiceAsyncStub

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from antiphon_server.tasks import Changes
+from antiphon_server.concurrency import Changes
 
 _LONGEST_WAIT_S = 30.0
 """One model that is slow to load, or hangs, must not keep the others from serving."""

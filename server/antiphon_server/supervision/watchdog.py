@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
+from antiphon_server.concurrency import alongside
 from antiphon_server.errors import WorkerError
 from antiphon_server.supervision.ledger import readable
 from antiphon_server.supervision.link import Link, ReplacementWanted
 from antiphon_server.supervision.process import WorkerProcess
 from antiphon_server.supervision.recipes import Recipe
-from antiphon_server.tasks import alongside
 
 _LIVENESS_PERIOD_S = 0.25
 _MEMORY_PERIOD_S = 1.0

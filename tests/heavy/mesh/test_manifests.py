@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from antiphon_server import config
-from antiphon_server.security import listening
+from antiphon_server.security import addresses as listening
 from antiphon_server.supervision.recipes import recipes
 
 DEPLOY = Path(__file__).parents[3] / "deploy"

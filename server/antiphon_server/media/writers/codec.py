@@ -14,7 +14,7 @@ from antiphon_server.media.formats import Samples, to_pcm16
 
 
 class Writer(ABC):
-    """Turns samples into packets of `frame_samples` each, and packets into a file."""
+    """FinalJoiner samples into packets of `frame_samples` each, and packets into a file."""
 
     # How many samples a decoder discards before the first real one.
     delay_samples = 0

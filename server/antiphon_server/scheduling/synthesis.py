@@ -15,7 +15,7 @@ from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.scheduling.placement import Placement
 from antiphon_server.supervision.link import WorkerLostError
 
 _AHEAD_S = 8.0
@@ -39,10 +39,10 @@ class Segment:
     """Ends the call, but only once all the audio before it has been sent."""
 
 
-class Speaker:
+class SynthesisDriver:
     def __init__(
         self,
-        tenancy: Tenancy,
+        placement: Placement,
         model: Model,
         config: SynthesisConfig,
         on_change: Callable[[], None],
@@ -50,7 +50,7 @@ class Speaker:
     ) -> None:
         self.playback_ends_at = 0.0
         """Kept up by whoever sends the audio, for the deadline of the next job."""
-        self._tenancy = tenancy
+        self._placement = placement
         self._model = model
         self._config = config
         self._on_change = on_change
@@ -71,14 +71,14 @@ class Speaker:
         if spoken:
             self._unfinished.extend(spoken)
             self._speak(spoken)
-            self._tenancy.set_work(not self._unfinished[0].failure)
+            self._placement.set_work(not self._unfinished[0].failure)
 
     def take(self, segment: Segment) -> NDArray[np.float32]:
         """Take a segment's next audio, which lets the worker make as much more."""
         samples, segment.taken = segment.audio.pop(0), True
         self._buffered_samples -= len(samples)
         self._uncredited_samples += len(samples)
-        if self._tenancy.job and self._uncredited_samples >= self._model.sample_rate_hz:
+        if self._placement.job and self._uncredited_samples >= self._model.sample_rate_hz:
             self._credit(self._uncredited_samples)
         return samples
 
@@ -99,12 +99,12 @@ class Speaker:
                 self._on_change()
 
     async def _run_job(self) -> None:
-        job = await self._tenancy.open_job(self._opening)
+        job = await self._placement.open_job(self._opening)
         ahead = int(_AHEAD_S * self._model.sample_rate_hz) - self._buffered_samples
         self._credit(ahead + self._progress.made_bytes // _SAMPLE_BYTES)
         self._speak(self._unfinished)
         try:
-            async for event in self._tenancy.events(job):
+            async for event in self._placement.events(job):
                 self._receive(event.spoken)
         except WorkerLostError:
             self._rewind()
@@ -120,13 +120,13 @@ class Speaker:
         return worker.Open(synthesis=synthesis, cohort=cohort)
 
     def _speak(self, segments: Iterable[Segment]) -> None:
-        if job := self._tenancy.job:
+        if job := self._placement.job:
             texts = [worker.SegmentText(segment=s.number, text=s.text) for s in segments]
             job.send(speak=worker.Speak(segments=texts))
 
     def _credit(self, samples: int) -> None:
-        assert self._tenancy.job
-        self._tenancy.job.send(credit=worker.Credit(samples=samples))
+        assert self._placement.job
+        self._placement.job.send(credit=worker.Credit(samples=samples))
         self._uncredited_samples = 0
 
     def _receive(self, spoken: worker.Spoken) -> None:
@@ -136,7 +136,7 @@ class Speaker:
             segment.audio.append(np.frombuffer(fresh, "<f4"))
             self._buffered_samples += len(segment.audio[-1])
             if segment.taken:  # otherwise a loss would start it again
-                self._tenancy.advanced()
+                self._placement.advanced()
         if spoken.finish_reason:
             if self._progress.repeating and spoken.finish_reason != FINISH_REASON_ERROR:
                 raise _not_repeated()
@@ -144,14 +144,14 @@ class Speaker:
             self._progress = _Progress()
             spoken.ClearField("audio")
             self._unfinished.popleft().ending = spoken
-            self._tenancy.advanced()
+            self._placement.advanced()
             if not self._unfinished:
                 self._rest()
         self._on_change()
 
     def _rest(self) -> None:
-        self._tenancy.close_job()
-        self._tenancy.set_work(False)
+        self._placement.close_job()
+        self._placement.set_work(False)
 
     def _rewind(self) -> None:
         segment = self._unfinished[0]

@@ -8,11 +8,15 @@ from riva.client.proto import riva_tts_pb2 as tts
 from antiphon.v1 import synthesis_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.grpc.boundary import Context, rpc
+from antiphon_server.frontends.grpc.riva import names
+from antiphon_server.frontends.grpc.riva.wire import (
+    audio_format,
+    translating,
+    untranslatable_as_a_call,
+)
+from antiphon_server.frontends.grpc.synthesis import SynthesisService, raise_if_failed
 from antiphon_server.node import Node
-from antiphon_server.riva import names
-from antiphon_server.riva.wire import audio_format, translating, untranslatable_as_a_call
-from antiphon_server.services.boundary import Context, rpc
-from antiphon_server.services.synthesis import SynthesisService, raise_if_failed
 
 _FIXED_FOR_A_STREAM = ("voice_name", "language_code", "encoding", "sample_rate_hz")
 _SSML = re.compile(r"\s*<speak[\s>]")

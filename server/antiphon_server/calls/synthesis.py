@@ -12,18 +12,18 @@ from antiphon.v1.common_pb2 import FINISH_REASON_CANCELLED
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse, Spoken
+from antiphon_server.calls.packer import Packer
+from antiphon_server.calls.playback import Playback
+from antiphon_server.calls.validation import check_event_id, check_reply, check_text
+from antiphon_server.concurrency import Changes, alongside
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.formats import Samples
-from antiphon_server.media.segmenter import Segmenter
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
-from antiphon_server.scheduling.speaker import Segment, Speaker
-from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.services.packer import Packer
-from antiphon_server.services.playback import Playback
-from antiphon_server.services.validation import check_event_id, check_reply, check_text
-from antiphon_server.tasks import Changes, alongside
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
+from antiphon_server.scheduling.placement import Placement
+from antiphon_server.scheduling.synthesis import Segment, SynthesisDriver
+from antiphon_server.text.segmenter import Segmenter
 
 Response: TypeAlias = pb.StreamSynthesizeResponse
 
@@ -36,14 +36,14 @@ _SLICE_CHARACTERS = 1000
 backlog."""
 
 
-class Speech:
+class SynthesisCall:
     def __init__(
         self,
         config: pb.SynthesisConfig,
         engine: LoadResponse,
         limits: Limits,
         record: Record,
-        tenancy: Tenancy,
+        placement: Placement,
         send: Callable[[Response], Awaitable[None]],
         *,
         streaming: bool,
@@ -56,7 +56,9 @@ class Speech:
         self._changes = Changes()
         longest = engine.max_segment_characters
         self._segmenter = Segmenter(longest) if longest else Segmenter()
-        self._speaker = Speaker(tenancy, engine.model, config, self._changes.notify, cohort)
+        self._driver = SynthesisDriver(
+            placement, engine.model, config, self._changes.notify, cohort
+        )
         rate_hz = engine.model.sample_rate_hz
         self._packer = Packer(config.format, rate_hz, record, streaming=streaming)
         paced = streaming and config.HasField("max_lead_ms")
@@ -69,10 +71,10 @@ class Speech:
         record.seed = config.seed
 
     async def run(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
-        await alongside(self._write(Stage.INPUT_WAIT), self._read(events), self._speaker.run())
+        await alongside(self._write(Stage.INPUT_WAIT), self._read(events), self._driver.run())
 
     async def run_whole(self, text: str) -> None:
-        await alongside(self._write(Stage.PREPARE), self._read_whole(text), self._speaker.run())
+        await alongside(self._write(Stage.PREPARE), self._read_whole(text), self._driver.run())
 
     async def _read_whole(self, text: str) -> None:
         await self._take_text(text)
@@ -117,12 +119,12 @@ class Speech:
         segments = [Segment(number, text) for number, text in enumerate(texts, self._segments_made)]
         self._segments_made += len(segments)
         self._script.extend(segments)
-        self._speaker.add(segments)
+        self._driver.add(segments)
         self._changes.notify()
 
     def _clear(self, clear_id: str) -> None:
         self._segmenter.clear()
-        self._speaker.clear()
+        self._driver.clear()
         self._playback.ends_at = 0.0
         self._segments_made = self._segments_started
         if self._current:
@@ -163,7 +165,7 @@ class Speech:
         while segment.audio or not segment.ending:
             await self._changes.until(lambda: segment.audio or segment.ending or segment.failure)
             if segment.audio:
-                samples = await packer.resample(self._speaker.take(segment))
+                samples = await packer.resample(self._driver.take(segment))
                 await self._play(segment, samples, trace)
             elif segment.failure and not segment.ending:
                 raise segment.failure
@@ -199,7 +201,7 @@ class Speech:
             if cleared():
                 return
             gap_s = self._playback.play(seconds, segment.created_at, time.monotonic())
-            self._speaker.playback_ends_at = self._playback.ends_at
+            self._driver.playback_ends_at = self._playback.ends_at
             if self._streaming:
                 self._record.counters["playback_gaps"] += gap_s > 0
                 self._record.counters["playback_gap_ms"] += round(gap_s * 1000)

@@ -13,15 +13,15 @@ from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Heard
+from antiphon_server.calls.validation import check_audio, check_event_id, check_length
+from antiphon_server.concurrency import Changes, alongside, together
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import StreamDecoder, decode_file
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
-from antiphon_server.scheduling.listener import Listener
-from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.services.validation import check_audio, check_event_id, check_length
-from antiphon_server.tasks import Changes, alongside, together
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
+from antiphon_server.scheduling.placement import Placement
+from antiphon_server.scheduling.recognition import RecognitionDriver
 
 Response: TypeAlias = pb.StreamRecognizeResponse
 Blocks: TypeAlias = AsyncGenerator[NDArray[np.float32], None]
@@ -33,14 +33,14 @@ _BRIEF_BYTES = 8192
 """Decoding a live frame of this size is too brief to be worth a span in the profile."""
 
 
-class Transcription:
+class RecognitionCall:
     def __init__(
         self,
         config: pb.RecognitionConfig,
         rate_hz: int,
         limits: Limits,
         record: Record,
-        tenancy: Tenancy,
+        placement: Placement,
         send: Callable[[Response], Awaitable[None]],
     ) -> None:
         self.settled_ms = 0.0
@@ -50,8 +50,8 @@ class Transcription:
         self._limits = limits
         self._record = record
         self._send = send
-        self._listener = Listener(tenancy, config, rate_hz, self._heard)
-        self._notice = tenancy.notice
+        self._driver = RecognitionDriver(placement, config, rate_hz, self._heard)
+        self._notice = placement.notice
         self._changes = Changes()
         self._unsent: deque[Response] = deque()
         self._traces: dict[int, SegmentTrace] = {}
@@ -60,7 +60,7 @@ class Transcription:
     async def run(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         await self._run(self._read_until_drained(events))
         if self._notice.cut_short:
-            settled_ms = self._listener.checkpoint.settled_samples / self._rate_hz * 1000
+            settled_ms = self._driver.checkpoint.settled_samples / self._rate_hz * 1000
             await self._send(Response(heartbeat=pb.RecognitionHeartbeat(settled_ms=settled_ms)))
             raise CallError(
                 Reason.DRAINING,
@@ -71,7 +71,7 @@ class Transcription:
         await self._run(self._read_whole(audio))
 
     async def _run(self, read: Coroutine[Any, Any, None]) -> None:
-        await alongside(self._write(), read, self._listener.run(), self._listener.rest_when_idle())
+        await alongside(self._write(), read, self._driver.run(), self._driver.rest_when_idle())
 
     async def _read_until_drained(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         async with self._notice.until_expired():
@@ -99,7 +99,7 @@ class Transcription:
                         await self._listen(decoder.flush())
                         await self._changes.until(self._has_room)
                         finalize_id = check_event_id(event.finalize.id)
-                        self._listener.settle(finalize_id, pb.END_REASON_FINALIZE)
+                        self._driver.settle(finalize_id, pb.END_REASON_FINALIZE)
                     case "config":
                         raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
                     case _:
@@ -126,8 +126,8 @@ class Transcription:
             while (block := await self._next(blocks, timed)) is not None:
                 await self._changes.until(self._has_room)
                 if len(block):
-                    self._listener.listen(block)
-                self._record.audio_seconds = self._listener.frames / self._rate_hz
+                    self._driver.listen(block)
+                self._record.audio_seconds = self._driver.frames / self._rate_hz
 
     async def _next(self, blocks: Blocks, timed: bool) -> NDArray[np.float32] | None:
         if not timed:
@@ -136,10 +136,10 @@ class Transcription:
             return await anext(blocks, None)
 
     def _has_room(self) -> bool:
-        return self._listener.has_room and len(self._unsent) < _MOST_UNSENT
+        return self._driver.has_room and len(self._unsent) < _MOST_UNSENT
 
     def _end_input(self) -> None:
-        self._listener.settle("", pb.END_REASON_END_OF_STREAM)
+        self._driver.settle("", pb.END_REASON_END_OF_STREAM)
         self._input_ended = True
 
     def _heard(self, heard: Heard) -> None:
@@ -163,7 +163,7 @@ class Transcription:
     async def _write(self) -> None:
         while True:
             if not self._unsent:
-                settled = self._listener.checkpoint.settled_samples
+                settled = self._driver.checkpoint.settled_samples
                 self.settled_ms = settled / self._rate_hz * 1000
                 await self._changes.next()
                 continue
@@ -181,7 +181,7 @@ class Transcription:
         return (
             result.HasField("finalized")
             and self._input_ended
-            and not self._listener.open_settles
+            and not self._driver.open_settles
             and not any(later.HasField("finalized") for later in self._unsent)
         )
 

@@ -10,7 +10,7 @@ _LONGEST_TURN_MS = 120_000
 """Every interim repeats the whole turn, and a broadcast may never pause."""
 
 
-class Turns:
+class FinalJoiner:
     """Follows the events of a stream with one channel."""
 
     def __init__(self) -> None:

@@ -34,8 +34,8 @@ def services(node: Node) -> list[tuple[Any, object]]:
             'in the checkout, run: pip install ".[riva]"'
         ) from None
 
-    from antiphon_server.riva.recognition import RivaRecognition
-    from antiphon_server.riva.synthesis import RivaSynthesis
+    from antiphon_server.frontends.grpc.riva.recognition import RivaRecognition
+    from antiphon_server.frontends.grpc.riva.synthesis import RivaSynthesis
 
     return [
         (asr.add_RivaSpeechRecognitionServicer_to_server, RivaRecognition(node)),

@@ -5,7 +5,7 @@ from typing import NoReturn
 from grpc_health.v1 import health, health_pb2
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS
-from antiphon_server import riva
+from antiphon_server.frontends.grpc import riva
 from antiphon_server.node import Node
 
 _Status = health_pb2.HealthCheckResponse

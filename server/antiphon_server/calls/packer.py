@@ -1,4 +1,4 @@
-"""Turns a model's samples into a call's output bytes, and keeps count of them."""
+"""FinalJoiner a model's samples into a call's output bytes, and keeps count of them."""
 
 import asyncio
 import hashlib
@@ -11,8 +11,8 @@ from antiphon.v1 import common_pb2 as common
 from antiphon_server.media.encoding import open_encoder
 from antiphon_server.media.formats import Samples, to_pcm16
 from antiphon_server.media.resampling import Resampler
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
 
 Result = TypeVar("Result")
 

@@ -8,10 +8,10 @@ from typing import Self
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_REALTIME
 from antiphon.worker.v1.worker_pb2 import Event, Failed, Hold, Open
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import Standing
-from antiphon_server.scheduling.notice import Notice
+from antiphon_server.scheduling.notice import DrainNotice
 from antiphon_server.scheduling.pool import Slot
 from antiphon_server.supervision.link import Job, WorkerLostError
 
@@ -25,11 +25,15 @@ _FAILURES = {
 }
 
 
-class Tenancy:
+class Placement:
     def __init__(
-        self, slot: Slot, record: Record, expires_at: float | None, notice: Notice | None = None
+        self,
+        slot: Slot,
+        record: Record,
+        expires_at: float | None,
+        notice: DrainNotice | None = None,
     ) -> None:
-        self.notice = notice or Notice()
+        self.notice = notice or DrainNotice()
         self.job: Job | None = None
         self._slot = slot
         self._record = record
@@ -42,13 +46,13 @@ class Tenancy:
         self._slot_wait: ExitStack | None = None
 
     def __enter__(self) -> Self:
-        self._slot.listeners.append(self._slot_changed)
+        self._slot.callbacks.append(self._slot_changed)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close_job()
         self.set_work(False)
-        self._slot.listeners.remove(self._slot_changed)
+        self._slot.callbacks.remove(self._slot_changed)
         self._count_wait(waiting=False)
 
     def set_work(self, has_work: bool) -> None:

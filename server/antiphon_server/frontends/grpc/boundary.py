@@ -11,8 +11,8 @@ from google.rpc import error_details_pb2, status_pb2
 
 from antiphon.v1.operations_pb2 import RequestState, Task
 from antiphon.v1.profile_pb2 import Profile
+from antiphon_server.calls.live import Call, LiveCalls
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.services.calls import Call, Calls
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ async def rpc(context: Context) -> AsyncIterator[Trailers]:
 
 
 @asynccontextmanager
-async def profiled(context: Context, calls: Calls, task: Task.ValueType) -> AsyncIterator[Call]:
+async def profiled(context: Context, calls: LiveCalls, task: Task.ValueType) -> AsyncIterator[Call]:
     """Answer an RPC that runs on a worker."""
     async with rpc(context) as trailers:
         try:

@@ -1,17 +1,17 @@
-"""RecognitionService: validate, admit, and hand the call to `Transcription`."""
+"""RecognitionService: validate, admit, and hand the call to `RecognitionCall`."""
 
 from collections.abc import AsyncIterator
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION
+from antiphon_server.calls import validation
+from antiphon_server.calls.live import Call
+from antiphon_server.calls.outlet import Outlet
+from antiphon_server.calls.recognition import RecognitionCall, Response
+from antiphon_server.frontends.grpc.boundary import Context, first_event, profiled
 from antiphon_server.node import Node
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.services import validation
-from antiphon_server.services.boundary import Context, first_event, profiled
-from antiphon_server.services.calls import Call
-from antiphon_server.services.outlet import Outlet
-from antiphon_server.services.transcription import Response, Transcription
 
 
 class RecognitionService:
@@ -33,8 +33,10 @@ class RecognitionService:
             audio = request.audio
             validation.check_audio(audio, self._limits)
             config.interim_results = False
-            async with call.admitted(pool, config.priority, unary=True) as tenancy:
-                work = Transcription(config, rate_hz, self._limits, call.record, tenancy, collect)
+            async with call.admitted(pool, config.priority, unary=True) as placement:
+                work = RecognitionCall(
+                    config, rate_hz, self._limits, call.record, placement, collect
+                )
                 await work.run_whole(audio)
             finals.sort(key=lambda final: (final.start_ms, final.channel))
             text = " ".join(final.text for final in finals if final.text)
@@ -51,9 +53,11 @@ class RecognitionService:
             with record.stage(Stage.INPUT_WAIT):
                 given = await first_event(events, self._limits.first_message_timeout_s)
             pool, rate_hz, config = self._validate(call, given)
-            async with call.admitted(pool, config.priority, unary=False) as tenancy:
-                outlet = Outlet(Response, context.write, record, tenancy, self._limits)
-                work = Transcription(config, rate_hz, self._limits, record, tenancy, outlet.send)
+            async with call.admitted(pool, config.priority, unary=False) as placement:
+                outlet = Outlet(Response, context.write, record, placement, self._limits)
+                work = RecognitionCall(
+                    config, rate_hz, self._limits, record, placement, outlet.send
+                )
                 started = pb.RecognitionStarted(request_id=record.request_id, model=pool.name)
                 await outlet.stream(
                     Response(started=started),

@@ -11,17 +11,17 @@ from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import FinishReason
 from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse
+from antiphon_server.calls import validation
+from antiphon_server.calls.live import Call
+from antiphon_server.calls.synthesis import Response, SynthesisCall
+from antiphon_server.concurrency import together
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import Ticket
+from antiphon_server.scheduling.placement import Placement
 from antiphon_server.scheduling.pool import Pool, Slot
-from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.services import validation
-from antiphon_server.services.calls import Call
-from antiphon_server.services.speech import Response, Speech
-from antiphon_server.tasks import together
 
 _MOST_REQUESTS = 256
 
@@ -51,10 +51,10 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
         record.model, record.parent = pool.name, call.record
         record.enter(ops.REQUEST_STATE_VALIDATED)
         cohort = Cohort(id=cohort_id, size=len(items), width=width, ready_step=item.ready_step)
-        with _item(index), Tenancy(slot, record, call.expires_at) as tenancy:
+        with _item(index), Placement(slot, record, call.expires_at) as placement:
             limits = node.config.limits
-            speech = Speech(
-                config, engine, limits, record, tenancy, _discard, streaming=True, cohort=cohort
+            speech = SynthesisCall(
+                config, engine, limits, record, placement, _discard, streaming=True, cohort=cohort
             )
             await speech.run_whole(item.text)
         record.end()

@@ -7,12 +7,16 @@ from riva.client.proto import riva_asr_pb2 as asr
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
+from antiphon_server.frontends.grpc.boundary import Context, rpc
+from antiphon_server.frontends.grpc.recognition import RecognitionService
+from antiphon_server.frontends.grpc.riva import names
+from antiphon_server.frontends.grpc.riva.finals import FinalJoiner, joined
+from antiphon_server.frontends.grpc.riva.wire import (
+    audio_format,
+    translating,
+    untranslatable_as_a_call,
+)
 from antiphon_server.node import Node
-from antiphon_server.riva import names
-from antiphon_server.riva.turns import Turns, joined
-from antiphon_server.riva.wire import audio_format, translating, untranslatable_as_a_call
-from antiphon_server.services.boundary import Context, rpc
-from antiphon_server.services.recognition import RecognitionService
 
 
 class RivaRecognition:
@@ -74,7 +78,7 @@ class _Stream:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._id = ""
-        self._turns: Turns | None = None
+        self._joiner: FinalJoiner | None = None
 
     async def events(
         self, requests: AsyncIterator[asr.StreamingRecognizeRequest]
@@ -90,8 +94,8 @@ class _Stream:
 
     def response(self, event: pb.StreamRecognizeResponse) -> asr.StreamingRecognizeResponse | None:
         self._id = self._id or event.started.request_id
-        if self._turns:
-            transcript = self._turns.follow(event)
+        if self._joiner:
+            transcript = self._joiner.follow(event)
         else:
             transcript = event.transcript if event.HasField("transcript") else None
         if not (transcript or event.HasField("heartbeat")):
@@ -112,7 +116,7 @@ class _Stream:
         self._id = request.id.value
         # A final that is held back is shown as an interim, so a failed stream loses no text.
         if config.interim_results and not config.separate_channels:
-            self._turns = Turns()
+            self._joiner = FinalJoiner()
         return config
 
 

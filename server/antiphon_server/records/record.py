@@ -11,7 +11,7 @@ from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.profile_pb2 import Profile, SegmentTrace, Timing
 from antiphon.worker.v1.worker_pb2 import Trace
 from antiphon_server.errors import Reason
-from antiphon_server.observability.timeline import Span, Stage, Timeline, add_timing
+from antiphon_server.records.stages import Span, Stage, StagePartition, add_timing
 
 _SEGMENTS_KEPT = 256
 
@@ -59,7 +59,7 @@ class Record:
         """The batch that this call is part of, which shares its spans."""
         self.watchers: list[Watcher] = []
         self._finish_reason = common.FINISH_REASON_COMPLETE
-        self._timeline = Timeline(self.started_at)
+        self._stages = StagePartition(self.started_at)
         self._timers: dict[str, Timing] = {}
         self._segments: deque[SegmentTrace] = deque(maxlen=_SEGMENTS_KEPT)
 
@@ -73,7 +73,7 @@ class Record:
 
     def own_ms(self, until: float) -> float:
         """The time up to a recent moment, less the waits for the client's input."""
-        return sum(t.total_ms for t in self._timeline.stages(until) if t.name != Stage.INPUT_WAIT)
+        return sum(t.total_ms for t in self._stages.stages(until) if t.name != Stage.INPUT_WAIT)
 
     def offset_ms(self, at: float | None = None) -> float:
         """The time from the call's arrival to `at`, or else to its end or the present."""
@@ -82,19 +82,19 @@ class Record:
     @contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
         token, started_at = object(), time.monotonic()
-        self._timeline.open[token] = stage, started_at
+        self._stages.open[token] = stage, started_at
         self._enter_for(stage, started_at)
         try:
             yield
         finally:
-            del self._timeline.open[token]
+            del self._stages.open[token]
             self.add_span(stage, started_at, time.monotonic())
 
     def add_span(
         self, stage: Stage, started_at: float, ended_at: float, *, by_worker: bool = False
     ) -> None:
         span = Span(stage, started_at, ended_at)
-        self._timeline.add(span)
+        self._stages.add(span)
         self._enter_for(stage, started_at)
         for watcher in self.watchers:
             watcher.span(span, by_worker=by_worker)
@@ -147,7 +147,7 @@ class Record:
             self._finish_reason = common.FINISH_REASON_ERROR
             self.enter(ops.REQUEST_STATE_FAILED, now)
         self.ended_at = now
-        self._timeline.fold(now)
+        self._stages.fold(now)
 
     def profile(self) -> Profile:
         until = self.ended_at or time.monotonic()
@@ -162,7 +162,7 @@ class Record:
             audio_seconds=self.audio_seconds,
             seed=self.seed,
             pcm_sha256=self.pcm_sha256,
-            stages=self._timeline.stages(until),
+            stages=self._stages.stages(until),
             timers=self._timers.values(),
             counters=self.counters,
             segments=self._segments,

@@ -1,4 +1,4 @@
-"""SynthesisService: validate, admit, and hand the call to `Speech`."""
+"""SynthesisService: validate, admit, and hand the call to `SynthesisCall`."""
 
 from collections.abc import AsyncIterator
 
@@ -6,15 +6,15 @@ from antiphon.v1 import synthesis_pb2 as pb
 from antiphon.v1.common_pb2 import FINISH_REASON_ERROR
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
 from antiphon.worker.v1.worker_pb2 import LoadResponse
+from antiphon_server.calls import validation
+from antiphon_server.calls.live import Call
+from antiphon_server.calls.outlet import Outlet
+from antiphon_server.calls.synthesis import Response, SynthesisCall
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.grpc.boundary import Context, first_event, profiled
 from antiphon_server.node import Node
-from antiphon_server.observability.timeline import Stage
+from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.services import validation
-from antiphon_server.services.boundary import Context, first_event, profiled
-from antiphon_server.services.calls import Call
-from antiphon_server.services.outlet import Outlet
-from antiphon_server.services.speech import Response, Speech
 
 
 class SynthesisService:
@@ -33,9 +33,9 @@ class SynthesisService:
 
         async with profiled(context, self._node.calls, TASK_SYNTHESIS) as call:
             pool, engine, config = await validate(self._node, call, request.config, request.text)
-            async with call.admitted(pool, config.priority, unary=True) as tenancy:
-                speech = Speech(
-                    config, engine, self._limits, call.record, tenancy, collect, streaming=False
+            async with call.admitted(pool, config.priority, unary=True) as placement:
+                speech = SynthesisCall(
+                    config, engine, self._limits, call.record, placement, collect, streaming=False
                 )
                 await speech.run_whole(request.text)
         profile = call.record.profile()
@@ -49,10 +49,10 @@ class SynthesisService:
             with record.stage(Stage.INPUT_WAIT):
                 given = await first_event(events, self._limits.first_message_timeout_s)
             pool, engine, config = await validate(self._node, call, given)
-            async with call.admitted(pool, config.priority, unary=False) as tenancy:
-                outlet = Outlet(Response, context.write, record, tenancy, self._limits)
-                speech = Speech(
-                    config, engine, self._limits, record, tenancy, outlet.send, streaming=True
+            async with call.admitted(pool, config.priority, unary=False) as placement:
+                outlet = Outlet(Response, context.write, record, placement, self._limits)
+                speech = SynthesisCall(
+                    config, engine, self._limits, record, placement, outlet.send, streaming=True
                 )
                 started = pb.SynthesisStarted(
                     request_id=record.request_id,

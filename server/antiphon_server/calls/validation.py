@@ -11,11 +11,11 @@ from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.v1.synthesis_pb2 import Reference, SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
+from antiphon_server.calls import languages
 from antiphon_server.config import Limits, suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import decode_file, is_longer
 from antiphon_server.media.formats import check_input_format, output_format
-from antiphon_server.services import languages
 
 _LONGEST_PROMPT_BYTES = 8192
 """For an instruction or a reference's transcript, which go into the model's context whole."""

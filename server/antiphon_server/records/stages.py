@@ -78,7 +78,7 @@ def add_timing(timings: dict[str, Timing], addition: Timing) -> None:
     timing.max_ms = max(timing.max_ms, addition.max_ms)
 
 
-class Timeline:
+class StagePartition:
     """Collects a call's spans, in bounded memory however long the call runs."""
 
     def __init__(self, started_at: float) -> None:

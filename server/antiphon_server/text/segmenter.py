@@ -2,7 +2,7 @@
 
 import regex
 
-from antiphon_server.media import sentences
+from antiphon_server.text import sentences
 
 # About 20 s of English. Few sentences are longer, and speech models are trained on shorter clips.
 MAX_CHARACTERS = 300

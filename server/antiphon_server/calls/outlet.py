@@ -8,12 +8,12 @@ from typing import Any, Generic, NoReturn, TypeVar
 from antiphon.v1.common_pb2 import Draining
 from antiphon.v1.recognition_pb2 import StreamRecognizeResponse
 from antiphon.v1.synthesis_pb2 import StreamSynthesizeResponse
+from antiphon_server.concurrency import alongside, despite_cancellation
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.observability.records import Record
-from antiphon_server.observability.timeline import Stage
-from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.tasks import alongside, despite_cancellation
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
+from antiphon_server.scheduling.placement import Placement
 
 Response = TypeVar("Response", StreamSynthesizeResponse, StreamRecognizeResponse)
 
@@ -29,13 +29,13 @@ class Outlet(Generic[Response]):
         kind: type[Response],
         write: Callable[[Response], Awaitable[None]],
         record: Record,
-        tenancy: Tenancy,
+        placement: Placement,
         limits: Limits,
     ) -> None:
         self._kind: type[Response] = kind
         self._write: Callable[[Response], Awaitable[None]] = write
         self._record = record
-        self._tenancy = tenancy
+        self._placement = placement
         self._stall_timeout_s = limits.stall_timeout_s
         self._turn = asyncio.Lock()
         self._sent_at = time.monotonic()
@@ -80,7 +80,7 @@ class Outlet(Generic[Response]):
                     await self._write_now(heartbeat())
 
     async def _announce_drain(self) -> None:
-        notice = self._tenancy.notice
+        notice = self._placement.notice
         await notice.grace_s()
         async with self._turn:
             if not self._closed:  # the time is read again, since the turn may have been long coming
@@ -110,4 +110,4 @@ class Outlet(Generic[Response]):
 
     def _set_stalled(self, stalled: bool) -> None:
         self._stalled = stalled
-        self._tenancy.set_stalled(stalled)
+        self._placement.set_stalled(stalled)

@@ -7,14 +7,14 @@ from contextlib import asynccontextmanager
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
+from antiphon_server.concurrency import Changes
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.observability.history import History
-from antiphon_server.observability.records import Record, Watcher
+from antiphon_server.records.history import History
+from antiphon_server.records.record import Record, Watcher
 from antiphon_server.scheduling.admission import Ticket
-from antiphon_server.scheduling.notice import Notice
+from antiphon_server.scheduling.notice import DrainNotice
+from antiphon_server.scheduling.placement import Placement
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.scheduling.tenancy import Tenancy
-from antiphon_server.tasks import Changes
 
 _LONGEST_ID = 256
 
@@ -28,7 +28,7 @@ class Call:
         self.expires_at = None if timeout_s is None else record.started_at + timeout_s
         self.interruption: CallError | None = None
         self.limit = asyncio.timeout(None)
-        self.notice = Notice()
+        self.notice = DrainNotice()
         self._history = history
 
     def interrupt(self, error: CallError) -> None:
@@ -52,15 +52,15 @@ class Call:
     @asynccontextmanager
     async def admitted(
         self, pool: Pool, priority: Priority.ValueType, *, unary: bool
-    ) -> AsyncIterator[Tenancy]:
+    ) -> AsyncIterator[Placement]:
         batch = priority == PRIORITY_BATCH or (priority == PRIORITY_UNSPECIFIED and unary)
         self.record.enter(ops.REQUEST_STATE_VALIDATED)
         async with pool.admit(Ticket(batch=batch, eager=unary), self.record) as slot:
-            with Tenancy(slot, self.record, self.expires_at, self.notice) as tenancy:
-                yield tenancy
+            with Placement(slot, self.record, self.expires_at, self.notice) as placement:
+                yield placement
 
 
-class Calls:
+class LiveCalls:
     """The node's live calls."""
 
     def __init__(self, history: History) -> None:

@@ -7,12 +7,12 @@ from importlib import metadata
 import psutil
 
 from antiphon.v1 import operations_pb2 as pb
+from antiphon_server.calls import profile_batch
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.grpc.boundary import Context, profiled, rpc
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
 from antiphon_server.security.tokens import Role, Tokens
-from antiphon_server.services import profile_batch
-from antiphon_server.services.boundary import Context, profiled, rpc
 from antiphon_server.supervision import gpus
 from antiphon_server.supervision.process import WorkerProcess
 from antiphon_server.supervision.replica import Replica

@@ -9,8 +9,8 @@ from riva.client.proto import riva_audio_pb2 as riva_audio
 from antiphon.v1 import common_pb2 as pb
 from antiphon.v1.operations_pb2 import Task
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.grpc.boundary import Context, profiled
 from antiphon_server.node import Node
-from antiphon_server.services.boundary import Context, profiled
 
 _ENCODINGS = {
     riva_audio.ENCODING_UNSPECIFIED: pb.AUDIO_ENCODING_UNSPECIFIED,

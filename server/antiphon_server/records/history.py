@@ -3,7 +3,7 @@
 from collections import OrderedDict
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.observability.records import Record
+from antiphon_server.records.record import Record
 
 
 class History:

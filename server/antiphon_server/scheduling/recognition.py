@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from antiphon.v1.recognition_pb2 import EndReason, RecognitionConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon.worker.v1.checkpoint_pb2 import Checkpoint
-from antiphon_server.scheduling.tenancy import Tenancy
+from antiphon_server.scheduling.placement import Placement
 from antiphon_server.supervision.link import WorkerLostError
 
 _WINDOW_S = 120
@@ -29,12 +29,12 @@ _IDLE_AFTER_SETTLE_S = 0.4
 _SAMPLE_BYTES = 4
 
 
-class Listener:
+class RecognitionDriver:
     """Keeps all that is unsettled, to replay it if the worker is lost."""
 
     def __init__(
         self,
-        tenancy: Tenancy,
+        placement: Placement,
         config: RecognitionConfig,
         rate_hz: int,
         on_heard: Callable[[worker.Heard], None],
@@ -42,7 +42,7 @@ class Listener:
         self.frames = 0
         """How much audio it has been given."""
         self.checkpoint = Checkpoint()
-        self._tenancy = tenancy
+        self._placement = placement
         self._config = config
         self._rate_hz = rate_hz
         self._on_heard = on_heard
@@ -76,34 +76,34 @@ class Listener:
 
     async def run(self) -> NoReturn:
         while True:
-            job = await self._tenancy.open_job(self._opening)
+            job = await self._placement.open_job(self._opening)
             self._worker_busy = False
             self._idle_at = max(self._idle_at, time.monotonic() + _IDLE_AFTER_SETTLE_S)
             self._replay()
             try:
-                async for event in self._tenancy.events(job):
+                async for event in self._placement.events(job):
                     self._receive(event.heard)
             except WorkerLostError:
                 if self._audio or self._settles:
-                    self._tenancy.set_work(True)
+                    self._placement.set_work(True)
 
     async def rest_when_idle(self) -> NoReturn:
         while True:
             idle_in_s = self._idle_at - time.monotonic()
-            if idle_in_s <= 0 and self._tenancy.job and not (self._worker_busy or self._settles):
+            if idle_in_s <= 0 and self._placement.job and not (self._worker_busy or self._settles):
                 self._resting = True
-                self._tenancy.set_work(False)
+                self._placement.set_work(False)
             await asyncio.sleep(
                 idle_in_s if 0 < idle_in_s < _IDLE_AFTER_SETTLE_S else _IDLE_AFTER_SETTLE_S
             )
 
     def _forward(self, idle_in_s: float, **command: worker.Listen | worker.Settle) -> None:
         self._idle_at = time.monotonic() + idle_in_s
-        self._tenancy.set_work(True)
+        self._placement.set_work(True)
         if self._resting:
             self._resting = False
-            self._tenancy.move_if_waiting()
-        if job := self._tenancy.job:
+            self._placement.move_if_waiting()
+        if job := self._placement.job:
             job.send(**command)
 
     def _opening(self) -> worker.Open:
@@ -111,7 +111,7 @@ class Listener:
         return worker.Open(recognition=recognition)
 
     def _replay(self) -> None:
-        job, settles = self._tenancy.job, deque(self._settles)
+        job, settles = self._placement.job, deque(self._settles)
         assert job
         for end, listen in self._audio:
             while settles and settles[0][0] < end:
@@ -125,7 +125,7 @@ class Listener:
 
     def _receive(self, heard: worker.Heard) -> None:
         if heard.checkpoint.settled_samples > self.checkpoint.settled_samples:
-            self._tenancy.advanced()
+            self._placement.advanced()
         self.checkpoint, self._worker_busy = heard.checkpoint, heard.busy
         while self._audio and self._audio[0][0] <= self.checkpoint.settled_samples:
             self._audio.popleft()
@@ -133,5 +133,5 @@ class Listener:
             if result.HasField("finalized"):
                 self._settles.popleft()
         if heard.busy:
-            self._tenancy.set_work(True)
+            self._placement.set_work(True)
         self._on_heard(heard)

@@ -1,0 +1,1 @@
+"""Wire formats: each translates one protocol to and from the call layer."""

@@ -1,0 +1,1 @@
+"""The gRPC front end: our own services, Riva's, health and reflection."""

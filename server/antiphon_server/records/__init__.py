@@ -1,0 +1,1 @@
+"""Where each call's time went, and what became of it."""

@@ -1,1 +1,0 @@
-"""The gRPC services, and the path that a call takes through them."""

@@ -1,0 +1,1 @@
+"""Cutting streamed text into segments."""
