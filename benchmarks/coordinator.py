@@ -26,8 +26,8 @@ from antiphon_server.supervision import launches, lockfile
 from antiphon_server.supervision.process import running
 from antiphon_server.supervision.recipes import recipes
 from benchmarks.report import Row, report
-from tests.harness import WITH_PLUGINS
-from tests.scripted import model, pcm_config, scripted_server, speech
+from tests.support.harness import WITH_PLUGINS
+from tests.support.scripted import model, pcm_config, scripted_server, speech
 
 ROUNDS = 500
 PAUSE_S = 0.005

@@ -20,8 +20,8 @@ from antiphon_client.profiler.playback import playback_gaps_ms
 from antiphon_client.profiler.statistics import percentile
 from antiphon_server.scheduling.admission import QUEUE_WAIT_S
 from benchmarks.report import Row, report
-from benchmarks.synthesis import LONG, PARAGRAPH, SHORT
-from tests.harness import serve
+from tests.support.harness import serve
+from tests.support.texts import LONG, PARAGRAPH, SHORT
 
 TEXTS = [PARAGRAPH, f"{LONG} {SHORT}", f"{SHORT} {PARAGRAPH} {LONG}"]
 BUFFER_MS = GAP_MS = PROMPT_MS = 100

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from antiphon_client import SegmentEnd
 from benchmarks.report import Row, report
-from tests.harness import serve
+from tests.support.harness import serve
 
 
 def letters(text: str) -> str:

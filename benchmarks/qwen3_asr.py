@@ -26,14 +26,14 @@ from benchmarks.recordings import (
     PCM,
     RATE_HZ,
     Recording,
-    as_floats,
     read_manifest,
 )
 from benchmarks.report import Row, report
-from tests.checkpoints.qwen3_asr import write_checkpoint
-from tests.harness import serve
 from tests.heavy.qwen.asr_package import run_qwen_asr
-from tests.qwen3_asr.listening import Listener, context
+from tests.support.checkpoints.qwen3_asr import write_checkpoint
+from tests.support.harness import serve
+from tests.support.scoring import as_floats
+from tests.workers.engines.qwen3_asr.listening import Listener, context
 
 THREADS = len(os.sched_getaffinity(0))
 SECONDS = 5

@@ -19,19 +19,18 @@ from rich.console import Console
 from rich.progress import track
 
 from antiphon_client import Client, Finalize, Finalized, RecognitionConfig, Transcript
-from benchmarks import whisper_peer
 from benchmarks.recordings import (
     DEFAULT_MANIFEST,
     PCM,
     Recording,
-    as_floats,
     at_speaking_pace,
     read_manifest,
     serving,
     word_errors,
-    words,
 )
 from benchmarks.report import Row, report, settle
+from tests.support import whisper_peer
+from tests.support.scoring import as_floats, words
 
 
 @dataclass(frozen=True)

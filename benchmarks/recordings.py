@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -11,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jiwer
-import numpy as np
 from faster_whisper import decode_audio
 
 from antiphon_client import AudioEncoding, AudioFormat, Client
 from antiphon_client.local import LocalServer
+from tests.support.scoring import words
 
 RATE_HZ = 16_000
 BYTES_PER_SECOND = 2 * RATE_HZ
@@ -48,20 +47,12 @@ def read_manifest(manifest: Path, kind: str) -> list[Recording]:
     return recordings
 
 
-def as_floats(pcm: bytes) -> np.ndarray:
-    return np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
-
-
 def at_speaking_pace(pcm: bytes, started_at: float) -> Iterator[bytes]:
     """20 ms frames, each when a microphone switched on at `started_at` would have it."""
     for start in range(0, len(pcm), FRAME_BYTES):
         frame = pcm[start : start + FRAME_BYTES]
         time.sleep(max(0, started_at + (start + len(frame)) / BYTES_PER_SECOND - time.monotonic()))
         yield frame
-
-
-def words(text: str) -> list[str]:
-    return re.findall(r"\w+", re.sub("['’]", "", text.lower()))
 
 
 def word_errors(recordings: Sequence[Recording], texts: Sequence[str]) -> float:

@@ -16,19 +16,17 @@ import numpy as np
 import psutil
 
 from antiphon_client import (
-    AsyncClient,
     AudioFormat,
     Priority,
-    SpeechStarted,
-    SynthesisAudio,
     SynthesisConfig,
     Transcript,
 )
 from benchmarks.recordings import Recording, word_errors
 from benchmarks.report import Row, report
-from benchmarks.synthesis import PARAGRAPH
-from tests.harness import serve
-from tests.scripted import model, pcm_config, scripted_server, speech
+from tests.support.cancelling import cancel_streams
+from tests.support.harness import serve
+from tests.support.scripted import model, pcm_config, scripted_server
+from tests.support.texts import PARAGRAPH
 
 BYTES_PER_MINUTE = 60 * 32_000
 FLAT = 1.2
@@ -134,29 +132,6 @@ def tenfold(server, paragraph: bytes) -> list[Row]:
             flat("Resident memory after it", usual.resident_mib, large.resident_mib, " MiB")
         )
     return rows
-
-
-async def cancel_streams(address: str, count: int) -> None:
-    """Open streams of both kinds, and cancel each at once, at its start, or at work."""
-    audio = speech(0)[:32_000]
-
-    async def caller(client: AsyncClient, numbers: range) -> None:
-        for number in numbers:
-            if number % 2:
-                stream = client.stream_synthesize(PARAGRAPH)
-            else:
-                stream = client.stream_recognize(config=pcm_config())
-                stream.send(audio)
-            async with stream:
-                if number % 3:
-                    async for event in stream:
-                        if number % 3 == 1 or isinstance(event, SynthesisAudio | SpeechStarted):
-                            break
-                else:
-                    await asyncio.sleep(0.001)
-
-    async with AsyncClient(address) as client:
-        await asyncio.gather(*(caller(client, range(first, count, 4)) for first in range(4)))
 
 
 def cancellations(folder: Path, count: int) -> list[Row]:

@@ -20,8 +20,8 @@ from antiphon_client import Reference, SynthesisConfig
 from antiphon_server.supervision import environments
 from antiphon_server.supervision.manifests import find_engine
 from benchmarks.report import Row, report
-from tests.harness import serve
 from tests.heavy.sovits import inputs
+from tests.support.harness import serve
 
 TEXT = "駅の近くに新しい本屋ができたそうです。"
 SPEAKER = replace(inputs.LOW, seconds=4, text="おはようございます、今日もよろしくお願いします。")

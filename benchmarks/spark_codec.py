@@ -5,7 +5,7 @@ Needs only torch, NumPy and safetensors. The weights are random, which costs the
 
 import argparse
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,9 +13,10 @@ import torch
 
 from antiphon_workers.engines.spark_tts.bicodec.decoder import Decoder
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
-from antiphon_workers.engines.spark_tts.windows import SAMPLE_RATE_HZ, SAMPLES_PER_TOKEN, Chunker
-from benchmarks import spark_checkpoint
+from antiphon_workers.engines.spark_tts.windows import SAMPLE_RATE_HZ, SAMPLES_PER_TOKEN
 from benchmarks.report import Row, report
+from tests.support.checkpoints import spark_codec as spark_checkpoint
+from tests.support.spark_streaming import stream
 
 Result = TypeVar("Result")
 Codes = Sequence[Sequence[int]]
@@ -25,14 +26,6 @@ SECONDS = (3, 10, 30)
 HISTORY_EVERY_TOKENS = 24
 FLAT = 1.25
 """The dearest second of audio may cost this many times the cheapest."""
-
-
-def stream(decoder: Decoder, voices: Codes, semantic: Codes) -> Iterator[list[np.ndarray]]:
-    """Each stream's chunks, with the windows that the engine uses."""
-    chunkers = [Chunker() for _ in voices]
-    while window := chunkers[0].window(len(semantic[0]), ended=True):
-        rows = decoder.decode(voices, [tokens[window.tokens] for tokens in semantic], window.keep)
-        yield [chunker.join(window, row) for chunker, row in zip(chunkers, rows, strict=True)]
 
 
 def timed(work: Callable[[], Result], repeats: int) -> tuple[float, Result]:

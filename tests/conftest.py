@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import serve
+from tests.support.harness import serve
 
 # A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -17,7 +17,7 @@ from antiphon_client import (
     SynthesisConfig,
     Transcript,
 )
-from tests.scripted import audio_of, of, pcm_config, ready_again, until, words
+from tests.support.scripted import audio_of, of, pcm_config, ready_again, until, words
 
 SENTENCES = [
     "Please call me back tomorrow morning.",

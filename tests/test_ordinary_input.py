@@ -19,7 +19,7 @@ from antiphon_client import (
     SegmentStart,
     SynthesisConfig,
 )
-from tests.scripted import audio_of, failing, of, words
+from tests.support.scripted import audio_of, failing, of, words
 
 SENTENCE = "Please call me back tomorrow morning."
 

@@ -27,9 +27,9 @@ from antiphon_server.supervision.manifests import find_engine, package_folder
 from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
 from antiphon_workers.runtime import synthesis
 from benchmarks.qwen3_tts import floor
-from benchmarks.qwen3_tts.teacher_forcing import drift, load_engine
 from benchmarks.report import Row, report
-from tests.checkpoints.qwen3_tts import write_checkpoint
+from tests.support.checkpoints.qwen3_tts import write_checkpoint
+from tests.support.teacher_forcing import drift, load_engine
 
 TEXT = "The quick brown fox jumps over the lazy dog."
 FRAMES = 38  # 3 s

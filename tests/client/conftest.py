@@ -1,7 +1,7 @@
 import pytest
 
 from antiphon_client import AudioFormat, SynthesisConfig
-from tests.harness import serve
+from tests.support.harness import serve
 
 MODELS = """
 limits = { max_text_bytes = "16KiB", max_audio_bytes = "128KiB" }

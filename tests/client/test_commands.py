@@ -13,8 +13,8 @@ from antiphon.v1.operations_pb2 import WORKER_STATE_CRASH_LOOP
 from antiphon_client import SynthesisConfig
 from antiphon_client.cli.files import read_text
 from antiphon_client.local import LocalServerError
-from tests.client.commands import ANTIPHON, antiphon
-from tests.harness import eventually, serve
+from tests.support.commands import ANTIPHON, antiphon
+from tests.support.harness import eventually, serve
 
 RAW = ["--encoding=pcm_s16le", "--rate=16000"]
 

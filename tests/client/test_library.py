@@ -33,7 +33,7 @@ from antiphon_client import (
     Transcript,
 )
 from tests.client.faulty_server import faulty_server
-from tests.harness import eventually
+from tests.support.harness import eventually
 
 PCM = RecognitionConfig(
     format=AudioFormat(encoding="AUDIO_ENCODING_PCM_S16LE", sample_rate_hz=16_000)

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from antiphon_client.local import LocalServer, LocalServerError
-from tests.harness import WITH_PLUGINS, eventually
+from tests.support.harness import WITH_PLUGINS, eventually
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import re
 import wave
 
 from antiphon_client import SynthesisConfig
-from tests.client.commands import antiphon
-from tests.harness import WITH_PLUGINS
+from tests.support.commands import antiphon
+from tests.support.harness import WITH_PLUGINS
 
 
 def test_a_sweep_of_both_tasks_is_reported_in_every_form(scripted, speech, tmp_path):

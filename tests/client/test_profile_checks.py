@@ -11,8 +11,8 @@ from antiphon_client.cli.profile import profile
 from antiphon_client.cli.security import with_security_options
 from antiphon_client.cli.terminal import CommandError
 from antiphon_client.profiler import abort
-from tests.client.commands import antiphon
 from tests.client.faulty_server import CHUNK, RATE, faulty_server
+from tests.support.commands import antiphon
 
 DIGEST = hashlib.sha256(CHUNK * 2).hexdigest()
 SMALL = ["--text=Hello.", "--mode=stream", "--concurrency=1", "--repeats=2", "--warmups=0"]

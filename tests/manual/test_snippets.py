@@ -12,10 +12,10 @@ import typer
 
 from antiphon_client import AsyncClient, Client, Credentials, wire
 from antiphon_client.cli.main import app
-from tests.client.commands import ANTIPHON
-from tests.harness import serve
 from tests.manual.pages import PAGES, ROOT, blocks
-from tests.scripted import model
+from tests.support.commands import ANTIPHON
+from tests.support.harness import serve
+from tests.support.scripted import model
 
 ON_THE_DEFAULT_SERVER = ["README.md", "docs/client.md", "docs/profiling.md"]
 

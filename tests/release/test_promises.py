@@ -12,9 +12,9 @@ from antiphon_server import config
 from antiphon_server.errors import Reason
 from antiphon_server.supervision import lockfile
 from antiphon_server.supervision.recipes import recipes
-from tests.client.commands import antiphon
-from tests.harness import serve
 from tests.release.surface import facts
+from tests.support.commands import antiphon
+from tests.support.harness import serve
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 

@@ -1,1 +1,1 @@
-"""Audio and text as they cross the API: codecs, resampling and sentences."""
+"""Audio as it crosses the API: containers, codecs and resampling."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted import model, scripted_server
+from tests.support.scripted import model, scripted_server
 
 ROOT = Path(__file__).parents[3]
 README = (ROOT / "examples" / "README.md").read_text()

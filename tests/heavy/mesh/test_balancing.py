@@ -15,9 +15,9 @@ import yaml
 
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import Client, Draining, Profile, SynthesisConfig, SynthesisHeartbeat
-from tests.harness import eventually
-from tests.mesh.nodes import DIRECT, METRICS, http_get, metric, node_at, scrape
-from tests.scripted import at_work, audio_of, expected_pcm, failing, model, until
+from tests.support.harness import eventually
+from tests.support.nodes import DIRECT, METRICS, http_get, metric, node_at, scrape
+from tests.support.scripted import at_work, audio_of, expected_pcm, failing, model, until
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 DRAIN = tomllib.loads((DEPLOY / "kubernetes/antiphon.toml").read_text())["drain"]

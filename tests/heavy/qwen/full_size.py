@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.qwen3_tts.teacher_forcing import load_engine
-from tests.checkpoints.qwen3_tts import write_checkpoint
 from tests.heavy.qwen.package import greedy_case, run_package
-from tests.qwen3_tts.speaking import request, speak
+from tests.support.checkpoints.qwen3_tts import write_checkpoint
+from tests.support.teacher_forcing import load_engine
+from tests.workers.engines.qwen3_tts.speaking import request, speak
 
 
 @pytest.mark.timeout(1800)

@@ -12,10 +12,10 @@ from antiphon_workers.engines.qwen3_tts.prompt import Prompter
 from antiphon_workers.engines.qwen3_tts.vocoder import Vocoder
 from antiphon_workers.models.qwen3.shape import DecoderShape
 from antiphon_workers.runtime.synthesis import Finish
-from benchmarks.qwen3_tts.teacher_forcing import load_engine
-from tests.checkpoints.qwen3_tts import write_checkpoint
 from tests.heavy.qwen.package import agrees, greedy_case, run_package
-from tests.qwen3_tts.speaking import request, speak, speak_together
+from tests.support.checkpoints.qwen3_tts import write_checkpoint
+from tests.support.teacher_forcing import load_engine
+from tests.workers.engines.qwen3_tts.speaking import request, speak, speak_together
 
 
 def greedy(text, frames=20, penalty=None, **fields):

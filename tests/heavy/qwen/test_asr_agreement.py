@@ -4,9 +4,9 @@ attention cross windows, so tests/heavy/vllm compares with transformers instead.
 import pytest
 
 from antiphon_workers.engines.qwen3_asr.engine import Qwen3AsrEngine
-from tests.checkpoints.qwen3_asr import write_checkpoint
 from tests.heavy.qwen.asr_package import run_qwen_asr
-from tests.qwen3_asr.listening import Listener, context, speech
+from tests.support.checkpoints.qwen3_asr import write_checkpoint
+from tests.workers.engines.qwen3_asr.listening import Listener, context, speech
 
 TOKENS = 16
 SECONDS = (0.2, 0.5, 0.73, 0.99, 1.0, 1.005, 1.01, 1.09, 1.97, 2.0, 5.0, 7.99, 8.0)

@@ -12,9 +12,9 @@ import pytest
 
 from antiphon_client import AntiphonError, FinishReason, Reference, Sampling, SynthesisConfig
 from antiphon_client.local import LocalServerError
-from tests.checkpoints.qwen3_tts import write_checkpoint
-from tests.harness import antiphon, eventually, serve
 from tests.heavy.qwen.package import official_python, run_package
+from tests.support.checkpoints.qwen3_tts import write_checkpoint
+from tests.support.harness import antiphon, eventually, serve
 
 TEXT = "Thank you for calling."
 ENDLESS = "1234567890" * 9 + "."

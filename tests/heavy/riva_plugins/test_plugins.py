@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import serve
+from tests.support.harness import serve
 
 HERE = Path(__file__).parent
 PYTHON = HERE.parents[2] / ".cache" / "riva-plugins" / "bin" / "python"

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from antiphon_workers.models.clip import spoken_clip
-from tests.checkpoints.qwen3_asr import write_checkpoint
 from tests.heavy.vllm.asr_reference import Reference
+from tests.support.checkpoints.qwen3_asr import write_checkpoint
 
 RATE = 16_000
 HOTWORDS = ("iPhone", "O'Reilly")

@@ -11,7 +11,7 @@ import yaml
 from safetensors.torch import save_file
 
 from tests.heavy.vllm.reference import SparkTTS, bicodec
-from tests.spark_tts.tokenizer import make_tokenizer
+from tests.workers.engines.spark_tts.tokenizer import make_tokenizer
 
 SEMANTIC_CODES, GLOBAL_CODES = 1024, 4096
 TEXTS = ("Good morning.", "Your parcel has arrived.", "Please hold the line.", "你好，世界。")

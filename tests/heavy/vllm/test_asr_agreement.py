@@ -6,9 +6,9 @@ import torch
 from antiphon_workers.engines.qwen3_asr.engine import Qwen3AsrEngine
 from antiphon_workers.engines.qwen3_asr_vllm.engine import Qwen3AsrVllmEngine
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ as RATE
-from tests.checkpoints.qwen3_asr import write_checkpoint
 from tests.heavy.vllm.asr_reference import Reference
-from tests.qwen3_asr.listening import Listener, context, hear_together, speech
+from tests.support.checkpoints.qwen3_asr import write_checkpoint
+from tests.workers.engines.qwen3_asr.listening import Listener, context, hear_together, speech
 
 pytestmark = pytest.mark.timeout(900)
 

@@ -16,9 +16,9 @@ from antiphon_client import (
     RecognitionConfig,
     Transcript,
 )
-from tests.harness import serve
 from tests.heavy.vllm.asr_fitted import AS_FRENCH, CLIPS, HOTWORDS, RATE, write_fitted
 from tests.heavy.vllm.interpreters import as_the_servers_python
+from tests.support.harness import serve
 
 pytestmark = pytest.mark.timeout(900)
 

@@ -17,9 +17,10 @@ from antiphon_workers.engines.spark_tts.windows import CONTEXT_TOKENS, SAMPLES_P
 from antiphon_workers.runtime.engine import RequestError, SetupError
 from antiphon_workers.runtime.synthesis import Reference
 from antiphon_workers.runtime.trace import Trace
-from benchmarks import spark_checkpoint, spark_codec
 from tests.heavy.vllm.checkpoint import codec_config, recording, reference_codec
 from tests.heavy.vllm.reference import snr_db, whole_decode
+from tests.support.checkpoints import spark_codec as spark_checkpoint
+from tests.support.spark_streaming import stream
 
 ROUNDING_DB = 80
 """Closer than this, two float32 results differ only in the order of their sums."""
@@ -64,7 +65,7 @@ def test_a_window_with_full_context_equals_that_part_of_a_whole_decode(checkpoin
 @pytest.mark.parametrize("tokens", [1, 31, 32, 33, 58, 93, 400])
 def test_streamed_audio_matches_a_whole_decode(checkpoint, decoder, tokens):
     voice, semantic = codes(tokens, tokens)
-    chunks = [audio[0] for audio in spark_codec.stream(decoder, [voice], [semantic])]
+    chunks = [audio[0] for audio in stream(decoder, [voice], [semantic])]
     audio, whole = np.concatenate(chunks), whole_decode(checkpoint.codec, voice, semantic)
     assert len(audio) == len(whole)
     after_first = len(chunks[0]) if len(chunks) > 1 else 0

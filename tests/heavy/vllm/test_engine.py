@@ -12,8 +12,8 @@ from antiphon_workers.engines.spark_tts.engine import SparkEngine
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import Finish, Sampling, SegmentRequest
 from antiphon_workers.runtime.trace import Trace
-from tests.harness import eventually
 from tests.heavy.vllm.checkpoint import TEXTS
+from tests.support.harness import eventually
 
 pytestmark = pytest.mark.timeout(900)
 

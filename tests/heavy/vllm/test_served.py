@@ -28,10 +28,10 @@ from antiphon_client import (
     SynthesisAudio,
     SynthesisConfig,
 )
-from tests.harness import antiphon, eventually, serve
 from tests.heavy.vllm.checkpoint import ENDLESS, MUTE, SPEAKER, TEXTS, TRANSCRIPT, VOICELESS
 from tests.heavy.vllm.interpreters import as_the_servers_python
 from tests.heavy.vllm.reference import snr_db, whole_decode
+from tests.support.harness import antiphon, eventually, serve
 
 pytestmark = pytest.mark.timeout(900)
 

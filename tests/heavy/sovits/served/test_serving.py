@@ -19,10 +19,10 @@ from antiphon_client import (
     SynthesisAudio,
     SynthesisConfig,
 )
-from tests.harness import serve
 from tests.heavy.sovits import inputs
 from tests.heavy.sovits.inputs import HIGH, LOW, TEXTS
 from tests.manual.pages import blocks
+from tests.support.harness import serve
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,240 @@
+import json
+import os
+import re
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+import pytest
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.propagate import inject
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+from antiphon.v1.synthesis_pb2 import SynthesizeRequest
+from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
+from antiphon_client import SegmentEnd, SynthesisConfig
+from tests.support.harness import antiphon, eventually
+from tests.support.nodes import DIRECT, METRICS, metric, scrape
+from tests.support.scripted import (
+    at_work,
+    failing,
+    model,
+    pcm_config,
+    ready_again,
+    scripted_server,
+    speech,
+    until,
+)
+
+
+class Exported(NamedTuple):
+    service: str
+    span: Span
+
+    @property
+    def attributes(self):
+        return {a.key: getattr(a.value, a.value.WhichOneof("value")) for a in self.span.attributes}
+
+
+class Collector(trace_service_pb2_grpc.TraceServiceServicer):
+    def __init__(self):
+        self.spans = []
+
+    def Export(self, request, context):
+        for group in request.resource_spans:
+            resource = {a.key: a.value.string_value for a in group.resource.attributes}
+            spans = [span for scope in group.scope_spans for span in scope.spans]
+            self.spans += [Exported(resource["service.name"], span) for span in spans]
+        return trace_service_pb2.ExportTraceServiceResponse()
+
+    def call(self, request_id):
+        def find():
+            return [e for e in self.spans if e.attributes.get("antiphon.request_id") == request_id]
+
+        return eventually(find)[0]
+
+    def children(self, parent):
+        return [e for e in self.spans if e.span.parent_span_id == parent.span.span_id]
+
+
+@pytest.fixture(scope="module")
+def collector():
+    collector, server = Collector(), grpc.server(ThreadPoolExecutor(1))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(collector, server)
+    collector.endpoint = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    yield collector
+    server.stop(None).wait()
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory, collector):
+    tables = [
+        f'{METRICS}[tracing]\nendpoint = "{collector.endpoint}"\n',
+        model("m"),
+        model("slow", options={"decode_ms": 150}, capacity=1, queue=0),
+        model("ears", "scripted-asr"),
+    ]
+    env = {"ANTIPHON_LOG_FORMAT": "json", "OTEL_BSP_SCHEDULE_DELAY": "50"}
+    with scripted_server(tmp_path_factory.mktemp("observed"), *tables, env=env) as server:
+        yield server
+
+
+def synthesize(node, request_id, headers):
+    request = SynthesizeRequest(text="Hi.", config=SynthesisConfig(request_id=request_id))
+    with grpc.insecure_channel(node.address, DIRECT) as channel:
+        return SynthesisServiceStub(channel).Synthesize(request, metadata=list(headers.items()))
+
+
+def logged(node, request_id):
+    entries = map(json.loads, node.log.splitlines())
+    return next(entry for entry in entries if entry.get("request_id") == request_id)
+
+
+def test_one_trace_spans_caller_coordinator_and_worker(node, collector):
+    provider = TracerProvider(resource=Resource({"service.name": "caller"}))
+    provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter(collector.endpoint)))
+    with provider.get_tracer("test").start_as_current_span("turn"):
+        inject(headers := {"x-request-id": "from-the-proxy"})
+        profile = synthesize(node, "traced", headers).profile
+    provider.shutdown()
+
+    call = collector.call("traced")
+    (caller,) = (exported for exported in collector.spans if exported.service == "caller")
+    assert collector.children(caller) == [call]
+    assert (call.service, call.span.name) == ("antiphon", "antiphon.v1.SynthesisService/Synthesize")
+    stages = collector.children(call)
+    assert {(e.service, e.span.name) for e in stages} >= {
+        ("antiphon", "validate"),
+        ("antiphon-worker", "decode"),
+        ("antiphon-worker", "synth"),
+    }
+    for _, span in (call, *stages):
+        assert span.trace_id == caller.span.trace_id
+        assert caller.span.start_time_unix_nano < span.start_time_unix_nano
+        assert span.end_time_unix_nano < caller.span.end_time_unix_nano
+    totals = [ms for key, ms in call.attributes.items() if key.startswith("antiphon.stage.")]
+    assert sum(totals) == pytest.approx(profile.total_ms)
+
+    entry = logged(node, "traced")
+    assert entry["trace_id"] == caller.span.trace_id.hex()
+    assert (entry["x_request_id"], entry["model"], entry["outcome"]) == (
+        "from-the-proxy",
+        "m",
+        "OK",
+    )
+
+
+def test_the_callers_choice_not_to_sample_stands_and_a_bad_header_is_ignored(node, collector):
+    synthesize(node, "unsampled", {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-00"})
+    synthesize(node, "garbled", {"traceparent": "00-nonsense"})
+    assert not collector.call("garbled").span.parent_span_id
+    assert "ab" * 16 not in {exported.span.trace_id.hex() for exported in collector.spans}
+
+
+def test_a_long_call_has_a_bounded_trace(node, collector):
+    list(
+        node.client.stream_synthesize("Many more words. " * 30, SynthesisConfig(request_id="long"))
+    )
+    call = collector.call("long")
+    assert len(collector.children(call)) == 256
+    assert call.attributes["antiphon.stage_spans_left_out"] > 0
+
+
+def test_nothing_that_leaves_the_node_holds_the_users_words(node, collector):
+    node.client.synthesize("Xylophone.")
+    heard = node.client.recognize(speech(0), pcm_config(hotwords=["xylophone"]))
+    assert "xylophone" in heard.text
+    for field in ("model", "voice"):
+        config = SynthesisConfig(request_id=field, **{field: "xylophone"})
+        with pytest.raises(Exception, match="xylophone"):
+            node.client.synthesize("Hi.", config)
+    assert collector.call("voice").span.status.message == "UNKNOWN_VOICE"
+    assert "xylophone" not in (str(collector.spans) + scrape(node) + node.log).lower()
+
+
+def test_metrics_agree_with_the_profile(node):
+    def figures():
+        return [
+            metric(node, "antiphon_calls_total", model="ears", outcome="OK"),
+            metric(node, "antiphon_first_output_seconds_count", model="ears"),
+            metric(node, "antiphon_audio_seconds_total", model="ears"),
+            metric(node, "antiphon_stage_seconds_sum", model="ears"),
+            metric(node, "antiphon_real_time_factor_sum", model="ears"),
+        ]
+
+    before = figures()
+    profile = node.client.recognize(speech(0), pcm_config()).profile
+    assert [now - then for now, then in zip(figures(), before, strict=True)] == pytest.approx(
+        [1, 1, profile.audio_seconds, profile.total_ms / 1000, profile.real_time_factor]
+    )
+
+
+def test_a_live_stream_is_counted_and_its_first_output_leaves_out_the_clients_delay(node):
+    with node.client.stream_synthesize(config=SynthesisConfig(model="slow")) as stream:
+        next(stream)
+        time.sleep(0.5)
+        stream.send("Slow. Go")
+        until(SegmentEnd, stream)
+        # Each step takes 150 ms and makes 100 ms of audio.
+        assert metric(node, "antiphon_audio_seconds_total", model="slow") == pytest.approx(0.4)
+        assert metric(node, "antiphon_playback_gaps_total", model="slow") >= 1
+        assert metric(node, "antiphon_playback_gap_seconds_total", model="slow") > 0
+        stream.end()
+        *_, profile = stream
+    assert metric(node, "antiphon_audio_seconds_total", model="slow") == pytest.approx(0.6)
+    first_output_s = metric(node, "antiphon_first_output_seconds_sum", model="slow")
+    assert 0.15 <= first_output_s < profile.first_output_ms / 1000 - 0.1
+
+
+def test_load_and_refusals_are_reported(node):
+    config = SynthesisConfig(model="slow")
+    with at_work(node.client, config):
+        with failing("RESOURCE_EXHAUSTED", "OVERLOADED"):
+            next(node.client.stream_synthesize("Hi.", config))
+        for name in ("load_ratio", "active_slots", "capacity_slots", "open_calls"):
+            assert metric(node, f"antiphon_{name}", model="slow") == 1
+        with node.client.stream_synthesize("Hi.", SynthesisConfig(model="slow", priority=2)):
+            eventually(lambda: metric(node, "antiphon_queued_calls", model="slow") == 1)
+            assert metric(node, "antiphon_load_ratio", model="slow") == 2
+    assert metric(node, "antiphon_refusals_total", model="slow", reason="OVERLOADED") == 1
+    eventually(lambda: metric(node, "antiphon_load_ratio", model="slow") == 0)
+
+
+def test_restarts_and_the_ledger_are_reported(node):
+    os.kill(node.worker("m").pid, signal.SIGKILL)
+    ready_again(node, "m", 1)
+    assert metric(node, "antiphon_worker_restarts_total", model="m", replica="0") == 1
+    assert metric(node, "antiphon_worker_ready") == 3
+    entry = node.client.get_status().ledger[0]
+    for figure in ("reserved_bytes", "capacity_bytes"):
+        reported = metric(node, f"antiphon_ledger_{figure}", resource=entry.resource)
+        assert reported == getattr(entry, figure)
+
+
+def test_the_manual_lists_exactly_the_metrics_that_are_served(node):
+    manual = (Path(__file__).parents[3] / "docs" / "observability.md").read_text()
+    served = set(re.findall(r"^# TYPE (antiphon_\w+)", scrape(node), re.MULTILINE))
+    assert served == set(re.findall(r"^\| `(antiphon_\w+)`", manual, re.MULTILINE))
+
+
+def test_the_standard_variables_turn_traces_on_and_the_last_are_exported(tmp_path, collector):
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.endpoint, "OTEL_SERVICE_NAME": "voice"}
+    env["OTEL_BSP_SCHEDULE_DELAY"] = "3600000"
+    with scripted_server(tmp_path, model("m"), env=env) as server:
+        server.client.synthesize("Hi.", SynthesisConfig(request_id="last"))
+    stages = collector.children(collector.call("last"))
+    assert {exported.service for exported in stages} == {"voice", "voice-worker"}
+
+
+def test_a_refusal_to_start_is_json_too(tmp_path):
+    result = antiphon("serve", "--log-format", "json", "--config", tmp_path / "absent.toml")
+    entry = json.loads(result.stderr)
+    assert entry["level"] == "error" and "absent.toml" in entry["message"]

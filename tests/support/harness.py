@@ -1,0 +1,112 @@
+"""Real servers for tests and benchmarks, and ways to wait on them."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from antiphon_client import Client
+from antiphon_client.local import LocalServer
+from antiphon_server import config
+from antiphon_server.supervision import environments, launches, lockfile
+from antiphon_server.supervision.recipes import recipes
+from antiphon_workers.runtime.engine import EngineContext
+
+PLUGINS = Path(__file__).parents[1] / "plugins"
+WITH_PLUGINS = {"PYTHONPATH": str(PLUGINS)}
+sys.path.append(str(PLUGINS))
+
+
+class Server(LocalServer):
+    """A server whose log can be read back, with a client for it."""
+
+    def __init__(self, config_path, folder, env=None, credentials=None):
+        self.client = None
+        self.log_path = folder / "server.log"
+        self._log_file = self.log_path.open("w")
+        super().__init__(
+            config_path,
+            env=WITH_PLUGINS | (env or {}),
+            stderr=self._log_file,
+            credentials=credentials,
+        )
+
+    def __enter__(self):
+        super().__enter__()
+        self.client = Client(self.address, self.credentials)
+        return self
+
+    def __exit__(self, *error):
+        if self.client:
+            self.client.close()
+        super().__exit__(*error)
+        self._log_file.close()
+        if not error or error[0]:  # it failed to start, or the block raised
+            print(self.log, file=sys.stderr)
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def worker(self, model=None, replica=0):
+        workers = self.client.get_status().workers
+        return next(w for w in workers if model in (None, w.model) and w.replica == replica)
+
+
+def antiphon(*arguments, env=None, **options):
+    """Run the command line."""
+    return subprocess.run(
+        [Path(sys.executable).with_name("antiphon"), *map(str, arguments)],
+        env=os.environ | WITH_PLUGINS | (env or {}),
+        capture_output=True,
+        text=True,
+        **options,
+    )
+
+
+@contextmanager
+def serve(toml_text, folder, *, lock=True, ready=True, env=None, credentials=None):
+    """Run a server from a configuration, or with none from the defaults."""
+    path = None
+    if toml_text is not None:
+        path = folder / "antiphon.toml"
+        path.write_text(toml_text)
+        if lock and any(key in toml_text for key in ("source", "python", "voices")):
+            locked = antiphon("lock", "--config", path, env=env)
+            assert locked.returncode == 0, locked.stderr
+    with Server(path, folder, env, credentials) as server:
+        if ready:
+            server.wait_ready()
+        yield server
+
+
+def eventually(probe, timeout_s=60):
+    """Wait until `probe` returns something true, and return that."""
+    give_up_at = time.monotonic() + timeout_s
+    while not (result := probe()):
+        assert time.monotonic() < give_up_at, f"still {result!r} after {timeout_s} s"
+        time.sleep(0.05)
+    return result
+
+
+_scratch = tempfile.TemporaryDirectory(prefix="antiphon-tests-")
+
+
+def model_context(engine, *, source=None, threads=2, **options):
+    """What an engine is built from in this process, on one of its built-in models."""
+    model = config.ModelConfig(engine=engine, source=source, options=options)
+    (recipe,) = recipes(config.Config(models={engine: model}), None)
+    launch = launches.prepare(recipe, lockfile.Lock())
+    launch.verify()
+    folder = Path(tempfile.mkdtemp(dir=_scratch.name))
+    launch.furnish(folder)
+    return EngineContext(
+        folder=folder / "model",
+        digests=launch.digests,
+        options=recipe.options,
+        threads=threads,
+        cache_folder=environments.cache_folder() / "derived",
+    )

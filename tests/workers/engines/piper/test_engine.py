@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+
+from antiphon_workers.engines.piper import engine as engine_module
+from antiphon_workers.engines.piper import phonemes
+from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.runtime.synthesis import SegmentRequest
+from antiphon_workers.runtime.trace import Trace
+from tests.workers.engines.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak
+
+SHORT = "Hello there."
+
+
+def test_the_seed_and_the_segment_decide_the_noise(engine):
+    audio = speak(engine, SHORT, seed=7, segment=2).audio
+    assert np.array_equal(speak(engine, SHORT, seed=7, segment=2).audio, audio)
+    assert not np.array_equal(speak(engine, SHORT, seed=8, segment=2).audio, audio)
+    assert not np.array_equal(speak(engine, SHORT, seed=7, segment=3).audio, audio)
+
+
+def test_audio_is_the_same_whatever_else_runs_and_wherever_steps_end(engine, monkeypatch):
+    requests = [
+        {"text": "Hello there, how are you?", "seed": 1},
+        {"text": "Yes.", "voice": HIGH},
+        {"text": "It costs $5.", "speed": 1.5},
+    ]
+    alone = [speak(engine, **request).audio for request in requests]
+    monkeypatch.setattr(engine_module, "_STEP_S", 0)
+    states = {i: engine.start(SegmentRequest(**r), Trace()) for i, r in enumerate(requests)}
+    chunks = [[] for _ in requests]
+    while states:
+        for i, speech in zip(list(states), engine.step(list(states.values())), strict=True):
+            if speech.audio is not None:
+                chunks[i].append(speech.audio)
+            if speech.finish:
+                del states[i]
+    for together, expected in zip(chunks, alone, strict=True):
+        assert np.array_equal(np.concatenate(together), expected)
+
+
+def test_without_noise_the_seed_does_not_matter(engine):
+    def audio(seed, **options):
+        return speak(engine, SHORT, seed=seed, options=options).audio
+
+    flat = {"noise_scale": "0", "noise_w_scale": "0"}
+    assert np.array_equal(audio(1, **flat), audio(2, **flat))
+    first, second = audio(1, noise_w_scale="0"), audio(2, noise_w_scale="0")
+    assert len(first) == len(second)
+    assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("speed", [0.5, 1.25, 2.0])
+def test_speed_scales_the_length(engine, speed):
+    usual = len(speak(engine, SHORT).audio)
+    assert len(speak(engine, SHORT, speed=speed).audio) == pytest.approx(usual / speed, rel=0.02)
+
+
+def test_windows_start_short_and_grow_no_faster_than_they_buy_time(engine):
+    seconds = [len(chunk) / RATE_HZ for chunk in speak(engine, SENTENCE).chunks]
+    assert 0.4 < seconds[0] < 0.5
+    assert seconds[1] == 2 * seconds[0]
+    assert max(seconds) < 2.1
+
+
+def test_sentences_join_with_a_pause_and_no_click(engine):
+    audio = speak(engine, SHORT).audio
+    assert audio[0] == 0
+    assert not audio[-RATE_HZ // 5 - 1 :].any()
+    sound = np.trim_zeros(audio)
+    assert max(np.abs(sound[:5]).max(), np.abs(sound[-5:]).max()) < 0.002
+
+
+def test_text_flushed_in_mid_sentence_gets_no_pause(engine):
+    assert speak(engine, "Hello there and").audio[-10:].any()
+
+
+def test_the_level_is_sensible_and_not_scaled_to_each_peak(engine):
+    takes = [speak(engine, text).audio for text in (SENTENCE, SHORT, "Shush.")]
+    assert -26 < 20 * np.log10(takes[0].std()) < -14
+    assert np.ptp([np.abs(take).max() for take in takes]) > 0.05
+
+
+def test_high_gain_is_limited_rather_than_clipped(engine):
+    usual, loud = (speak(engine, SHORT, options={"gain_db": db}).audio for db in ("0", "15"))
+    assert np.abs(usual).max() * 10 ** (15 / 20) > 1
+    assert 0.9 < np.abs(loud).max() <= 1
+    quiet = np.abs(usual) < 0.1
+    assert np.allclose(loud[quiet][500:5000], usual[quiet][500:5000] * 10 ** (15 / 20), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text", ["", " \n", "...", "😀👍🏽", "<break/>", "---\n", "你好。", "\0\1"]
+)
+def test_nothing_speakable_gives_no_audio(engine, text):
+    assert speak(engine, text).chunks == []
+
+
+def test_double_brackets_are_text_and_not_phonemes(engine):
+    bracketed, plain = (speak(engine, text).audio for text in ("Say [[cat]] now", "Say cat now"))
+    assert np.array_equal(bracketed, plain)
+
+
+def test_every_sentence_of_a_segment_is_spoken(engine):
+    one, three = speak(engine, "Good day."), speak(engine, "Good day. Good day. Good day.")
+    assert np.array_equal(three.audio[: len(one.audio)], one.audio)
+    assert len(three.audio) == pytest.approx(3 * len(one.audio), rel=0.2)
+
+
+def test_the_profile_gets_stages_timers_counters_and_the_words_read(engine):
+    spoken = speak(engine, "It is $2.")
+    assert spoken.normalized_text == "It is two dollars."
+    assert [span.stage for span in spoken.trace.spans][:2] == ["prefill", "synth"]
+    timers = {timer.name for timer in spoken.trace.timers}
+    assert timers == {"normalize", "phonemize", "front", "flow", "vocoder"}
+    assert spoken.trace.counts["windows"] == len(spoken.chunks)
+    assert spoken.trace.counts["phonemes"] > 10
+
+
+@pytest.fixture(scope="module")
+def phonemizer(context):
+    return Voice(MEDIUM, context).phonemizer
+
+
+def test_one_text_leaves_nothing_behind_for_the_next(phonemizer):
+    expected = phonemizer.phrases(SHORT, Trace())
+    phonemizer.phrases("sixth..", Trace())
+    assert phonemizer.phrases(SHORT, Trace()) == expected
+
+
+@pytest.mark.parametrize("unit", ["and then some more words, ", "unbroken words "])
+def test_a_very_long_sentence_is_spoken_whole_in_bounded_phrases(phonemizer, unit):
+    trace = Trace()
+    phrases = phonemizer.phrases(unit * 40, trace)
+    lengths = [(len(phrase.ids) - 3) // 2 for phrase in phrases]  # less padding and the ends
+    assert len(phrases) > 1
+    assert max(lengths) <= phonemes._MOST_PHONEMES
+    assert 0 <= trace.take().counts["phonemes"] - sum(lengths) < len(phrases)  # a space at each cut
+    assert all(phrase.pause_s > 0 for phrase in phrases[:-1]) == ("," in unit)

@@ -1,0 +1,88 @@
+import queue
+
+import numpy as np
+import pytest
+
+from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.scanner import ROUND_WINDOWS, scan_round
+from antiphon_workers.recognition.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
+from antiphon_workers.runtime.engine import EngineDeadError, SetupError
+from antiphon_workers.runtime.recognition import Hypothesis
+from tests.workers.recognition.calls import listen, opening, silence
+from tests.workers.recognition.tones import ToneEngine, Worker, judge, make_task, speech
+
+CLIP = spoken_clip()[: 70 * WINDOW]
+
+
+class Parrot(ToneEngine):
+    text = "hello"
+
+    def answer(self, query):
+        return Hypothesis(self.text, "en")
+
+
+def test_it_agrees_with_the_published_model():
+    from faster_whisper.vad import get_vad_model
+
+    audio = np.concatenate([CLIP, np.zeros(20 * WINDOW, np.float32)])
+    [ours] = VoiceActivity().judge([(audio, b"")])
+    theirs = get_vad_model()(np.pad(audio, (PRIMING_WINDOWS * WINDOW, 0)))[PRIMING_WINDOWS:]
+    assert ours.probabilities == pytest.approx(theirs, abs=1e-3)
+    assert max(ours.probabilities) > 0.9 and ours.probabilities[-1] < 0.1
+
+
+def test_neither_batch_mates_nor_message_sizes_change_a_verdict():
+    detector = VoiceActivity()
+    [whole] = detector.judge([(CLIP, b"")])
+    _, first = detector.judge([(CLIP[::-1], b""), (CLIP[: 9 * WINDOW], b"")])
+    rest, _ = detector.judge([(CLIP[9 * WINDOW :], first.memory), (CLIP[:WINDOW], b"")])
+    assert first.probabilities + rest.probabilities == pytest.approx(whole.probabilities, abs=1e-5)
+
+
+def test_a_changed_model_file_is_refused_before_it_is_parsed(tmp_path):
+    path = tmp_path / "silero.onnx"
+    path.write_bytes(b"something else")
+    with pytest.raises(SetupError, match=f"silero.onnx has SHA-256 .*, not {SHA256}"):
+        VoiceActivity(path)
+
+
+def test_a_minute_sent_at_once_does_not_hold_up_a_live_stream():
+    worker, sizes = Worker(), []
+
+    def counting(channels):
+        sizes.append([len(audio) // WINDOW for audio, _ in channels])
+        return judge(channels)
+
+    bulk, live = worker.call(), worker.call()
+    bulk.job.receive(listen(silence(60)))
+    live.job.receive(listen(speech(1)))
+    assert scan_round(counting, [bulk.job, live.job]) == [bulk.job]
+    assert sizes == [[ROUND_WINDOWS, 9]]
+    assert live.results("speech_started")
+
+
+def test_speech_is_announced_and_the_loop_woken_while_the_loop_does_nothing():
+    events, wakes = queue.Queue(), queue.Queue()
+    job = make_task(Parrot()).open(1, opening(), events.put, lambda: wakes.put(None))
+    job.receive(listen(np.concatenate([CLIP, silence(1)])))
+    event = events.get(timeout=60)
+    assert event.heard.results[0].HasField("speech_started")
+    assert [span.stage for span in event.trace.spans] == ["prepare"]
+    wakes.get(timeout=60)
+    assert job.claim() is not None
+
+
+def test_warm_up_measures_capacity_only_when_asked_and_frees_its_utterances():
+    engine = Parrot(max_batch=4)
+    task = make_task(engine)
+    assert task.warm_up(measure_capacity=False).capacity == 0
+    assert task.warm_up(measure_capacity=True).capacity >= 1
+    assert not engine.live
+
+
+def test_warm_up_fails_if_the_model_hears_no_words():
+    engine = Parrot()
+    engine.text = "..."
+    with pytest.raises(EngineDeadError, match="heard no words"):
+        make_task(engine).warm_up(measure_capacity=False)
