@@ -22,8 +22,6 @@ from antiphon_workers.engines.piper.attention import narrow_relative_attention
 from antiphon_workers.engines.piper.graph import Graph, attribute
 from antiphon_workers.engines.piper.kernels import with_planar_convolutions
 
-RECIPE = "piper-split-3"
-
 # A part ends at the first chance after it has come to need this much context, which gives one for
 # each coupling layer of the flow. The vocoder is also cut before each upsampling.
 _PART_CONTEXT_FRAMES = 3

@@ -63,7 +63,7 @@ class Voice:
         try:
             folder = cache.derived(
                 context,
-                split.RECIPE,
+                "piper-split",
                 [graph],
                 lambda folder: split.write_parts(context.folder / graph, folder),
             )

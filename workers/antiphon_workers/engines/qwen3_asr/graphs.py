@@ -15,8 +15,6 @@ from antiphon_workers.models.qwen3_asr.checkpoint import Checkpoint
 from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.engine import SetupError
 
-RECIPE = "qwen3-asr-1"
-
 EMBEDDINGS = "thinker.model.embed_tokens.weight"
 _HEAD = "thinker.lm_head.weight"
 _TOWER = "thinker.audio_tower"

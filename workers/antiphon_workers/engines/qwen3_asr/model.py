@@ -48,7 +48,7 @@ class Model:
         self._tensors = Tensors(*(context.folder / name for name in shards))
         folder = derived(
             context,
-            f"{graphs.RECIPE}-{precision}",
+            f"qwen3-asr-{precision}",
             ["config.json", *shards],
             lambda into: graphs.write_graphs(into, checkpoint, self._tensors, precision),
         )

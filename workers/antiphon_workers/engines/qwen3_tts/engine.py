@@ -224,6 +224,6 @@ def _graphs(
     sources = ["config.json", "model.safetensors"]
     codec_sources = [f"speech_tokenizer/{name}" for name in sources]
     return (
-        derived(context, f"qwen3-tts-talker-{precision}-1", sources, build_talker),
-        derived(context, "qwen3-tts-vocoder-1", codec_sources, build_vocoder) / "vocoder.onnx",
+        derived(context, f"qwen3-tts-talker-{precision}", sources, build_talker),
+        derived(context, "qwen3-tts-vocoder", codec_sources, build_vocoder) / "vocoder.onnx",
     )

@@ -75,7 +75,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         try:
             settings = read_settings(context.folder)
             folder = derived(
-                context, graphs.RECIPE, context.digests, lambda into: _convert(context, into)
+                context, "whisper", context.digests, lambda into: _convert(context, into)
             )
             self._model = Model(folder, context.threads)
             self._vocabulary = Vocabulary(

@@ -15,8 +15,6 @@ from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights
 from antiphon_workers.models import Floats
 from antiphon_workers.models.spectrum import mel_filters
 
-RECIPE = "whisper-2"
-
 
 def write_graphs(weights: Weights, alignment_heads: Sequence[Sequence[int]], folder: Path) -> None:
     def write(name: str, content: bytes) -> None:
