@@ -90,6 +90,8 @@ def say(
     source = _source(text, file)
     with connect(server, credentials) as client:
         speech = speak(client, source, config, output)
+    for notice in speech.profile.notices:
+        complain("warning", notice)
     if not speech.samples:
         complain("warning", "nothing in the text could be spoken")
     elif not piped:

@@ -131,6 +131,8 @@ def transcribe(
         elif not incremental:
             for final in reply.transcripts:
                 write_line(final)
+    for notice in reply.profile.notices:
+        complain("warning", notice)
     if reply.profile.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
         reason = FinishReason.Name(reply.profile.finish_reason).removeprefix("FINISH_REASON_")
         complain("warning", f"an utterance ended with {reason}, so some words may be missing")

@@ -50,6 +50,7 @@ class Profile(google.protobuf.message.Message):
     TIMERS_FIELD_NUMBER: builtins.int
     COUNTERS_FIELD_NUMBER: builtins.int
     SEGMENTS_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     request_id: builtins.str
     """The name that GetRequest knows the call by."""
     model: builtins.str
@@ -90,6 +91,12 @@ class Profile(google.protobuf.message.Message):
     def segments(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SegmentTrace]:
         """The last 256 segments or utterances."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the caller should know about a call that succeeded, such as that a file has another audio
+        track. These are sentences for people; their wording may change. Only the first 32 are kept.
+        """
+
     def __init__(
         self,
         *,
@@ -106,9 +113,10 @@ class Profile(google.protobuf.message.Message):
         timers: collections.abc.Iterable[global___Timing] | None = ...,
         counters: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
         segments: collections.abc.Iterable[global___SegmentTrace] | None = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_first_output_ms", b"_first_output_ms", "_real_time_factor", b"_real_time_factor", "_seed", b"_seed", "first_output_ms", b"first_output_ms", "real_time_factor", b"real_time_factor", "seed", b"seed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_first_output_ms", b"_first_output_ms", "_real_time_factor", b"_real_time_factor", "_seed", b"_seed", "audio_seconds", b"audio_seconds", "counters", b"counters", "finish_reason", b"finish_reason", "first_output_ms", b"first_output_ms", "model", b"model", "pcm_sha256", b"pcm_sha256", "real_time_factor", b"real_time_factor", "request_id", b"request_id", "seed", b"seed", "segments", b"segments", "stages", b"stages", "timers", b"timers", "total_ms", b"total_ms"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_first_output_ms", b"_first_output_ms", "_real_time_factor", b"_real_time_factor", "_seed", b"_seed", "audio_seconds", b"audio_seconds", "counters", b"counters", "finish_reason", b"finish_reason", "first_output_ms", b"first_output_ms", "model", b"model", "notices", b"notices", "pcm_sha256", b"pcm_sha256", "real_time_factor", b"real_time_factor", "request_id", b"request_id", "seed", b"seed", "segments", b"segments", "stages", b"stages", "timers", b"timers", "total_ms", b"total_ms"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_first_output_ms", b"_first_output_ms"]) -> typing.Literal["first_output_ms"] | None: ...
     @typing.overload

@@ -14,6 +14,7 @@ from antiphon_server.errors import Reason
 from antiphon_server.records.stages import Span, Stage, StagePartition, add_timing
 
 _SEGMENTS_KEPT = 256
+_NOTICES_KEPT = 32
 
 _STATE_OF_STAGE = {
     Stage.ADMISSION_WAIT: ops.REQUEST_STATE_QUEUED,
@@ -60,6 +61,7 @@ class Record:
         self.watchers: list[Watcher] = []
         self._finish_reason = common.FINISH_REASON_COMPLETE
         self._stages = StagePartition(self.started_at)
+        self._notices: list[str] = []
         self._timers: dict[str, Timing] = {}
         self._segments: deque[SegmentTrace] = deque(maxlen=_SEGMENTS_KEPT)
 
@@ -110,6 +112,13 @@ class Record:
         self.counters.update(dict(trace.counts))
         for name, value in trace.peaks.items():
             self.counters[name] = max(self.counters[name], value)
+        for sentence in trace.notices:
+            self.notice(sentence)
+
+    def notice(self, sentence: str) -> None:
+        """Tell the caller something about its result. It must not quote the text or the speech."""
+        if sentence not in self._notices and len(self._notices) < _NOTICES_KEPT:
+            self._notices.append(sentence)
 
     def output(self) -> None:
         """Note that audio or a transcript is being sent."""
@@ -166,6 +175,7 @@ class Record:
             timers=self._timers.values(),
             counters=self.counters,
             segments=self._segments,
+            notices=self._notices,
         )
         if self.audio_seconds:
             theirs = (Stage.INPUT_WAIT, Stage.CLIENT_WAIT)

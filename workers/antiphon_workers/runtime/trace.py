@@ -63,6 +63,11 @@ class Trace:
         with self._lock:
             self._message.peaks[name] = max(self._message.peaks[name], value)
 
+    def notice(self, sentence: str) -> None:
+        """Tell the caller something about its result. It must not quote the text or the speech."""
+        with self._lock:
+            self._message.notices.append(sentence)
+
     def take(self) -> worker_pb2.Trace:
         """Hand over what was recorded since the last call."""
         with self._lock:

@@ -809,6 +809,7 @@ class Trace(google.protobuf.message.Message):
     TIMERS_FIELD_NUMBER: builtins.int
     COUNTS_FIELD_NUMBER: builtins.int
     PEAKS_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     @property
     def spans(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Span]: ...
     @property
@@ -821,6 +822,10 @@ class Trace(google.protobuf.message.Message):
     def peaks(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
         """The call's counters are raised to these."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Added to the profile's notices."""
+
     def __init__(
         self,
         *,
@@ -828,8 +833,9 @@ class Trace(google.protobuf.message.Message):
         timers: collections.abc.Iterable[antiphon.v1.profile_pb2.Timing] | None = ...,
         counts: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
         peaks: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["counts", b"counts", "peaks", b"peaks", "spans", b"spans", "timers", b"timers"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["counts", b"counts", "notices", b"notices", "peaks", b"peaks", "spans", b"spans", "timers", b"timers"]) -> None: ...
 
 global___Trace = Trace
 
