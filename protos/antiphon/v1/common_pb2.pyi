@@ -25,7 +25,7 @@ class _AudioEncodingEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._
     DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
     AUDIO_ENCODING_UNSPECIFIED: _AudioEncoding.ValueType  # 0
     """For output, PCM_S16LE. For input, the encoding is detected from the container: WAV, FLAC,
-    MP3, Ogg (Opus, Vorbis, FLAC), WebM, M4A or AIFF.
+    MP3, Ogg (Opus, Vorbis, FLAC), WebM, M4A, AIFF, AMR, ADTS AAC, WMA, CAF, AU, MPEG-TS or AC-3.
     """
     AUDIO_ENCODING_PCM_S16LE: _AudioEncoding.ValueType  # 1
     """Headerless signed 16-bit little-endian samples."""
@@ -49,7 +49,7 @@ class AudioEncoding(_AudioEncoding, metaclass=_AudioEncodingEnumTypeWrapper):
 
 AUDIO_ENCODING_UNSPECIFIED: AudioEncoding.ValueType  # 0
 """For output, PCM_S16LE. For input, the encoding is detected from the container: WAV, FLAC,
-MP3, Ogg (Opus, Vorbis, FLAC), WebM, M4A or AIFF.
+MP3, Ogg (Opus, Vorbis, FLAC), WebM, M4A, AIFF, AMR, ADTS AAC, WMA, CAF, AU, MPEG-TS or AC-3.
 """
 AUDIO_ENCODING_PCM_S16LE: AudioEncoding.ValueType  # 1
 """Headerless signed 16-bit little-endian samples."""

@@ -71,6 +71,7 @@ class RecognitionConfig(google.protobuf.message.Message):
     SEPARATE_CHANNELS_FIELD_NUMBER: builtins.int
     PRIORITY_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    AUDIO_TRACK_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A configured model's name; empty means the server's default for recognition."""
     language: builtins.str
@@ -88,6 +89,10 @@ class RecognitionConfig(google.protobuf.message.Message):
     request_id: builtins.str
     """Names the call for GetRequest and CancelRequest. It must differ from every live call's; empty
     lets the server choose.
+    """
+    audio_track: builtins.int
+    """Which of a container's audio tracks to read, counted from 0. Unset, it is the one flagged
+    default, else the first. A track that isn't there is an error.
     """
     @property
     def format(self) -> antiphon.v1.common_pb2.AudioFormat:
@@ -110,9 +115,13 @@ class RecognitionConfig(google.protobuf.message.Message):
         separate_channels: builtins.bool = ...,
         priority: antiphon.v1.common_pb2.Priority.ValueType = ...,
         request_id: builtins.str = ...,
+        audio_track: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "word_times", b"word_times"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "word_times", b"word_times"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_audio_track", b"_audio_track"]) -> typing.Literal["audio_track"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms"]) -> typing.Literal["endpoint_silence_ms"] | None: ...
 
 global___RecognitionConfig = RecognitionConfig
@@ -121,7 +130,7 @@ global___RecognitionConfig = RecognitionConfig
 class Transcript(google.protobuf.message.Message):
     """Transcript is the current text of one utterance. Every utterance that was announced or showed
     text gets exactly one final, possibly empty, which is never revised. Times are positions in the
-    audio sent on this call.
+    audio sent on this call, on its container's clock if it has one.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
