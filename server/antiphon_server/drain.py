@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from antiphon_server.calls.live import Call
+from antiphon_server.calls.live import Call, LiveCalls
 from antiphon_server.concurrency import Changes, abandonable
+from antiphon_server.config import DrainTimes
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 
@@ -33,26 +34,25 @@ class Drain:
         await abandonable(read_to_the_end)
         self._signalled(times=2)
 
-    async def run(self, node: Node) -> None:
+    async def run(self, node: Node, calls: LiveCalls) -> None:
         """Return once the server has been told to stop, and no call is left."""
         await self._changes.until(lambda: self._signals)
         node.stopping = True
         node.changes.notify()
         async with asyncio.TaskGroup() as group:
-            patience = group.create_task(_let_calls_finish(node))
+            patience = group.create_task(_let_calls_finish(node.config.drain, calls))
             patience.add_done_callback(lambda _: self._signalled())
             await self._changes.until(lambda: self._signals > 1)
             patience.cancel()
-        _interrupt(node, lambda _: True)
-        await node.calls.changes.until(lambda: not node.calls.live)
+        _interrupt(calls, lambda _: True)
+        await calls.changes.until(lambda: not calls.live)
 
     def _signalled(self, times: int = 1) -> None:
         self._signals += times
         self._changes.notify()
 
 
-async def _let_calls_finish(node: Node) -> None:
-    config, calls = node.config.drain, node.calls
+async def _let_calls_finish(config: DrainTimes, calls: LiveCalls) -> None:
     began_at = asyncio.get_running_loop().time()
     # A stream that has yet to name its model will be refused, so it is not waited for.
     accepted = {record for record in calls.live if record.model}
@@ -70,12 +70,12 @@ async def _let_calls_finish(node: Node) -> None:
                 await calls.changes.until(lambda: accepted.isdisjoint(calls.live))
 
     await finished_within(config.grace_s)
-    _interrupt(node, lambda call: call.record in accepted and not call.notice.flushes)
+    _interrupt(calls, lambda call: call.record in accepted and not call.notice.flushes)
     await finished_within(config.flush_s)
-    _interrupt(node, lambda call: call.record in accepted)
+    _interrupt(calls, lambda call: call.record in accepted)
     await asyncio.sleep(began_at + config.linger_s - asyncio.get_running_loop().time())
 
 
-def _interrupt(node: Node, chosen: Callable[[Call], bool]) -> None:
-    for call in filter(chosen, node.calls.live.values()):
+def _interrupt(calls: LiveCalls, chosen: Callable[[Call], bool]) -> None:
+    for call in filter(chosen, calls.live.values()):
         call.interrupt(CallError(Reason.DRAINING, "the server stopped; retry on another node"))

@@ -1,38 +1,52 @@
-"""Why a call fails: a gRPC code, an `ErrorInfo` reason, and a message with the remedy."""
+"""Why a call fails: a status code, an `ErrorInfo` reason, and a message with the remedy."""
 
-from enum import Enum
+from enum import Enum, IntEnum
 
-from grpc import StatusCode
+
+class Code(IntEnum):
+    """The numbers of `google.rpc.Code`. Each front end maps them to its own statuses."""
+
+    OK = 0
+    CANCELLED = 1
+    INVALID_ARGUMENT = 3
+    DEADLINE_EXCEEDED = 4
+    NOT_FOUND = 5
+    ALREADY_EXISTS = 6
+    PERMISSION_DENIED = 7
+    RESOURCE_EXHAUSTED = 8
+    INTERNAL = 13
+    UNAVAILABLE = 14
+    UNAUTHENTICATED = 16
 
 
 class Reason(Enum):
     """The `google.rpc.ErrorInfo` reasons, each with its code. Their names are public."""
 
-    INVALID_CONFIG = StatusCode.INVALID_ARGUMENT, "a field has a value that makes no sense"
-    INVALID_EVENT = StatusCode.INVALID_ARGUMENT, "a stream's events are out of order"
-    INVALID_AUDIO = StatusCode.INVALID_ARGUMENT, "the audio can't be decoded, or is cut off"
-    INVALID_INPUT = StatusCode.INVALID_ARGUMENT, "the engine can't use this text or reference"
-    UNSTREAMABLE_AUDIO = StatusCode.INVALID_ARGUMENT, "the container can't be read as a stream"
-    UNKNOWN_VOICE = StatusCode.INVALID_ARGUMENT, "the model has no such voice"
-    UNSUPPORTED_OPTION = StatusCode.INVALID_ARGUMENT, "the model lacks that option or language"
-    LIMIT_EXCEEDED = StatusCode.INVALID_ARGUMENT, "the input or the reply is past a limit"
-    UNKNOWN_MODEL = StatusCode.NOT_FOUND, "no such model is configured"
-    UNKNOWN_REQUEST = StatusCode.NOT_FOUND, "no live or recent call has that id"
-    REQUEST_ID_IN_USE = StatusCode.ALREADY_EXISTS, "a live call has that id"
-    UNAUTHENTICATED = StatusCode.UNAUTHENTICATED, "the token is missing or wrong"
-    ADMIN_REQUIRED = StatusCode.PERMISSION_DENIED, "the operation needs an admin token"
-    OVERLOADED = StatusCode.RESOURCE_EXHAUSTED, "the model is at capacity"
-    MODEL_NOT_READY = StatusCode.UNAVAILABLE, "the model is starting or has failed"
-    WORKER_LOST = StatusCode.UNAVAILABLE, "a worker died and the call could not be resumed"
-    DRAINING = StatusCode.UNAVAILABLE, "the server is shutting down"
-    TIMED_OUT = StatusCode.DEADLINE_EXCEEDED, "the call ran past its deadline or a server limit"
-    READER_STALLED = StatusCode.DEADLINE_EXCEEDED, "the client stopped reading"
-    CANCELLED = StatusCode.CANCELLED, "the caller or CancelRequest ended it"
-    POISON_REQUEST = StatusCode.INTERNAL, "the call kept killing workers"
-    ENGINE_ERROR = StatusCode.INTERNAL, "the engine failed on this call"
-    INTERNAL = StatusCode.INTERNAL, "a fault in the coordinator"
+    INVALID_CONFIG = Code.INVALID_ARGUMENT, "a field has a value that makes no sense"
+    INVALID_EVENT = Code.INVALID_ARGUMENT, "a stream's events are out of order"
+    INVALID_AUDIO = Code.INVALID_ARGUMENT, "the audio can't be decoded, or is cut off"
+    INVALID_INPUT = Code.INVALID_ARGUMENT, "the engine can't use this text or reference"
+    UNSTREAMABLE_AUDIO = Code.INVALID_ARGUMENT, "the container can't be read as a stream"
+    UNKNOWN_VOICE = Code.INVALID_ARGUMENT, "the model has no such voice"
+    UNSUPPORTED_OPTION = Code.INVALID_ARGUMENT, "the model lacks that option or language"
+    LIMIT_EXCEEDED = Code.INVALID_ARGUMENT, "the input or the reply is past a limit"
+    UNKNOWN_MODEL = Code.NOT_FOUND, "no such model is configured"
+    UNKNOWN_REQUEST = Code.NOT_FOUND, "no live or recent call has that id"
+    REQUEST_ID_IN_USE = Code.ALREADY_EXISTS, "a live call has that id"
+    UNAUTHENTICATED = Code.UNAUTHENTICATED, "the token is missing or wrong"
+    ADMIN_REQUIRED = Code.PERMISSION_DENIED, "the operation needs an admin token"
+    OVERLOADED = Code.RESOURCE_EXHAUSTED, "the model is at capacity"
+    MODEL_NOT_READY = Code.UNAVAILABLE, "the model is starting or has failed"
+    WORKER_LOST = Code.UNAVAILABLE, "a worker died and the call could not be resumed"
+    DRAINING = Code.UNAVAILABLE, "the server is shutting down"
+    TIMED_OUT = Code.DEADLINE_EXCEEDED, "the call ran past its deadline or a server limit"
+    READER_STALLED = Code.DEADLINE_EXCEEDED, "the client stopped reading"
+    CANCELLED = Code.CANCELLED, "the caller or CancelRequest ended it"
+    POISON_REQUEST = Code.INTERNAL, "the call kept killing workers"
+    ENGINE_ERROR = Code.INTERNAL, "the engine failed on this call"
+    INTERNAL = Code.INTERNAL, "a fault in the coordinator"
 
-    def __init__(self, code: StatusCode, meaning: str) -> None:
+    def __init__(self, code: Code, meaning: str) -> None:
         self.code = code
         self.meaning = meaning
 

@@ -1,14 +1,12 @@
-"""A node: its models, the memory that they share, and its calls."""
+"""A node: its models, and the memory that they share."""
 
 import asyncio
 from pathlib import Path
 
 from antiphon.v1 import operations_pb2 as ops
-from antiphon_server.calls.live import LiveCalls
 from antiphon_server.concurrency import Changes, abandonable, together
 from antiphon_server.config import Config, suggestion
 from antiphon_server.errors import CallError, Reason, StartError
-from antiphon_server.records.history import History
 from antiphon_server.scheduling.pool import Pool
 from antiphon_server.supervision import gpus, launches, linux, lockfile
 from antiphon_server.supervision.ledger import HOST_RAM, Ledger, gpu_resource
@@ -21,7 +19,6 @@ class Node:
         self.config = config
         self.stopping = False
         self.changes = Changes()
-        self.calls = LiveCalls(History(config.limits.history))
         self.pools = {r.name: Pool(r, self.changes.notify) for r in recipes(config, config_path)}
         self._lock = lockfile.read(config_path)
 

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
+from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.log import log_call
 from antiphon_server.concurrency import Changes
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.records.history import History
@@ -23,8 +25,10 @@ _DEADLINE_SLACK_S = 0.05
 
 
 class Call:
-    def __init__(self, record: Record, history: History, timeout_s: float | None) -> None:
+    def __init__(self, caller: Caller, record: Record, history: History) -> None:
+        self.caller = caller
         self.record = record
+        timeout_s = caller.timeout_s
         self.expires_at = None if timeout_s is None else record.started_at + timeout_s
         self.interruption: CallError | None = None
         self.limit = asyncio.timeout(None)
@@ -67,14 +71,14 @@ class LiveCalls:
         self.history = history
         self.live: dict[Record, Call] = {}
         self.changes = Changes()
-        self.observers: list[Callable[[Record], Watcher]] = []
+        self.observers: list[Callable[[Call], Watcher]] = []
 
     @asynccontextmanager
-    async def open(self, task: ops.Task.ValueType, timeout_s: float | None) -> AsyncIterator[Call]:
+    async def open(self, caller: Caller, task: ops.Task.ValueType) -> AsyncIterator[Call]:
         """Run a call. However the block ends, the record says how."""
         record = Record(task)
-        record.watchers += [watch(record) for watch in self.observers]
-        call = self.live[record] = Call(record, self.history, timeout_s)
+        call = self.live[record] = Call(caller, record, self.history)
+        record.watchers += [watch(call) for watch in self.observers]
         try:
             try:
                 async with call.limit:
@@ -97,10 +101,10 @@ class LiveCalls:
             del self.live[record]
             self.history.end(record)
             self.changes.notify()
-            if record.watchers:
-                profile = record.profile()
-                while record.watchers:  # the history keeps the record, and need not keep them
-                    record.watchers.pop().end(profile)
+            profile = record.profile()
+            while record.watchers:  # the history keeps the record, and need not keep them
+                record.watchers.pop().end(profile)
+            log_call(caller, record, profile)
 
 
 def _timed_out() -> CallError:

@@ -1,4 +1,4 @@
-"""OperationsService: what this node runs, and what its calls are doing."""
+"""What this node runs, and what its calls are doing."""
 
 import asyncio
 import os
@@ -7,93 +7,79 @@ from importlib import metadata
 import psutil
 
 from antiphon.v1 import operations_pb2 as pb
-from antiphon_server.calls import profile_batch
+from antiphon_server.calls.access import Access
+from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.live import LiveCalls
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.frontends.grpc.boundary import Context, profiled, rpc
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.security.tokens import Role, Tokens
+from antiphon_server.security.tokens import Role
 from antiphon_server.supervision import gpus
 from antiphon_server.supervision.process import WorkerProcess
 from antiphon_server.supervision.replica import Replica
 
 
-class OperationsService:
-    def __init__(self, node: Node, tokens: Tokens) -> None:
+class Operations:
+    def __init__(self, node: Node, calls: LiveCalls, access: Access) -> None:
         self._node = node
-        self._tokens = tokens
+        self._calls = calls
+        self._authorize = access.authorize
         self._version = metadata.version("antiphon")
 
-    async def ListModels(self, _: pb.ListModelsRequest, context: Context) -> pb.ListModelsResponse:
-        async with rpc(context):
-            return pb.ListModelsResponse(models=map(self._model, self._node.pools.values()))
+    def list_models(self, caller: Caller) -> pb.ListModelsResponse:
+        self._authorize(caller, Role.CALLER)
+        return pb.ListModelsResponse(models=map(self._model, self._node.pools.values()))
 
-    async def GetStatus(self, _: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
-        async with rpc(context):
-            ledger = self._node.ledger
-            status = pb.GetStatusResponse(pid=os.getpid(), version=self._version)
-            for resource, capacity in ledger.capacities.items():
-                reserved = ledger.reserved[resource]
-                status.ledger.add(
-                    resource=resource, capacity_bytes=capacity, reserved_bytes=reserved
+    async def get_status(self, caller: Caller) -> pb.GetStatusResponse:
+        role, ledger = self._authorize(caller, Role.CALLER), self._node.ledger
+        status = pb.GetStatusResponse(pid=os.getpid(), version=self._version)
+        for resource, capacity in ledger.capacities.items():
+            reserved = ledger.reserved[resource]
+            status.ledger.add(resource=resource, capacity_bytes=capacity, reserved_bytes=reserved)
+        processes = []
+        for pool in self._node.pools.values():
+            status.workers.extend(_worker(pool, replica) for replica in pool.replicas)
+            processes += [replica.process for replica in pool.replicas]
+        if role is not Role.ADMIN:
+            for worker in status.workers:  # an engine may print anybody's input as it dies
+                worker.ClearField("log_tail")
+        await asyncio.to_thread(_measure_memory, status, processes, self._node.has_gpus)
+        return status
+
+    def get_request(self, caller: Caller, request_id: str) -> pb.GetRequestResponse:
+        self._authorize(caller, Role.ADMIN)
+        record = self._calls.history.find(request_id)
+        return pb.GetRequestResponse(
+            request_id=record.request_id,
+            state=record.state,
+            transitions=record.transitions,
+            profile=record.profile(),
+            error_reason=record.error.name if record.error else "",
+        )
+
+    def list_requests(self, caller: Caller) -> pb.ListRequestsResponse:
+        self._authorize(caller, Role.ADMIN)
+        return pb.ListRequestsResponse(
+            requests=[
+                pb.RequestSummary(
+                    request_id=record.request_id,
+                    model=record.model,
+                    task=record.task,
+                    state=record.state,
+                    total_ms=record.offset_ms(),
                 )
-            processes = []
-            for pool in self._node.pools.values():
-                status.workers.extend(_worker(pool, replica) for replica in pool.replicas)
-                processes += [replica.process for replica in pool.replicas]
-            if self._tokens.role(context.invocation_metadata()) is not Role.ADMIN:
-                for worker in status.workers:  # an engine may print anybody's input as it dies
-                    worker.ClearField("log_tail")
-            await asyncio.to_thread(_measure_memory, status, processes, self._node.has_gpus)
-            return status
+                for record in self._calls.history.newest_first()
+            ]
+        )
 
-    async def GetRequest(
-        self, request: pb.GetRequestRequest, context: Context
-    ) -> pb.GetRequestResponse:
-        async with rpc(context):
-            record = self._node.calls.history.find(request.request_id)
-            return pb.GetRequestResponse(
-                request_id=record.request_id,
-                state=record.state,
-                transitions=record.transitions,
-                profile=record.profile(),
-                error_reason=record.error.name if record.error else "",
-            )
-
-    async def ListRequests(
-        self, _: pb.ListRequestsRequest, context: Context
-    ) -> pb.ListRequestsResponse:
-        async with rpc(context):
-            return pb.ListRequestsResponse(
-                requests=[
-                    pb.RequestSummary(
-                        request_id=record.request_id,
-                        model=record.model,
-                        task=record.task,
-                        state=record.state,
-                        total_ms=record.offset_ms(),
-                    )
-                    for record in self._node.calls.history.newest_first()
-                ]
-            )
-
-    async def CancelRequest(
-        self, request: pb.CancelRequestRequest, context: Context
-    ) -> pb.CancelRequestResponse:
-        async with rpc(context):
-            calls = self._node.calls
-            record = calls.history.find(request.request_id)
-            if call := calls.live.get(record):
-                call.interrupt(CallError(Reason.CANCELLED, "CancelRequest ended this call"))
-                await calls.changes.until(lambda: record not in calls.live)
-            return pb.CancelRequestResponse(state=record.state)
-
-    async def ProfileBatch(
-        self, request: pb.ProfileBatchRequest, context: Context
-    ) -> pb.ProfileBatchResponse:
-        async with profiled(context, self._node.calls, pb.TASK_SYNTHESIS) as call:
-            records = await profile_batch.run(self._node, call, request)
-        return profile_batch.response(call.record, records)
+    async def cancel_request(self, caller: Caller, request_id: str) -> pb.CancelRequestResponse:
+        self._authorize(caller, Role.ADMIN)
+        calls = self._calls
+        record = calls.history.find(request_id)
+        if call := calls.live.get(record):
+            call.interrupt(CallError(Reason.CANCELLED, "CancelRequest ended this call"))
+            await calls.changes.until(lambda: record not in calls.live)
+        return pb.CancelRequestResponse(state=record.state)
 
     def _model(self, pool: Pool) -> pb.Model:
         model = pb.Model(name=pool.name, engine=pool.recipe.engine.name, task=pool.task)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from antiphon.v1 import synthesis_pb2 as pb
-from antiphon.v1.common_pb2 import FINISH_REASON_CANCELLED
+from antiphon.v1.common_pb2 import FINISH_REASON_CANCELLED, FINISH_REASON_ERROR
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse, Spoken
@@ -221,3 +221,9 @@ class SynthesisCall:
             segment = max(self._segments_started - 1, 0)
             audio = pb.SynthesisAudio(data=data, sample_offset=offset, segment=segment)
             await self._send(Response(audio=audio))
+
+
+def raise_if_failed(end: pb.SegmentEnd) -> None:
+    """For a caller that gets only audio, and so can't be told which segment is missing."""
+    if end.finish_reason == FINISH_REASON_ERROR:
+        raise CallError(Reason.ENGINE_ERROR, f"segment {end.segment} failed: {end.detail}")

@@ -9,6 +9,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from antiphon.v1.profile_pb2 import Profile
+from antiphon_server.calls.live import Call, LiveCalls
 from antiphon_server.errors import Reason, StartError
 from antiphon_server.node import Node
 from antiphon_server.records.record import Record, Watcher
@@ -22,8 +23,9 @@ _SCRAPE_TIMEOUT_S = 10  # Prometheus's own default
 
 
 class Metrics(prometheus.registry.Collector):
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, calls: LiveCalls) -> None:
         self._node = node
+        self._calls = calls
         self._loop = asyncio.get_running_loop()
         self.meters: set[_Meter] = set()
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -72,8 +74,8 @@ class Metrics(prometheus.registry.Collector):
             ) from None
         log.info("metrics are at http://%s:%d/metrics", host, server.server_port)
 
-    def watch(self, record: Record) -> Watcher:
-        meter = _Meter(self, record)
+    def watch(self, call: Call) -> Watcher:
+        meter = _Meter(self, call.record)
         self.meters.add(meter)
         return meter
 
@@ -86,7 +88,7 @@ class Metrics(prometheus.registry.Collector):
         async def read() -> list[Metric]:
             for meter in self.meters:
                 meter.catch_up()
-            return list(_state(self._node))
+            return list(_state(self._node, self._calls))
 
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(_SCRAPE_TIMEOUT_S)
 
@@ -130,7 +132,7 @@ class _Meter(Watcher):
             metrics.real_time_factor.labels(model).observe(profile.real_time_factor)
 
 
-def _state(node: Node) -> Iterator[Metric]:
+def _state(node: Node, calls: LiveCalls) -> Iterator[Metric]:
     def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
         return GaugeMetricFamily(name, meaning, labels=labels)
 
@@ -149,7 +151,7 @@ def _state(node: Node) -> Iterator[Metric]:
         capacity.add_metric([name], slots)
         active.add_metric([name], at_work)
         queued.add_metric([name], waiting)
-        opened.add_metric([name], sum(record.model == name for record in node.calls.live))
+        opened.add_metric([name], sum(record.model == name for record in calls.live))
         if slots:
             load.add_metric([name], (at_work + waiting) / slots)
         for replica in pool.replicas:

@@ -3,16 +3,12 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 
-import grpc
-
+from antiphon_server.calls.api import Api
 from antiphon_server.concurrency import abandonable
 from antiphon_server.config import Tracing
-from antiphon_server.errors import Reason
-from antiphon_server.node import Node
 from antiphon_server.security.addresses import host_and_port
 
 log = logging.getLogger(__name__)
@@ -21,34 +17,25 @@ _LAST_EXPORT_S = 2.0
 """A collector that is down must not hold up the server's exit."""
 
 
-@dataclass
-class Telemetry:
-    """What the gRPC server must be built with."""
-
-    interceptors: list[grpc.aio.ServerInterceptor] = field(default_factory=list)
-    on_refusal: Callable[[Reason], None] = lambda _: None
-
-
 @asynccontextmanager
-async def observing(node: Node) -> AsyncIterator[Telemetry]:
-    config, telemetry = node.config, Telemetry()
+async def observing(api: Api) -> AsyncIterator[None]:
+    config = api.node.config
     if config.metrics.listen:
         from antiphon_server.observability.metrics import Metrics
 
-        metrics = Metrics(node)
+        metrics = Metrics(api.node, api.calls)
         metrics.serve(*host_and_port("metrics.listen", config.metrics.listen))
-        node.calls.observers.append(metrics.watch)
-        telemetry.on_refusal = metrics.refused
+        api.calls.observers.append(metrics.watch)
+        api.access.on_refusal = metrics.refused
     if not _has_collector(config.tracing):
-        yield telemetry
+        yield
         return
     from antiphon_server.observability.traces import Traces
 
     traces = Traces(config.tracing.endpoint)
-    node.calls.observers.append(traces.watch)
-    telemetry.interceptors.append(traces)
+    api.calls.observers.append(traces.watch)
     try:
-        yield telemetry
+        yield
     finally:
         with suppress(TimeoutError):
             await asyncio.wait_for(abandonable(traces.close), _LAST_EXPORT_S)

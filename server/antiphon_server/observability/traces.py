@@ -5,12 +5,8 @@ coordinator, which exports those in their name.
 """
 
 import time
-from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
 from importlib import metadata
-from typing import Any
 
-import grpc
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -19,6 +15,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from antiphon.v1.profile_pb2 import Profile
+from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.live import Call
 from antiphon_server.errors import Reason
 from antiphon_server.records.record import Record, Watcher
 from antiphon_server.records.stages import Span, Stage
@@ -29,12 +27,8 @@ _MOST_STAGE_SPANS = 256
 _SHORTEST_WAIT_S = 0.001
 _WAITS = {stage for stage in Stage if stage.endswith("_wait")}
 
-_arrival: ContextVar[grpc.HandlerCallDetails] = ContextVar("arrival")
 
-
-class Traces(grpc.aio.ServerInterceptor):
-    """It is an interceptor only because a handler is not told its method's name."""
-
+class Traces:
     def __init__(self, endpoint: str | None) -> None:
         """The SDK reads the rest, and a missing endpoint, from the `OTEL_*` variables."""
         ours = {"service.name": "antiphon", "service.version": metadata.version("antiphon")}
@@ -44,16 +38,8 @@ class Traces(grpc.aio.ServerInterceptor):
         self._coordinator = self._tracer(resource)
         self._worker = self._tracer(resource.merge(workers))
 
-    async def intercept_service(
-        self,
-        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
-        handler_call_details: grpc.HandlerCallDetails,
-    ) -> Any:
-        _arrival.set(handler_call_details)
-        return await continuation(handler_call_details)
-
-    def watch(self, record: Record) -> Watcher:
-        return _CallTrace(record, _arrival.get(), self._coordinator, self._worker)
+    def watch(self, call: Call) -> Watcher:
+        return _CallTrace(call.record, call.caller, self._coordinator, self._worker)
 
     def close(self) -> None:
         """Export what is left. This blocks."""
@@ -69,7 +55,7 @@ class _CallTrace(Watcher):
     def __init__(
         self,
         record: Record,
-        arrival: grpc.HandlerCallDetails,
+        caller: Caller,
         coordinator: trace.Tracer,
         worker: trace.Tracer,
     ) -> None:
@@ -77,14 +63,12 @@ class _CallTrace(Watcher):
         self._coordinator, self._worker = coordinator, worker
         self._epoch_ns = time.time_ns() - time.monotonic_ns()
         self._stage_spans = 0
-        name = arrival.method.lstrip("/")
-        service, _, method = name.partition("/")
-        headers = dict(iter(arrival.invocation_metadata))
+        service, _, method = caller.method.rpartition("/")
         self._span = coordinator.start_span(
-            name,
-            TraceContextTextMapPropagator().extract(headers),
+            caller.method,
+            TraceContextTextMapPropagator().extract(caller.headers),
             trace.SpanKind.SERVER,
-            {"rpc.system": "grpc", "rpc.service": service, "rpc.method": method},
+            {"rpc.system": caller.transport, "rpc.service": service, "rpc.method": method},
             start_time=self._ns(record.started_at),
         )
         self._parent = trace.set_span_in_context(self._span)
@@ -109,7 +93,7 @@ class _CallTrace(Watcher):
         record, span, error = self._record, self._span, self._record.error
         span.set_attributes(
             {
-                "rpc.grpc.status_code": error.code.value[0] if error else 0,
+                "rpc.grpc.status_code": error.code.value if error else 0,
                 "antiphon.request_id": record.request_id,
                 "antiphon.model": record.model,
                 "antiphon.outcome": record.outcome,

@@ -4,23 +4,11 @@ import hashlib
 import hmac
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import grpc
 
 from antiphon_server.config import Auth, read_text
 from antiphon_server.errors import CallError, Reason, StartError
-from antiphon_server.frontends.grpc.boundary import Context, rpc
-
-Metadata: TypeAlias = Iterable[Any] | None
-
-_OPEN_SERVICE = "/grpc.health.v1.Health/"
-_ADMIN_SERVICE = "/antiphon.v1.OperationsService/"
-# The exceptions are listed, so that a new operation is closed until somebody opens it.
-_OPERATIONS_FOR_CALLERS = {"ListModels", "GetStatus", "ProfileBatch"}
 
 
 class Role(IntEnum):
@@ -43,10 +31,10 @@ class Tokens:
     def required(self) -> bool:
         return bool(self._digests)
 
-    def role(self, metadata: Metadata) -> Role:
+    def role(self, header: str) -> Role:
+        """What the value of an `authorization` header allows."""
         if not self.required:
             return Role.ADMIN
-        header = next((value for key, value in metadata or () if key == "authorization"), "")
         scheme, _, token = header.partition(" ")
         # Digests are of one length, and all are compared, so the time taken tells nothing.
         given = _digest(token.strip() if scheme.lower() == "bearer" else "")
@@ -54,40 +42,8 @@ class Tokens:
         return max(matches, default=Role.STRANGER)
 
 
-class Gate(grpc.aio.ServerInterceptor):
-    """Checks the token when a call arrives. One that passes gets its own handler, unwrapped."""
-
-    def __init__(self, tokens: Tokens, on_refusal: Callable[[Reason], None]) -> None:
-        self._tokens = tokens
-        self._on_refusal = on_refusal
-
-    async def intercept_service(
-        self,
-        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
-        handler_call_details: grpc.HandlerCallDetails,
-    ) -> Any:
-        role = self._tokens.role(handler_call_details.invocation_metadata)
-        if role >= _needed_for(handler_call_details.method):
-            return await continuation(handler_call_details)
-        error = _refusal(role)
-        self._on_refusal(error.reason)
-
-        async def refuse(_requests: object, context: Context) -> None:
-            async with rpc(context):
-                raise error
-
-        # Every kind of call is a stream on the wire, and this kind's request is never read.
-        return grpc.stream_stream_rpc_method_handler(refuse)
-
-
-def _needed_for(method: str) -> Role:
-    if method.startswith(_OPEN_SERVICE):
-        return Role.STRANGER
-    operation = method.removeprefix(_ADMIN_SERVICE)
-    return Role.CALLER if operation in (method, *_OPERATIONS_FOR_CALLERS) else Role.ADMIN
-
-
-def _refusal(role: Role) -> CallError:
+def refusal(role: Role) -> CallError:
+    """For a caller whose role is too low."""
     if role is Role.STRANGER:
         return CallError(
             Reason.UNAUTHENTICATED,

@@ -14,9 +14,11 @@ from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon_client import AudioFormat, Finalize, SynthesisStarted
 from antiphon_server import config
 from antiphon_server.calls import packer, validation
-from antiphon_server.frontends.grpc import synthesis
+from antiphon_server.calls.api import Api
+from antiphon_server.calls.caller import Caller
 from antiphon_server.node import Node
 from antiphon_server.records.record import Record
+from antiphon_server.security.tokens import Tokens
 from tests.support.harness import eventually
 from tests.support.scripted import (
     at_work,
@@ -132,6 +134,7 @@ async def test_slow_validation(monkeypatch):
     node = Node(config.Config(models={"m": config.ModelConfig(engine="scripted")}), None)
     monkeypatch.setattr(node.pools["m"], "serving", lambda: None)
     monkeypatch.setattr(validation, "synthesis_config", slowly)
-    async with node.calls.open(TASK_SYNTHESIS, None) as call:
-        await synthesis.validate(node, call, SynthesisConfig())
+    api = Api(node, Tokens(config.Auth()))
+    async with api.open(Caller("test", "speak", {}), TASK_SYNTHESIS) as call:
+        await api.validate_synthesis(call, SynthesisConfig())
     check(call.record.profile(), "validate")

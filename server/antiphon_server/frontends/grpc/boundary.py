@@ -1,17 +1,21 @@
-"""The one place where an error becomes a gRPC status, and where a call's trailers are set."""
+"""Where an RPC meets the call layer: its messages are parsed, and its error becomes a status."""
 
-import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 from google.rpc import error_details_pb2, status_pb2
 
-from antiphon.v1.operations_pb2 import RequestState, Task
+from antiphon.v1.operations_pb2 import Task
 from antiphon.v1.profile_pb2 import Profile
-from antiphon_server.calls.live import Call, LiveCalls
+from antiphon_server.calls.api import Api
+from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
 
 log = logging.getLogger(__name__)
@@ -23,55 +27,126 @@ _LONGEST_MESSAGE = 600
 """A message is sent twice in the trailers, percent-encoded, and clients take 8 KiB of those."""
 
 
-@asynccontextmanager
-async def rpc(context: Context) -> AsyncIterator[Trailers]:
-    """Answer an RPC. The block may add trailing metadata to the list that it is given."""
-    trailers: Trailers = []
-    if caller_id := _caller_id(context):
-        trailers.append(("x-request-id", caller_id))
-    try:
-        yield trailers
-    except CallError as error:
-        await _abort(context, error, trailers)
-    except Exception:
-        log.exception("a call failed inside the coordinator")
-        fault = CallError(Reason.INTERNAL, "the server failed; its log has the traceback")
-        await _abort(context, fault, trailers)
-    context.set_trailing_metadata(tuple(trailers))
+class Rpc:
+    """One RPC, as a servicer's method sees it."""
 
+    def __init__(self, api: Api, method: MethodDescriptor, context: Context) -> None:
+        name = f"{method.containing_service.full_name}/{method.name}"
+        self.caller = caller_of(name, context.invocation_metadata(), context.time_remaining())
+        self.trailers = first_trailers(self.caller)
+        self._api = api
+        self._context = context
+        self._kind = GetMessageClass(method.input_type)
+        self._unparsed = b""
 
-@asynccontextmanager
-async def profiled(context: Context, calls: LiveCalls, task: Task.ValueType) -> AsyncIterator[Call]:
-    """Answer an RPC that runs on a worker."""
-    async with rpc(context) as trailers:
+    @asynccontextmanager
+    async def call(self, task: Task.ValueType) -> AsyncIterator[Call]:
+        """Run the block as a call, which has a record, a profile and a line in the log."""
+        call = None
         try:
-            async with calls.open(task, context.time_remaining()) as call:
+            async with self._api.open(self.caller, task) as call:
                 try:
                     yield call
                 except (grpc.aio.InternalError, grpc.aio.UsageError):
                     # A write that meets the client's cancellation fails before this task hears.
                     raise CallError(Reason.CANCELLED, "the client went away") from None
         finally:
-            profile = call.record.profile()
-            trailers.append(("server-timing", _server_timing(profile)))
-            _log(call, profile, _caller_id(context))
+            if call:
+                self.trailers.append(("server-timing", _server_timing(call.record.profile())))
+
+    async def receive(self) -> None:
+        """Wait for a unary RPC's request."""
+        if (data := await self._read()) is None:
+            raise CallError(Reason.INVALID_EVENT, "the call ended without its request")
+        self._unparsed = data
+
+    def request(self) -> Any:
+        """A unary RPC's request. It is given once, and not kept here."""
+        data, self._unparsed = self._unparsed, b""
+        return self._parse(data)
+
+    async def requests(self) -> AsyncIterator[Any]:
+        """A stream's requests."""
+        while (data := await self._read()) is not None:
+            self._unparsed, data = data, b""
+            yield self.request()
+
+    async def send(self, response: Message) -> None:
+        await self._context.write(response)
+
+    async def accept(self) -> None:
+        """Send the headers, which otherwise wait for the first response."""
+        await self._context.send_initial_metadata(())
+
+    async def _read(self) -> bytes | None:
+        data = await self._context.read()
+        return data if isinstance(data, bytes) else None
+
+    def _parse(self, data: bytes) -> Message:
+        try:
+            return self._kind.FromString(data)
+        except DecodeError:
+            raise CallError(
+                Reason.INVALID_EVENT,
+                f"the message is not a valid {self._kind.DESCRIPTOR.full_name}; check that every "
+                "string in it is UTF-8, and that the client was built from this server's protos",
+            ) from None
 
 
-async def first_event(events: AsyncIterator[Any], timeout_s: float) -> Any:
-    """A stream's config, which must come first and soon."""
-    try:
-        async with asyncio.timeout(timeout_s):
-            event = await anext(events, None)
-    except TimeoutError:
-        raise CallError(Reason.TIMED_OUT, f"no config arrived within {timeout_s:g} s") from None
-    if event is None or not event.HasField("config"):
-        raise CallError(Reason.INVALID_EVENT, "a stream's first event must be its config")
-    return event.config
+def add_service(server: grpc.aio.Server, api: Api, service: ServiceDescriptor, to: object) -> None:
+    """Serve each method with the one of that name on `to`, which takes an `Rpc`."""
+    handlers = {m.name: _handler(api, m, getattr(to, m.name)) for m in service.methods}
+    server.add_generic_rpc_handlers(
+        [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+    )
 
 
-def _caller_id(context: Context) -> str:
-    ids = (value for key, value in context.invocation_metadata() or () if key == "x-request-id")
-    return str(next(ids, ""))[:256]
+def _handler(
+    api: Api, method: MethodDescriptor, answer: Callable[[Rpc], Awaitable[Message | None]]
+) -> Any:
+    async def handle(_requests: object, context: Context) -> Message | None:
+        rpc = Rpc(api, method, context)
+        try:
+            if not method.client_streaming:
+                await rpc.receive()
+            reply = await answer(rpc)
+        except CallError as error:
+            await abort(context, error, rpc.trailers)
+        except Exception:
+            log.exception("a call failed inside the coordinator")
+            fault = CallError(Reason.INTERNAL, "the server failed; its log has the traceback")
+            await abort(context, fault, rpc.trailers)
+        context.set_trailing_metadata(tuple(rpc.trailers))
+        return reply
+
+    # Every request is read as a stream of bytes. gRPC's own unary handlers keep two more copies
+    # of it until the call ends, and answer one that can't be parsed with UNKNOWN.
+    serialize = GetMessageClass(method.output_type).SerializeToString
+    if method.server_streaming:
+        return grpc.stream_stream_rpc_method_handler(handle, response_serializer=serialize)
+    return grpc.stream_unary_rpc_method_handler(handle, response_serializer=serialize)
+
+
+def caller_of(method: str, metadata: Any, timeout_s: float | None = None) -> Caller:
+    """Of a header that is repeated, the first counts."""
+    headers = {key: value for key, value in reversed(metadata or ()) if isinstance(value, str)}
+    return Caller("grpc", method, headers, timeout_s)
+
+
+def first_trailers(caller: Caller) -> Trailers:
+    return [("x-request-id", caller.request_id)] if caller.request_id else []
+
+
+async def abort(context: Context, error: CallError, trailers: Trailers) -> NoReturn:
+    code, message = error.reason.code, str(error)[:_LONGEST_MESSAGE]
+    status = status_pb2.Status(code=code, message=message)
+    status.details.add().Pack(
+        error_details_pb2.ErrorInfo(reason=error.reason.name, domain="antiphon")
+    )
+    trailers.append(("grpc-status-details-bin", status.SerializeToString()))
+    if error.retry_after_s is not None:
+        trailers.append(("grpc-retry-pushback-ms", str(round(error.retry_after_s * 1000))))
+    await context.abort(grpc.StatusCode[code.name], message, tuple(trailers))
 
 
 def _server_timing(profile: Profile) -> str:
@@ -80,41 +155,3 @@ def _server_timing(profile: Profile) -> str:
         figures["first_output"] = profile.first_output_ms
     figures |= {stage.name: stage.total_ms for stage in profile.stages}
     return ", ".join(f"{name};dur={ms:.1f}" for name, ms in figures.items())
-
-
-def _log(call: Call, profile: Profile, caller_id: str) -> None:
-    record = call.record
-    log.info(
-        "call %r on %s %s%s after %.0f ms, with %.1f s of audio%s",
-        record.request_id,
-        record.model or "no model",
-        RequestState.Name(record.state).removeprefix("REQUEST_STATE_").lower(),
-        f" ({record.error.name})" if record.error else "",
-        profile.total_ms,
-        profile.audio_seconds,
-        f"; x-request-id {caller_id!r}" if caller_id else "",
-        extra={
-            "fields": {
-                "request_id": record.request_id,
-                "x_request_id": caller_id,
-                "trace_id": record.trace_id,
-                "model": record.model,
-                "outcome": record.outcome,
-                "total_ms": round(profile.total_ms, 1),
-                "first_output_ms": record.first_output_at and round(profile.first_output_ms, 1),
-                "audio_seconds": round(profile.audio_seconds, 3),
-            }
-        },
-    )
-
-
-async def _abort(context: Context, error: CallError, trailers: Trailers) -> None:
-    code, message = error.reason.code, str(error)[:_LONGEST_MESSAGE]
-    status = status_pb2.Status(code=code.value[0], message=message)
-    status.details.add().Pack(
-        error_details_pb2.ErrorInfo(reason=error.reason.name, domain="antiphon")
-    )
-    trailers.append(("grpc-status-details-bin", status.SerializeToString()))
-    if error.retry_after_s is not None:
-        trailers.append(("grpc-retry-pushback-ms", str(round(error.retry_after_s * 1000))))
-    await context.abort(code, message, tuple(trailers))

@@ -3,12 +3,12 @@
 The other modules here need the extra `riva`, so they are imported only when it is switched on.
 """
 
-from typing import Any
+from google.protobuf.descriptor import FileDescriptor
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Task
+from antiphon_server.calls.api import Api
 from antiphon_server.config import Config
 from antiphon_server.errors import StartError
-from antiphon_server.node import Node
 
 _TASKS_BY_SERVICE = {
     "nvidia.riva.asr.RivaSpeechRecognition": TASK_RECOGNITION,
@@ -21,13 +21,13 @@ def tasks_by_service(config: Config) -> dict[str, Task.ValueType]:
     return _TASKS_BY_SERVICE if config.riva.enabled else {}
 
 
-def services(node: Node) -> list[tuple[Any, object]]:
-    """The services that are switched on, each after the function that adds it to a server."""
-    if not node.config.riva.enabled:
+def services(api: Api) -> list[tuple[FileDescriptor, object]]:
+    """The servicers that are switched on, each after the file that declares its service."""
+    if not api.node.config.riva.enabled:
         return []
     try:
-        from riva.client.proto import riva_asr_pb2_grpc as asr
-        from riva.client.proto import riva_tts_pb2_grpc as tts
+        from riva.client.proto import riva_asr_pb2 as asr
+        from riva.client.proto import riva_tts_pb2 as tts
     except ImportError as error:
         raise StartError(
             f"riva.enabled needs the extra `riva` ({error}); "
@@ -37,7 +37,4 @@ def services(node: Node) -> list[tuple[Any, object]]:
     from antiphon_server.frontends.grpc.riva.recognition import RivaRecognition
     from antiphon_server.frontends.grpc.riva.synthesis import RivaSynthesis
 
-    return [
-        (asr.add_RivaSpeechRecognitionServicer_to_server, RivaRecognition(node)),
-        (tts.add_RivaSpeechSynthesisServicer_to_server, RivaSynthesis(node)),
-    ]
+    return [(asr.DESCRIPTOR, RivaRecognition(api)), (tts.DESCRIPTOR, RivaSynthesis(api))]

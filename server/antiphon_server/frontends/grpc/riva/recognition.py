@@ -1,4 +1,4 @@
-"""RivaSpeechRecognition, translated to and from RecognitionService."""
+"""RivaSpeechRecognition, translated to and from the call layer's recognition."""
 
 from collections.abc import AsyncIterator
 from statistics import fmean
@@ -7,32 +7,28 @@ from riva.client.proto import riva_asr_pb2 as asr
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
-from antiphon_server.frontends.grpc.boundary import Context, rpc
-from antiphon_server.frontends.grpc.recognition import RecognitionService
+from antiphon_server.calls.api import Api
+from antiphon_server.frontends.grpc.boundary import Rpc
 from antiphon_server.frontends.grpc.riva import names
 from antiphon_server.frontends.grpc.riva.finals import FinalJoiner, joined
-from antiphon_server.frontends.grpc.riva.wire import (
-    audio_format,
-    translating,
-    untranslatable_as_a_call,
-)
+from antiphon_server.frontends.grpc.riva.wire import audio_format
 from antiphon_server.node import Node
 
 
 class RivaRecognition:
-    def __init__(self, node: Node) -> None:
-        names.check_model_aliases(node)
-        self._node = node
-        self._service = RecognitionService(node)
+    def __init__(self, api: Api) -> None:
+        names.check_model_aliases(api.node)
+        self._api = api
 
-    async def Recognize(
-        self, request: asr.RecognizeRequest, context: Context
-    ) -> asr.RecognizeResponse:
-        async with untranslatable_as_a_call(context, self._node, TASK_RECOGNITION):
-            config = _config(self._node, request.config)
-        reply = await self._service.Recognize(
-            pb.RecognizeRequest(config=config, audio=request.audio), context
-        )
+    async def Recognize(self, rpc: Rpc) -> asr.RecognizeResponse:
+        async with rpc.call(TASK_RECOGNITION) as call:
+            request = rpc.request()
+            request_id, config = request.id.value, _config(self._api.node, request.config)
+            answer = self._api.recognize(
+                call, pb.RecognizeRequest(config=config, audio=request.audio)
+            )
+            del request  # so that the audio is held once
+            reply = await answer
         # One result a channel, and one for silence: many callers read only `results[0]`.
         finals = list(reply.transcripts) or [pb.Transcript()]
         results = [
@@ -43,47 +39,42 @@ class RivaRecognition:
             )
             for channel in sorted({final.channel for final in finals})
         ]
-        request_id = request.id.value or reply.profile.request_id
+        request_id = request_id or reply.profile.request_id
         return asr.RecognizeResponse(results=results, id={"value": request_id})
 
-    async def StreamingRecognize(
-        self, requests: AsyncIterator[asr.StreamingRecognizeRequest], context: Context
-    ) -> None:
-        stream = _Stream(self._node)
-        await self._service.StreamRecognize(
-            stream.events(requests), translating(context, stream.response)
-        )
+    async def StreamingRecognize(self, rpc: Rpc) -> None:
+        async with rpc.call(TASK_RECOGNITION) as call:
+            stream = _Stream(self._api.node, rpc)
+            await self._api.stream_recognize(call, stream.events(), stream.send)
 
     async def GetRivaSpeechRecognitionConfig(
-        self, request: asr.RivaSpeechRecognitionConfigRequest, context: Context
+        self, rpc: Rpc
     ) -> asr.RivaSpeechRecognitionConfigResponse:
-        async with rpc(context):
-            wanted = names.recognition_model(self._node, request.model_name)
-            reply = asr.RivaSpeechRecognitionConfigResponse()
-            for name, model in names.described(self._node, TASK_RECOGNITION, wanted).items():
-                # A Riva model does one or the other, and clients filter the list by it.
-                for kind in ("online", "offline"):
-                    parameters = {
-                        "type": kind,
-                        "language_code": ",".join(model.languages),
-                        "sample_rate": str(model.sample_rate_hz),
-                    }
-                    reply.model_config.add(model_name=name, parameters=parameters)
-            return reply
+        node, reply = self._api.node, asr.RivaSpeechRecognitionConfigResponse()
+        wanted = names.recognition_model(node, rpc.request().model_name)
+        for name, model in names.described(node, TASK_RECOGNITION, wanted).items():
+            # A Riva model does one or the other, and clients filter the list by it.
+            for kind in ("online", "offline"):
+                parameters = {
+                    "type": kind,
+                    "language_code": ",".join(model.languages),
+                    "sample_rate": str(model.sample_rate_hz),
+                }
+                reply.model_config.add(model_name=name, parameters=parameters)
+        return reply
 
 
 class _Stream:
     """Both directions of one StreamingRecognize call."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, rpc: Rpc) -> None:
         self._node = node
+        self._rpc = rpc
         self._id = ""
         self._joiner: FinalJoiner | None = None
 
-    async def events(
-        self, requests: AsyncIterator[asr.StreamingRecognizeRequest]
-    ) -> AsyncIterator[pb.StreamRecognizeRequest]:
-        async for request in requests:
+    async def events(self) -> AsyncIterator[pb.StreamRecognizeRequest]:
+        async for request in self._rpc.requests():
             if request.HasField("streaming_config"):
                 yield pb.StreamRecognizeRequest(config=self._begin(request))
             else:
@@ -92,14 +83,16 @@ class _Stream:
             if request.runtime_config.get("force_eou", "").lower() == "true":
                 yield pb.StreamRecognizeRequest(finalize=pb.Finalize())
 
-    def response(self, event: pb.StreamRecognizeResponse) -> asr.StreamingRecognizeResponse | None:
-        self._id = self._id or event.started.request_id
+    async def send(self, event: pb.StreamRecognizeResponse) -> None:
+        if event.HasField("started"):
+            self._id = self._id or event.started.request_id
+            await self._rpc.accept()
         if self._joiner:
             transcript = self._joiner.follow(event)
         else:
             transcript = event.transcript if event.HasField("transcript") else None
         if not (transcript or event.HasField("heartbeat")):
-            return None
+            return
         response = asr.StreamingRecognizeResponse(id={"value": self._id})
         if transcript:
             response.results.add(
@@ -108,7 +101,7 @@ class _Stream:
                 channel_tag=transcript.channel + 1,
                 audio_processed=transcript.end_ms / 1000,
             )
-        return response
+        await self._rpc.send(response)
 
     def _begin(self, request: asr.StreamingRecognizeRequest) -> pb.RecognitionConfig:
         config = _config(self._node, request.streaming_config.config)

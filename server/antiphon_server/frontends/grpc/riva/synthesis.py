@@ -1,4 +1,4 @@
-"""RivaSpeechSynthesis, translated to and from SynthesisService."""
+"""RivaSpeechSynthesis, translated to and from the call layer's synthesis."""
 
 import re
 from collections.abc import AsyncIterator
@@ -7,15 +7,12 @@ from riva.client.proto import riva_tts_pb2 as tts
 
 from antiphon.v1 import synthesis_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
+from antiphon_server.calls.api import Api
+from antiphon_server.calls.synthesis import raise_if_failed
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.frontends.grpc.boundary import Context, rpc
+from antiphon_server.frontends.grpc.boundary import Rpc
 from antiphon_server.frontends.grpc.riva import names
-from antiphon_server.frontends.grpc.riva.wire import (
-    audio_format,
-    translating,
-    untranslatable_as_a_call,
-)
-from antiphon_server.frontends.grpc.synthesis import SynthesisService, raise_if_failed
+from antiphon_server.frontends.grpc.riva.wire import audio_format
 from antiphon_server.node import Node
 
 _FIXED_FOR_A_STREAM = ("voice_name", "language_code", "encoding", "sample_rate_hz")
@@ -23,57 +20,50 @@ _SSML = re.compile(r"\s*<speak[\s>]")
 
 
 class RivaSynthesis:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._service = SynthesisService(node)
+    def __init__(self, api: Api) -> None:
+        self._api = api
 
-    async def Synthesize(
-        self, request: tts.SynthesizeSpeechRequest, context: Context
-    ) -> tts.SynthesizeSpeechResponse:
-        async with untranslatable_as_a_call(context, self._node, TASK_SYNTHESIS):
-            ours = pb.SynthesizeRequest(config=_config(self._node, request), text=_text(request))
-        reply = await self._service.Synthesize(ours, context)
+    async def Synthesize(self, rpc: Rpc) -> tts.SynthesizeSpeechResponse:
+        async with rpc.call(TASK_SYNTHESIS) as call:
+            request = rpc.request()
+            ours = pb.SynthesizeRequest(
+                config=_config(self._api.node, request), text=_text(request)
+            )
+            reply = await self._api.synthesize(call, ours)
         request_id = request.id.value or reply.profile.request_id
         return tts.SynthesizeSpeechResponse(audio=reply.audio, id={"value": request_id})
 
-    async def SynthesizeOnline(
-        self, requests: AsyncIterator[tts.SynthesizeSpeechRequest], context: Context
-    ) -> None:
-        stream = _Stream(self._node)
-        await self._service.StreamSynthesize(
-            stream.events(requests), translating(context, stream.response)
-        )
+    async def SynthesizeOnline(self, rpc: Rpc) -> None:
+        async with rpc.call(TASK_SYNTHESIS) as call:
+            stream = _Stream(self._api.node, rpc)
+            await self._api.stream_synthesize(call, stream.events(), stream.send)
 
-    async def GetRivaSynthesisConfig(
-        self, request: tts.RivaSynthesisConfigRequest, context: Context
-    ) -> tts.RivaSynthesisConfigResponse:
-        async with rpc(context):
-            reply = tts.RivaSynthesisConfigResponse()
-            models = names.described(self._node, TASK_SYNTHESIS, request.model_name)
-            for name, model in models.items():
-                # Clients read this as a list of voices named `voice_name.subvoice`.
-                parameters = {
-                    "voice_name": name,
-                    "subvoices": ",".join(f"{voice}:{n}" for n, voice in enumerate(model.voices)),
-                    "language_code": ",".join(model.languages),
-                    "sample_rate": str(model.sample_rate_hz),
-                }
-                reply.model_config.add(model_name=name, parameters=parameters)
-            return reply
+    async def GetRivaSynthesisConfig(self, rpc: Rpc) -> tts.RivaSynthesisConfigResponse:
+        reply = tts.RivaSynthesisConfigResponse()
+        models = names.described(self._api.node, TASK_SYNTHESIS, rpc.request().model_name)
+        for name, model in models.items():
+            # Clients read this as a list of voices named `voice_name.subvoice`.
+            parameters = {
+                "voice_name": name,
+                "subvoices": ",".join(f"{voice}:{n}" for n, voice in enumerate(model.voices)),
+                "language_code": ",".join(model.languages),
+                "sample_rate": str(model.sample_rate_hz),
+            }
+            reply.model_config.add(model_name=name, parameters=parameters)
+        return reply
 
 
 class _Stream:
     """Both directions of one SynthesizeOnline call."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, rpc: Rpc) -> None:
         self._node = node
+        self._rpc = rpc
         self._id = ""
 
-    async def events(
-        self, requests: AsyncIterator[tts.SynthesizeSpeechRequest]
-    ) -> AsyncIterator[pb.StreamSynthesizeRequest]:
+    async def events(self) -> AsyncIterator[pb.StreamSynthesizeRequest]:
         first = None
-        async for request in requests:
+        async for request in self._rpc.requests():
             if first is None:
                 first, self._id = request, request.id.value
                 yield pb.StreamSynthesizeRequest(config=_config(self._node, request))
@@ -82,12 +72,15 @@ class _Stream:
             yield pb.StreamSynthesizeRequest(text=pb.Text(text=_text(request)))
             yield pb.StreamSynthesizeRequest(flush=pb.Flush())
 
-    def response(self, event: pb.StreamSynthesizeResponse) -> tts.SynthesizeSpeechResponse | None:
-        self._id = self._id or event.started.request_id
+    async def send(self, event: pb.StreamSynthesizeResponse) -> None:
         raise_if_failed(event.segment_end)
-        if not event.HasField("audio"):
-            return None  # even for a heartbeat: clients take any response as audio
-        return tts.SynthesizeSpeechResponse(audio=event.audio.data, id={"value": self._id})
+        if event.HasField("started"):
+            self._id = self._id or event.started.request_id
+            await self._rpc.accept()
+        elif event.HasField("audio"):  # and no heartbeats: clients take any response as audio
+            await self._rpc.send(
+                tts.SynthesizeSpeechResponse(audio=event.audio.data, id={"value": self._id})
+            )
 
 
 def _config(node: Node, request: tts.SynthesizeSpeechRequest) -> pb.SynthesisConfig:

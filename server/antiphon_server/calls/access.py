@@ -1,0 +1,22 @@
+"""Who may call what, on any transport."""
+
+from collections.abc import Callable
+
+from antiphon_server.calls.caller import Caller
+from antiphon_server.errors import Reason
+from antiphon_server.security.tokens import Role, Tokens, refusal
+
+
+class Access:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self.on_refusal: Callable[[Reason], None] = lambda _: None
+        """Hears of those who are turned away before they have a record."""
+
+    def authorize(self, caller: Caller, needed: Role) -> Role:
+        """Return the caller's role, or raise `CallError` if it is too low."""
+        if (role := self.tokens.role(caller.headers.get("authorization", ""))) < needed:
+            error = refusal(role)
+            self.on_refusal(error.reason)
+            raise error
+        return role

@@ -1,0 +1,182 @@
+"""The call layer: all that a front end can ask for. Requests and events are `antiphon.v1`'s.
+
+A front end opens a call, translates its request inside that block, and passes both to one of the
+methods here. Each validates the request, waits for admission, and runs the call. A failure is a
+`CallError`. Nothing is sent before a stream's `started`, so until then it can still be refused.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from antiphon.v1 import operations_pb2 as ops
+from antiphon.v1 import recognition_pb2 as asr
+from antiphon.v1 import synthesis_pb2 as tts
+from antiphon.worker.v1.worker_pb2 import LoadResponse
+from antiphon_server.calls import profile_batch, validation
+from antiphon_server.calls.access import Access
+from antiphon_server.calls.caller import Caller, Send
+from antiphon_server.calls.live import Call, LiveCalls
+from antiphon_server.calls.operations import Operations
+from antiphon_server.calls.outlet import Outlet
+from antiphon_server.calls.recognition import RecognitionCall
+from antiphon_server.calls.synthesis import SynthesisCall, raise_if_failed
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.node import Node
+from antiphon_server.records.history import History
+from antiphon_server.records.stages import Stage
+from antiphon_server.scheduling.pool import Pool
+from antiphon_server.security.tokens import Role, Tokens
+
+
+class Api:
+    def __init__(self, node: Node, tokens: Tokens) -> None:
+        self.node = node
+        self.access = Access(tokens)
+        self.calls = LiveCalls(History(node.config.limits.history))
+        self.operations = Operations(node, self.calls, self.access)
+
+    def authorize(self, caller: Caller, needed: Role) -> Role:
+        """A front end calls this itself before it reads a request's body."""
+        return self.access.authorize(caller, needed)
+
+    def open(self, caller: Caller, task: ops.Task.ValueType) -> AbstractAsyncContextManager[Call]:
+        """Authorize a call, and then record, trace and log whatever happens in the block."""
+        self.authorize(caller, Role.CALLER)
+        return self.calls.open(caller, task)
+
+    async def synthesize(
+        self, call: Call, request: tts.SynthesizeRequest
+    ) -> tts.SynthesizeResponse:
+        audio, limits, record = bytearray(), self.node.config.limits, call.record
+
+        async def collect(response: tts.StreamSynthesizeResponse) -> None:
+            audio.extend(response.audio.data)
+            raise_if_failed(response.segment_end)
+
+        pool, engine, config = await self.validate_synthesis(call, request.config, request.text)
+        async with call.admitted(pool, config.priority, unary=True) as placement:
+            work = SynthesisCall(
+                config, engine, limits, record, placement, collect, streaming=False
+            )
+            await work.run_whole(request.text)
+        record.end()
+        return tts.SynthesizeResponse(
+            audio=bytes(audio), format=config.format, profile=record.profile()
+        )
+
+    async def stream_synthesize(
+        self,
+        call: Call,
+        events: AsyncIterator[tts.StreamSynthesizeRequest],
+        send: Send[tts.StreamSynthesizeResponse],
+    ) -> None:
+        limits, record, response = (
+            self.node.config.limits,
+            call.record,
+            tts.StreamSynthesizeResponse,
+        )
+        pool, engine, config = await self.validate_synthesis(call, await self._config(call, events))
+        async with call.admitted(pool, config.priority, unary=False) as placement:
+            outlet = Outlet(response, send, record, placement, limits)
+            work = SynthesisCall(
+                config, engine, limits, record, placement, outlet.send, streaming=True
+            )
+            started = tts.SynthesisStarted(
+                request_id=record.request_id,
+                model=pool.name,
+                voice=config.voice,
+                format=config.format,
+                seed=config.seed,
+            )
+            await outlet.stream(
+                response(started=started),
+                lambda: work.run(events),
+                lambda: response(heartbeat=tts.SynthesisHeartbeat()),
+            )
+
+    async def recognize(self, call: Call, request: asr.RecognizeRequest) -> asr.RecognizeResponse:
+        """The request is freed once its audio is read, unless the front end still holds it."""
+        finals: list[asr.Transcript] = []
+        limits, record = self.node.config.limits, call.record
+
+        async def collect(response: asr.StreamRecognizeResponse) -> None:
+            if response.transcript.is_final:
+                finals.append(response.transcript)
+
+        pool, rate_hz, config = self._validate_recognition(call, request.config)
+        audio, config.interim_results = request.audio, False
+        del request
+        validation.check_audio(audio, limits)
+        async with call.admitted(pool, config.priority, unary=True) as placement:
+            work = RecognitionCall(config, rate_hz, limits, record, placement, collect)
+            await work.run_whole(audio)
+        finals.sort(key=lambda final: (final.start_ms, final.channel))
+        text = " ".join(final.text for final in finals if final.text)
+        reply = asr.RecognizeResponse(text=text, transcripts=finals)
+        validation.check_reply(reply.ByteSize(), limits, "StreamRecognize")
+        record.end()
+        reply.profile.CopyFrom(record.profile())
+        return reply
+
+    async def stream_recognize(
+        self,
+        call: Call,
+        events: AsyncIterator[asr.StreamRecognizeRequest],
+        send: Send[asr.StreamRecognizeResponse],
+    ) -> None:
+        limits, record, response = self.node.config.limits, call.record, asr.StreamRecognizeResponse
+        pool, rate_hz, config = self._validate_recognition(call, await self._config(call, events))
+        async with call.admitted(pool, config.priority, unary=False) as placement:
+            outlet = Outlet(response, send, record, placement, limits)
+            work = RecognitionCall(config, rate_hz, limits, record, placement, outlet.send)
+            started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
+            await outlet.stream(
+                response(started=started),
+                lambda: work.run(events),
+                lambda: response(heartbeat=asr.RecognitionHeartbeat(settled_ms=work.settled_ms)),
+            )
+
+    async def profile_batch(
+        self, call: Call, request: ops.ProfileBatchRequest
+    ) -> ops.ProfileBatchResponse:
+        records = await profile_batch.run(self.node, call, request)
+        call.record.end()
+        return profile_batch.response(call.record, records)
+
+    async def validate_synthesis(
+        self, call: Call, given: tts.SynthesisConfig, whole_text: str | None = None
+    ) -> tuple[Pool, LoadResponse, tts.SynthesisConfig]:
+        limits = self.node.config.limits
+        with call.record.stage(Stage.VALIDATE):
+            pool = self.node.pool(given.model, ops.TASK_SYNTHESIS)
+            call.identify(given.request_id, pool)
+            engine = pool.serving()
+            config = await validation.synthesis_config(given, engine, limits)
+            if whole_text is not None:
+                validation.check_whole_text(whole_text, limits)
+            return pool, engine, config
+
+    def _validate_recognition(
+        self, call: Call, given: asr.RecognitionConfig
+    ) -> tuple[Pool, int, asr.RecognitionConfig]:
+        with call.record.stage(Stage.VALIDATE):
+            pool = self.node.pool(given.model, ops.TASK_RECOGNITION)
+            call.identify(given.request_id, pool)
+            model = pool.serving().model
+            config = validation.recognition_config(given, model, self.node.config.limits)
+            return pool, model.sample_rate_hz, config
+
+    async def _config(self, call: Call, events: AsyncIterator[Any]) -> Any:
+        """A stream's config, which must come first and soon."""
+        timeout_s = self.node.config.limits.first_message_timeout_s
+        try:
+            with call.record.stage(Stage.INPUT_WAIT):
+                async with asyncio.timeout(timeout_s):
+                    event = await anext(events, None)
+        except TimeoutError:
+            raise CallError(Reason.TIMED_OUT, f"no config arrived within {timeout_s:g} s") from None
+        if event is None or not event.HasField("config"):
+            raise CallError(Reason.INVALID_EVENT, "a stream's first event must be its config")
+        return event.config

@@ -1,0 +1,26 @@
+"""What a front end tells the call layer about whoever is calling."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+Event = TypeVar("Event")
+
+Send: TypeAlias = Callable[[Event], Awaitable[None]]
+"""Gives the client an event, and waits while the client isn't reading."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    transport: str
+    """Such as "grpc"."""
+    method: str
+    """Names the span of the call's trace."""
+    headers: Mapping[str, str]
+    """With names in lower case: authorization, traceparent, x-request-id."""
+    timeout_s: float | None = None
+
+    @property
+    def request_id(self) -> str:
+        """What a proxy or the client calls it, as against the id in the call's config."""
+        return self.headers.get("x-request-id", "")[:256]

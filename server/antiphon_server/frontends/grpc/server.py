@@ -1,0 +1,85 @@
+"""The gRPC servers: the main port, and the optional one for health alone."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import grpc
+from grpc_health.v1 import health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from antiphon.v1 import operations_pb2, recognition_pb2, synthesis_pb2
+from antiphon_server.calls.api import Api
+from antiphon_server.frontends.grpc import ports, riva, services
+from antiphon_server.frontends.grpc.boundary import add_service
+from antiphon_server.frontends.grpc.gate import Gate
+from antiphon_server.frontends.grpc.health import Health
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serving(api: Api, health: Health) -> AsyncIterator[str]:
+    """Take calls for the length of the block, which is given the address with its real port."""
+    config = api.node.config
+    await health.publish()
+    async with _health_port(config.health.listen, health):
+        server = _build(api, health)
+        address = ports.bind(server, "listen", config.listen, config.tls)
+        await server.start()
+        try:
+            yield address
+        finally:
+            await server.stop(grace=0.5)  # enough for the last statuses to be sent
+
+
+@asynccontextmanager
+async def _health_port(listen: str | None, health: Health) -> AsyncIterator[None]:
+    """Health alone and in the clear, for probes that can't speak TLS, such as Kubernetes's."""
+    if listen is None:
+        yield
+        return
+    server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+    health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
+    log.info("health is also at %s", ports.bind(server, "health.listen", listen))
+    await server.start()
+    try:
+        yield
+    finally:
+        await server.stop(grace=None)
+
+
+def _build(api: Api, health: Health) -> grpc.aio.Server:
+    limits = api.node.config.limits
+    largest_bytes = max(limits.max_audio_bytes, limits.max_text_bytes)
+    server = grpc.aio.server(
+        interceptors=[Gate(api)],
+        options=[
+            ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+            # Well above our own limits, whose errors don't look like overload.
+            ("grpc.max_receive_message_length", min(4 * largest_bytes, 2**31 - 1)),
+            # Left to grow, a stream's window takes in tens of megabytes that nobody has asked for.
+            # This one carries 20 MB/s at a round trip of 50 ms.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", 1 << 20),
+            # Meshes and SDKs ping often, and would be sent away with too_many_pings.
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.http2.min_ping_interval_without_data_ms", 100),
+            ("grpc.http2.max_ping_strikes", 0),
+            # Finds clients that vanished, whose quiet streams would otherwise stay open.
+            ("grpc.keepalive_time_ms", 60_000),
+        ],
+    )
+    names = ["grpc.health.v1.Health", reflection.SERVICE_NAME]
+    for file, servicer in [
+        (synthesis_pb2.DESCRIPTOR, services.SynthesisService(api)),
+        (recognition_pb2.DESCRIPTOR, services.RecognitionService(api)),
+        (operations_pb2.DESCRIPTOR, services.OperationsService(api)),
+        *riva.services(api),
+    ]:
+        (service,) = file.services_by_name.values()
+        add_service(server, api, service, servicer)
+        names.append(service.full_name)
+    health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
+    reflection.enable_server_reflection(names, server)
+    return server
