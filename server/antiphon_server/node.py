@@ -38,11 +38,14 @@ class Node:
         replicas = (replica for pool in self.pools.values() for replica in pool.replicas)
         return all(replica.state != ops.WORKER_STATE_STARTING for replica in replicas)
 
+    def pools_for(self, task: ops.Task.ValueType) -> list[Pool]:
+        return [pool for pool in self.pools.values() if pool.task == task]
+
     def pool(self, name: str, task: ops.Task.ValueType) -> Pool:
         """The model that a new call asks for; with no name, the first for its task."""
         if self.stopping:
             raise CallError(Reason.DRAINING, "the server is shutting down; retry on another node")
-        pools = {pool.name: pool for pool in self.pools.values() if pool.task == task}
+        pools = {pool.name: pool for pool in self.pools_for(task)}
         if found := pools.get(name) if name else next(iter(pools.values()), None):
             return found
         job = ops.Task.Name(task).removeprefix("TASK_").lower()

@@ -14,7 +14,7 @@ from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1 import recognition_pb2 as asr
 from antiphon.v1 import synthesis_pb2 as tts
 from antiphon.worker.v1.worker_pb2 import LoadResponse
-from antiphon_server.calls import profile_batch, validation
+from antiphon_server.calls import choice, profile_batch, validation
 from antiphon_server.calls.access import Access
 from antiphon_server.calls.caller import Caller, Send
 from antiphon_server.calls.live import Call, LiveCalls
@@ -150,10 +150,12 @@ class Api:
     ) -> tuple[Pool, LoadResponse, tts.SynthesisConfig]:
         limits = self.node.config.limits
         with call.record.stage(Stage.VALIDATE):
-            pool = self.node.pool(given.model, ops.TASK_SYNTHESIS)
+            pool = choice.synthesis_pool(self.node, given)
             call.identify(given.request_id, pool)
             engine = pool.serving()
             config = await validation.synthesis_config(given, engine, limits)
+            if notice := choice.accent_notice(given, engine, config.voice):
+                call.record.notice(notice)
             if whole_text is not None:
                 validation.check_whole_text(whole_text, limits)
             return pool, engine, config
@@ -162,7 +164,7 @@ class Api:
         self, call: Call, given: asr.RecognitionConfig
     ) -> tuple[Pool, int, asr.RecognitionConfig]:
         with call.record.stage(Stage.VALIDATE):
-            pool = self.node.pool(given.model, ops.TASK_RECOGNITION)
+            pool = choice.recognition_pool(self.node, given)
             call.identify(given.request_id, pool)
             model = pool.serving().model
             config = validation.recognition_config(given, model, self.node.config.limits)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 def log_call(caller: Caller, record: Record, profile: Profile) -> None:
     caller_id = caller.request_id
     log.info(
-        "call %r on %s %s%s after %.0f ms, with %.1f s of audio%s",
+        "call %r on %s %s%s after %.0f ms, with %.1f s of audio%s%s",
         record.request_id,
         record.model or "no model",
         RequestState.Name(record.state).removeprefix("REQUEST_STATE_").lower(),
@@ -21,6 +21,7 @@ def log_call(caller: Caller, record: Record, profile: Profile) -> None:
         profile.total_ms,
         profile.audio_seconds,
         f"; x-request-id {caller_id!r}" if caller_id else "",
+        "".join(f"; {notice}" for notice in profile.notices),
         extra={
             "fields": {
                 "request_id": record.request_id,
@@ -31,6 +32,7 @@ def log_call(caller: Caller, record: Record, profile: Profile) -> None:
                 "total_ms": round(profile.total_ms, 1),
                 "first_output_ms": record.first_output_at and round(profile.first_output_ms, 1),
                 "audio_seconds": round(profile.audio_seconds, 3),
+                "notices": list(profile.notices) or None,
             }
         },
     )

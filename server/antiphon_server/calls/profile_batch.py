@@ -11,7 +11,7 @@ from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import FinishReason
 from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse
-from antiphon_server.calls import validation
+from antiphon_server.calls import choice, validation
 from antiphon_server.calls.live import Call
 from antiphon_server.calls.synthesis import Response, SynthesisCall
 from antiphon_server.concurrency import together
@@ -36,7 +36,7 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
             message = f"requests has {len(items)} items; give 1 to {_MOST_REQUESTS}"
             raise CallError(Reason.INVALID_CONFIG, message)
         with _item(0):
-            pool = node.pool(items[0].config.model, ops.TASK_SYNTHESIS)
+            pool = choice.synthesis_pool(node, items[0].config)
         call.identify("", pool)
         engine = pool.serving()
         configs = await _validate(node, pool, engine, request)
@@ -92,7 +92,7 @@ async def _validate(
             given.sampling.max_steps = request.max_steps
         given.ClearField("max_lead_ms")
         with _item(index):
-            if node.pool(given.model, ops.TASK_SYNTHESIS) is not pool:
+            if choice.synthesis_pool(node, given) is not pool:
                 raise CallError(
                     Reason.INVALID_CONFIG, f"model must be {pool.name!r}, as in the first"
                 )

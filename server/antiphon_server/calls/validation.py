@@ -11,7 +11,7 @@ from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.v1.synthesis_pb2 import Reference, SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
-from antiphon_server.calls import languages
+from antiphon_server.calls import choice, languages
 from antiphon_server.config import Limits, suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import decode_file, is_longer
@@ -31,7 +31,7 @@ async def synthesis_config(
     _check_priority(config.priority)
     config.format.CopyFrom(output_format(given.format, model.sample_rate_hz))
     config.language = languages.resolve(given.language, model.languages, "language")
-    config.voice = _voice(config, engine)
+    config.voice = choice.voice(given, engine)
     if not config.HasField("seed"):
         config.seed = secrets.randbits(32)
     _check_range(config, "max_lead_ms", 0, math.inf)
@@ -110,35 +110,6 @@ def check_event_id(event_id: str) -> str:
     return event_id
 
 
-def _voice(config: SynthesisConfig, engine: LoadResponse) -> str:
-    voices, spoken = engine.model.voices, dict(engine.voice_languages)
-
-    def speaks_the_language(voice: str) -> bool:
-        return not config.language or languages.same(
-            spoken.get(voice, config.language), config.language
-        )
-
-    if config.reference.audio:
-        if config.voice:
-            raise CallError(Reason.INVALID_CONFIG, "set either voice or reference, not both")
-        return ""
-    if not config.voice:
-        candidates = [voice for voice in voices if speaks_the_language(voice)]
-        native = [voice for voice in candidates if spoken.get(voice) == config.language]
-        return next(iter(native + candidates), "")
-    wanted = config.voice.strip().casefold()[:100]
-    voice = next((voice for voice in voices if voice.casefold() == wanted), None)
-    if voice is None:
-        message = f"voice: the model has no voice {wanted!r}; {suggestion(wanted, voices)}"
-        raise CallError(Reason.UNKNOWN_VOICE, message)
-    if not speaks_the_language(voice):
-        raise CallError(
-            Reason.UNSUPPORTED_OPTION,
-            f"language: the voice {voice!r} speaks only {spoken[voice]}; leave one of them empty",
-        )
-    return voice
-
-
 def _check_sampling(config: SynthesisConfig, model: Model) -> None:
     sampling, can = config.sampling, model.capabilities
     for field, _ in sampling.ListFields():
@@ -157,9 +128,9 @@ def _option(name: str, value: str, engine: LoadResponse) -> str:
         raise CallError(Reason.UNSUPPORTED_OPTION, f"options: the model has no {name!r}; {hint}")
     rule: OptionRule = engine.option_rules[name]
     if rule.choices:
-        for choice in rule.choices:
-            if choice.casefold() == value.strip().casefold():
-                return choice
+        for allowed in rule.choices:
+            if allowed.casefold() == value.strip().casefold():
+                return allowed
         remedy = suggestion(value, rule.choices)
     else:
         try:

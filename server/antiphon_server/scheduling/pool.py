@@ -62,6 +62,12 @@ class Pool:
         return any(replica.link for replica in self.replicas)
 
     @property
+    def starting(self) -> bool:
+        """It has neither loaded nor been given up on yet."""
+        hopeless = (ops.WORKER_STATE_FAILED, ops.WORKER_STATE_CRASH_LOOP)
+        return not self.description and any(r.state not in hopeless for r in self.replicas)
+
+    @property
     def description(self) -> LoadResponse | None:
         """What the engine declared, once any replica has started."""
         return next((r.description for r in self.replicas if r.description), None)

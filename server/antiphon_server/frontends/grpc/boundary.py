@@ -52,7 +52,13 @@ class Rpc:
                     raise CallError(Reason.CANCELLED, "the client went away") from None
         finally:
             if call:
-                self.trailers.append(("server-timing", _server_timing(call.record.profile())))
+                profile = call.record.profile()
+                self.trailers.append(("server-timing", _server_timing(profile)))
+                if profile.notices:  # for clients that get no profile, as Riva's don't
+                    notices = "; ".join(profile.notices)[:_LONGEST_MESSAGE]
+                    self.trailers.append(
+                        ("antiphon-notices", notices.encode("unicode_escape").decode())
+                    )
 
     async def receive(self) -> None:
         """Wait for a unary RPC's request."""

@@ -26,7 +26,7 @@ class ScriptedListener(RecognitionEngine):
         self.faults = Faults(self.options["control"])
         self.faults.on_load()
         self.info = RecognitionInfo(
-            languages=("en", "de"),
+            languages=tuple(self.options["languages"]),
             precision="fp32",
             max_batch=self.options["max_batch"],
             hotwords=True,

@@ -57,14 +57,15 @@ class ScriptedSpeaker(SynthesisEngine):
             content = (context.folder / weights[0]).read_bytes()
             derived(context, "scripted", weights, lambda to: (to / "copy").write_bytes(content))
         print("files:", sorted(path.name for path in context.folder.iterdir()))
+        voices = dict(voice.split(":") for voice in self.options["cast"])
         self.info = SynthesisInfo(
             sample_rate_hz=RATE_HZ,
-            languages=("en-US", "de"),
+            languages=tuple(dict.fromkeys(filter(None, voices.values()))),
             precision="fp32",
             max_batch=self.options["max_batch"],
             interruptible=self.options["interruptible"],
-            voices=("Ada", "Bo", "Kurt"),
-            voice_languages={"Kurt": "de", "Ada": "en-US"},
+            voices=tuple(voices),
+            voice_languages={name: spoken for name, spoken in voices.items() if spoken},
             deterministic=self.options["deterministic"],
             sampling=True,
             max_steps=True,

@@ -50,13 +50,13 @@ def _own_voice(node: Node, name: str) -> tuple[str, str] | None:
     for model in sorted(_model_names(node, TASK_SYNTHESIS), key=len, reverse=True):
         if name == model or name.startswith(f"{model}."):
             return model, name[len(model) + 1 :]
-    default = node.pool("", TASK_SYNTHESIS).description
-    voices = [voice.casefold() for voice in default.model.voices] if default else []
+    engines = filter(None, (pool.description for pool in node.pools_for(TASK_SYNTHESIS)))
+    voices = [voice.casefold() for engine in engines for voice in engine.model.voices]
     return ("", name) if not name or name.casefold() in voices else None
 
 
 def _model_names(node: Node, task: Task.ValueType) -> list[str]:
-    return [name for name, pool in node.pools.items() if pool.task == task]
+    return [pool.name for pool in node.pools_for(task)]
 
 
 def _aliased(name: str, configured: dict[str, str], built_in: dict[str, str]) -> str:

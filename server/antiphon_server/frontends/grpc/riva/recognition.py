@@ -7,12 +7,14 @@ from riva.client.proto import riva_asr_pb2 as asr
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
+from antiphon_server.calls import choice
 from antiphon_server.calls.api import Api
 from antiphon_server.frontends.grpc.boundary import Rpc
-from antiphon_server.frontends.grpc.riva import names
+from antiphon_server.frontends.grpc.riva import names, unhonoured
 from antiphon_server.frontends.grpc.riva.finals import FinalJoiner, joined
 from antiphon_server.frontends.grpc.riva.wire import audio_format
 from antiphon_server.node import Node
+from antiphon_server.records.record import Record
 
 
 class RivaRecognition:
@@ -23,7 +25,10 @@ class RivaRecognition:
     async def Recognize(self, rpc: Rpc) -> asr.RecognizeResponse:
         async with rpc.call(TASK_RECOGNITION) as call:
             request = rpc.request()
-            request_id, config = request.id.value, _config(self._api.node, request.config)
+            request_id, config = (
+                request.id.value,
+                _config(self._api.node, call.record, request.config),
+            )
             answer = self._api.recognize(
                 call, pb.RecognizeRequest(config=config, audio=request.audio)
             )
@@ -44,7 +49,7 @@ class RivaRecognition:
 
     async def StreamingRecognize(self, rpc: Rpc) -> None:
         async with rpc.call(TASK_RECOGNITION) as call:
-            stream = _Stream(self._api.node, rpc)
+            stream = _Stream(self._api.node, rpc, call.record)
             await self._api.stream_recognize(call, stream.events(), stream.send)
 
     async def GetRivaSpeechRecognitionConfig(
@@ -67,14 +72,16 @@ class RivaRecognition:
 class _Stream:
     """Both directions of one StreamingRecognize call."""
 
-    def __init__(self, node: Node, rpc: Rpc) -> None:
+    def __init__(self, node: Node, rpc: Rpc, record: Record) -> None:
         self._node = node
+        self._record = record
         self._rpc = rpc
         self._id = ""
         self._joiner: FinalJoiner | None = None
 
     async def events(self) -> AsyncIterator[pb.StreamRecognizeRequest]:
         async for request in self._rpc.requests():
+            unhonoured.report(self._record, unhonoured.in_stream(request))
             if request.HasField("streaming_config"):
                 yield pb.StreamRecognizeRequest(config=self._begin(request))
             else:
@@ -104,7 +111,7 @@ class _Stream:
         await self._rpc.send(response)
 
     def _begin(self, request: asr.StreamingRecognizeRequest) -> pb.RecognitionConfig:
-        config = _config(self._node, request.streaming_config.config)
+        config = _config(self._node, self._record, request.streaming_config.config)
         config.interim_results = request.streaming_config.interim_results
         self._id = request.id.value
         # A final that is held back is shown as an interim, so a failed stream loses no text.
@@ -113,18 +120,20 @@ class _Stream:
         return config
 
 
-def _config(node: Node, given: asr.RecognitionConfig) -> pb.RecognitionConfig:
-    name = names.recognition_model(node, given.model)
-    # LiveKit asks for word times whatever the model, so extras that one lacks are left out.
-    description = node.pool(name, TASK_RECOGNITION).description
-    can = description.model.capabilities if description else Capabilities()
+def _config(node: Node, record: Record, given: asr.RecognitionConfig) -> pb.RecognitionConfig:
     config = pb.RecognitionConfig(
-        model=name,
+        model=names.recognition_model(node, given.model),
         language="" if given.language_code.lower() == "multi" else given.language_code,
         format=audio_format(given.encoding, given.sample_rate_hertz, given.audio_channel_count),
-        word_times=given.enable_word_time_offsets and can.word_times,
         separate_channels=given.enable_separate_recognition_per_channel,
     )
+    # LiveKit asks for word times whatever the model, so extras that one lacks are left out.
+    if description := choice.recognition_pool(node, config).description:
+        can = description.model.capabilities
+        unhonoured.report(record, unhonoured.in_recognition(given, can))
+    else:
+        can = Capabilities()
+    config.word_times = given.enable_word_time_offsets and can.word_times
     for hints in given.speech_contexts:
         if can.hotwords and hints.boost >= 0:  # a negative boost asks for the opposite
             config.hotwords.extend(hints.phrases)

@@ -11,9 +11,10 @@ from antiphon_server.calls.api import Api
 from antiphon_server.calls.synthesis import raise_if_failed
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.grpc.boundary import Rpc
-from antiphon_server.frontends.grpc.riva import names
+from antiphon_server.frontends.grpc.riva import names, unhonoured
 from antiphon_server.frontends.grpc.riva.wire import audio_format
 from antiphon_server.node import Node
+from antiphon_server.records.record import Record
 
 _FIXED_FOR_A_STREAM = ("voice_name", "language_code", "encoding", "sample_rate_hz")
 _SSML = re.compile(r"\s*<speak[\s>]")
@@ -26,6 +27,7 @@ class RivaSynthesis:
     async def Synthesize(self, rpc: Rpc) -> tts.SynthesizeSpeechResponse:
         async with rpc.call(TASK_SYNTHESIS) as call:
             request = rpc.request()
+            unhonoured.report(call.record, unhonoured.in_synthesis(request))
             ours = pb.SynthesizeRequest(
                 config=_config(self._api.node, request), text=_text(request)
             )
@@ -35,7 +37,7 @@ class RivaSynthesis:
 
     async def SynthesizeOnline(self, rpc: Rpc) -> None:
         async with rpc.call(TASK_SYNTHESIS) as call:
-            stream = _Stream(self._api.node, rpc)
+            stream = _Stream(self._api.node, rpc, call.record)
             await self._api.stream_synthesize(call, stream.events(), stream.send)
 
     async def GetRivaSynthesisConfig(self, rpc: Rpc) -> tts.RivaSynthesisConfigResponse:
@@ -56,14 +58,16 @@ class RivaSynthesis:
 class _Stream:
     """Both directions of one SynthesizeOnline call."""
 
-    def __init__(self, node: Node, rpc: Rpc) -> None:
+    def __init__(self, node: Node, rpc: Rpc, record: Record) -> None:
         self._node = node
+        self._record = record
         self._rpc = rpc
         self._id = ""
 
     async def events(self) -> AsyncIterator[pb.StreamSynthesizeRequest]:
         first = None
         async for request in self._rpc.requests():
+            unhonoured.report(self._record, unhonoured.in_synthesis(request))
             if first is None:
                 first, self._id = request, request.id.value
                 yield pb.StreamSynthesizeRequest(config=_config(self._node, request))
