@@ -71,6 +71,10 @@ def transcribe(
     separate_channels: Annotated[
         bool, typer.Option("--separate-channels", help="Transcribe each channel on its own.")
     ] = False,
+    track: Annotated[
+        int | None,
+        typer.Option(min=0, max=INT32_MAX, help="Which audio track, from 0. Default: the file's."),
+    ] = None,
     encoding: Annotated[
         Encoding | None, typer.Option(help="For headerless audio.", case_sensitive=False)
     ] = None,
@@ -94,6 +98,7 @@ def transcribe(
         language=language,
         hotwords=hotword,
         separate_channels=separate_channels,
+        audio_track=track,
         interim_results=live,
         priority=Priority.PRIORITY_REALTIME if live else Priority.PRIORITY_BATCH,
     )

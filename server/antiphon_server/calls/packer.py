@@ -1,4 +1,4 @@
-"""FinalJoiner a model's samples into a call's output bytes, and keeps count of them."""
+"""Turns a model's samples into a call's output bytes, and keeps count of them."""
 
 import asyncio
 import hashlib
@@ -11,6 +11,7 @@ from antiphon.v1 import common_pb2 as common
 from antiphon_server.media.encoding import open_encoder
 from antiphon_server.media.formats import Samples, to_pcm16
 from antiphon_server.media.resampling import Resampler
+from antiphon_server.media.threads import ENCODING
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 
@@ -75,4 +76,6 @@ class Packer:
 
     async def _run(self, work: Callable[[], Result], heavy: bool) -> Result:
         with self._record.stage(Stage.PACK):
-            return await asyncio.to_thread(work) if heavy else work()
+            if not heavy:
+                return work()
+            return await asyncio.get_running_loop().run_in_executor(ENCODING, work)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,12 @@ from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Heard
-from antiphon_server.calls.validation import check_audio, check_event_id, check_length
+from antiphon_server.calls.validation import check_audio, check_event_id
 from antiphon_server.concurrency import Changes, alongside, together
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.decoding import StreamDecoder, decode_file
+from antiphon_server.media.clock import Clock
+from antiphon_server.media.decoding import FileDecoder, StreamDecoder, is_longer
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.placement import Placement
@@ -25,6 +26,7 @@ from antiphon_server.scheduling.recognition import RecognitionDriver
 
 Response: TypeAlias = pb.StreamRecognizeResponse
 Blocks: TypeAlias = AsyncGenerator[NDArray[np.float32], None]
+Decoder = TypeVar("Decoder", bound=StreamDecoder)
 
 _MOST_UNSENT = 256
 """Reading pauses while this many results wait for a client that isn't reading them."""
@@ -52,6 +54,8 @@ class RecognitionCall:
         self._send = send
         self._driver = RecognitionDriver(placement, config, rate_hz, self._heard)
         self._notice = placement.notice
+        self._track = config.audio_track if config.HasField("audio_track") else None
+        self._clock = Clock()
         self._changes = Changes()
         self._unsent: deque[Response] = deque()
         self._traces: dict[int, SegmentTrace] = {}
@@ -60,7 +64,7 @@ class RecognitionCall:
     async def run(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         await self._run(self._read_until_drained(events))
         if self._notice.cut_short:
-            settled_ms = self._driver.checkpoint.settled_samples / self._rate_hz * 1000
+            settled_ms = self._settled_by_worker_ms()
             await self._send(Response(heartbeat=pb.RecognitionHeartbeat(settled_ms=settled_ms)))
             raise CallError(
                 Reason.DRAINING,
@@ -80,13 +84,8 @@ class RecognitionCall:
             self._end_input()
 
     async def _read(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
-        decoder = StreamDecoder(
-            self._config.format,
-            rate_hz=self._rate_hz,
-            separate_channels=self._config.separate_channels,
-        )
         # Until the input ends, it is the hold-up whenever nothing else is.
-        with decoder, self._record.stage(Stage.INPUT_WAIT):
+        with self._open(StreamDecoder) as decoder, self._record.stage(Stage.INPUT_WAIT):
             async for event in events:
                 match event.WhichOneof("event"):
                     case "audio":
@@ -111,15 +110,26 @@ class RecognitionCall:
 
     async def _read_whole(self, audio: bytes) -> None:
         self._record.counters.update(chunks=1, bytes=len(audio))
-        blocks = decode_file(
-            audio,
+        with self._open(FileDecoder) as decoder:
+            # Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed.
+            await together(self._listen(decoder.read(audio)), self._check_length(audio))
+        self._end_input()
+
+    async def _check_length(self, audio: bytes) -> None:
+        longest_s = self._limits.max_unary_audio_seconds
+        if await is_longer(audio, self._config.format, longest_s, self._track):
+            message = f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH"
+            raise CallError(Reason.LIMIT_EXCEEDED, message)
+
+    def _open(self, kind: type[Decoder]) -> Decoder:
+        return kind(
             self._config.format,
             rate_hz=self._rate_hz,
             separate_channels=self._config.separate_channels,
+            track=self._track,
+            clock=self._clock,
+            notify=self._record.notice,
         )
-        # Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed.
-        await together(self._listen(blocks), check_length(audio, self._config.format, self._limits))
-        self._end_input()
 
     async def _listen(self, blocks: Blocks, *, timed: bool = True) -> None:
         async with aclosing(blocks):
@@ -146,12 +156,23 @@ class RecognitionCall:
         for result in heard.results:
             if result.HasField("speech_started"):
                 self._trace(result.speech_started.utterance)
+                result.speech_started.start_ms = self._clock.time_ms(result.speech_started.start_ms)
             elif result.HasField("transcript"):
                 self._drop_interim_of(result.transcript.utterance)
+                self._put_on_clock(result.transcript)
+                for word in result.transcript.words:
+                    self._put_on_clock(word)
             self._unsent.append(result)
         for utterance, steps in heard.utterance_steps.items():
             self._trace(utterance).steps = steps
         self._changes.notify()
+
+    def _put_on_clock(self, span: pb.Transcript | pb.Word) -> None:
+        span.start_ms = self._clock.time_ms(span.start_ms)
+        span.end_ms = self._clock.time_ms(span.end_ms)
+
+    def _settled_by_worker_ms(self) -> float:
+        return self._clock.time_ms(self._driver.checkpoint.settled_samples / self._rate_hz * 1000)
 
     def _drop_interim_of(self, utterance: int) -> None:
         """A slow reader gets the latest hypothesis, not every one."""
@@ -163,8 +184,7 @@ class RecognitionCall:
     async def _write(self) -> None:
         while True:
             if not self._unsent:
-                settled = self._driver.checkpoint.settled_samples
-                self.settled_ms = settled / self._rate_hz * 1000
+                self.settled_ms = self._settled_by_worker_ms()
                 await self._changes.next()
                 continue
             result = self._unsent.popleft()

@@ -5,17 +5,27 @@ from fractions import Fraction
 import numpy as np
 
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.clock import Clock
 from antiphon_server.media.formats import Samples
-from antiphon_server.media.readers.source import Block
+from antiphon_server.media.mixing import Mixer
+from antiphon_server.media.readers.source import Block, Notify
 from antiphon_server.media.resampling import Resampler
 
 MAX_SEPARATE_CHANNELS = 8  # 7.1 sound; each channel costs as much as a call of its own
+# Each change builds a new filter. One more is allowed for every second of audio.
+_FREE_RATE_CHANGES = 16
 
 
 class Converter:
     """Collects blocks, whose rate may change where files were joined, and converts them at once."""
 
-    def __init__(self, rate_hz: int, *, separate_channels: bool) -> None:
+    def __init__(
+        self, rate_hz: int, *, separate_channels: bool, clock: Clock, notify: Notify
+    ) -> None:
+        self._clock = clock
+        self._notify = notify
+        self._mixer: Mixer | None = None
+        self._rate_changes = 0
         self._rate_hz = rate_hz
         self._separate_channels = separate_channels
         self._channels = 0  # of the output; set by the first block
@@ -31,9 +41,14 @@ class Converter:
     def add(self, block: Block) -> None:
         samples = block.samples
         if not self._separate_channels and samples.shape[1] > 1:
-            samples = samples @ np.full((samples.shape[1], 1), 1 / samples.shape[1], np.float32)
+            layout = block.rate_hz, samples.shape[1]
+            if not self._mixer or self._mixer.layout != layout:
+                self._mixer = Mixer(*layout, self._notify)
+            samples = self._mixer.mix(samples)
         if (block.rate_hz, samples.shape[1]) != (self._from_hz, self._channels):
             self._start(block.rate_hz, samples.shape[1])
+        if block.skipped_s:
+            self._clock.skip(1000 * float(self._seconds_in()), 1000 * block.skipped_s)
         self._waiting.append(samples)
         self._frames_in += len(samples)
         self.held_seconds += len(samples) / block.rate_hz
@@ -50,11 +65,13 @@ class Converter:
         self._resample()
         tail = self._resampler.drain()
         # Each drain rounds to a whole sample. Settling up against the total stops any drift.
-        seconds = self._earlier_seconds + Fraction(self._frames_in, self._from_hz)
-        owed = round(seconds * self._rate_hz) - self._frames_out
+        owed = round(self._seconds_in() * self._rate_hz) - self._frames_out
         if owed > 0:
             tail = tail if len(tail) else np.zeros((1, self._channels), np.float32)
             self._keep(tail[np.arange(owed).clip(max=len(tail) - 1)])
+
+    def _seconds_in(self) -> Fraction:
+        return self._earlier_seconds + Fraction(self._frames_in, self._from_hz)
 
     def _start(self, from_hz: int, channels: int) -> None:
         if channels > MAX_SEPARATE_CHANNELS:
@@ -69,8 +86,15 @@ class Converter:
                 f"the audio changes from {self._channels} to {channels} channels; "
                 "send each part in a call of its own, or turn separate_channels off",
             )
+        if self._rate_changes > _FREE_RATE_CHANGES + self._seconds_in():
+            raise CallError(
+                Reason.LIMIT_EXCEEDED,
+                f"the audio's sample rate changes {self._rate_changes} times in "
+                f"{float(self._seconds_in()):.1f} s; resample its parts to one rate",
+            )
+        self._rate_changes += 1
         self.drain()
-        self._earlier_seconds += Fraction(self._frames_in, self._from_hz)
+        self._earlier_seconds = self._seconds_in()
         self._frames_in = 0
         self._from_hz, self._channels = from_hz, channels
         self._resampler = Resampler(from_hz, self._rate_hz, channels)

@@ -15,6 +15,7 @@ from antiphon_server.media.formats import Samples
 # of that rate's Nyquist frequency (3400 Hz on a telephone line) and 80 dB down just above it.
 _TAPS = 64
 _FILTER = {"filter_size": str(_TAPS), "kaiser_beta": "8", "cutoff": "0.93"}
+_PHASE_BITS = 10  # FFmpeg's default
 
 
 class Resampler:
@@ -52,7 +53,11 @@ class Resampler:
 
     def reset(self) -> None:
         """Drops what is held."""
-        self._filter = av.AudioResampler(rate=self._to_hz, options=_FILTER, threads=1)
+        # Building the filter costs its length times its phases. A steep reduction makes it long,
+        # but also smooth, so that fewer phases are as exact.
+        halvings = max(0, int(math.log2(self._from_hz / self._to_hz)))
+        options = _FILTER | {"phase_shift": str(_PHASE_BITS - halvings)}
+        self._filter = av.AudioResampler(rate=self._to_hz, options=options, threads=1)
         self._frames_in = 0
         self._frames_out = 0
         self._last_frame = None

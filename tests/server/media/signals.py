@@ -58,6 +58,8 @@ def ffmpeg_file(samples, rate_hz, container, codec, *, live=False, options=None)
     with tempfile.NamedTemporaryFile() as file:
         with av.open(_Pipe(file) if live else file.name, "w", container, options or {}) as output:
             stream = output.add_stream(codec, rate_hz, layout=layout)
+            if codec.startswith("wma"):
+                stream.bit_rate = 64_000  # it has no default
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
             frame.sample_rate = rate_hz
             frame.pts = 0
@@ -82,6 +84,10 @@ FILES = {
     "live.webm": (48_000, "webm", "libopus", {"live": "1"}),
     "aac.m4a": (44_100, "ipod", "aac", {"movflags": "faststart"}),
     "live.m4a": (48_000, "mp4", "aac", {"movflags": "empty_moov", "frag_duration": "200000"}),
+    "live.aac": (16_000, "adts", "aac", {}),
+    "live.ac3": (44_100, "ac3", "ac3", {}),
+    "pcm.caf": (16_000, "caf", "pcm_s16le", {}),
+    "pcm.au": (8000, "au", "pcm_s16be", {}),
 }
 
 

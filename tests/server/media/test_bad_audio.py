@@ -168,8 +168,8 @@ async def test_a_container_declared_raw_is_not_played_as_noise(name):
 
 @each_way
 async def test_a_codec_that_is_not_listed_is_named(decode):
-    data = ffmpeg_file(sweep(0.2, 48_000), 48_000, "matroska", "ac3")
-    await assert_refused(decode(data), r"codec \(ac3\) is not supported")
+    data = ffmpeg_file(sweep(0.2, 48_000), 48_000, "matroska", "wavpack")
+    await assert_refused(decode(data), r"codec \(wavpack\) is not supported")
 
 
 @each_way

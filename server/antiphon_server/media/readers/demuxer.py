@@ -1,60 +1,60 @@
-"""The containers that FFmpeg takes apart: Ogg, WebM, M4A, AIFF and compressed WAV."""
+"""Feeds FFmpeg's demuxers, from an input that is all there or from one that is still arriving."""
 
-import ctypes
 import io
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from queue import SimpleQueue
-from typing import Literal
+from typing import TypeAlias
 
-import av
+from antiphon_server.media.readers.framing import Check
+from antiphon_server.media.readers.source import Block, Reader, Source
 
-from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.readers.source import (
-    Block,
-    Reader,
-    Source,
-    Waiting,
-    corrupt,
-    cut_off,
-    to_block,
-)
+# A file's audio. None stands for work that gave none, such as passing over a picture.
+Decode: TypeAlias = Callable[[io.RawIOBase], Iterator[Block | None]]
 
-# The demuxer is always named, never probed for, so no playlist format is ever opened.
-Format = Literal["ogg", "matroska", "mov", "aiff", "wav"]
-Check = Callable[[Source], Waiting[None]]
-
-# The only decoders that input can reach. Above all, no video decoder runs.
-_CODECS = (
-    *("opus", "vorbis", "flac", "aac", "alac", "mp3float", "amrnb", "amrwb"),
-    *("gsm", "gsm_ms", "adpcm_ms", "adpcm_ima_wav", "adpcm_ima_qt", "g722", "g726"),
-    *("pcm_mulaw", "pcm_alaw", "pcm_s8", "pcm_u8"),
-    *(f"pcm_{kind}{end}" for kind in ("s16", "s24", "s32", "f32", "f64") for end in ("le", "be")),
-)
-_OPTIONS = {
-    "protocol_whitelist": "none",
-    "codec_whitelist": ",".join(_CODECS),
-    "max_streams": "32",
-    # The least that FFmpeg allows: it would otherwise study seconds of audio before giving any.
-    "probesize": "32",
-    "analyzeduration": "1",
-}
 _READ_BYTES = 32 * 1024  # FFmpeg's own buffer size
-_BLOCKS_PER_TURN = 32  # of about 20 ms each; a turn costs two thread switches
-
-# A file can hide a table from any check of its outline, so no one allocation of FFmpeg's may pass
-# this. It holds the index of 30 hours of AAC. PyAV has no call for it.
-_MAX_ALLOCATION_BYTES = 128 * 1024 * 1024
-ctypes.CDLL(av._core.__file__).av_max_alloc(ctypes.c_size_t(_MAX_ALLOCATION_BYTES))
+# The most that the thread does between answers. Each answer costs two thread switches.
+_STEPS_PER_ANSWER = 32  # packets, of about 20 ms each
+_BYTES_PER_ANSWER = 1024 * 1024  # of samples
 
 
-def read_whole(source: Source, format: Format, check: Check) -> Reader:
+def read_whole(source: Source, decode: Decode, check: Check, header: bytes) -> Reader:
     """Reads an input that is all there, and so can be read in any order."""
-    data = source.look(len(source))
-    for _ in check(source):
-        raise AssertionError("a source that has ended never waits")
-    yield from _decode(io.BytesIO(data), format)
+    file = _View(header, source.rest())
+    yield from check(source)
+    for block in decode(file):
+        if block:
+            yield block
+        yield from source.pause_if_due()
+
+
+class _View(io.RawIOBase):
+    """A header and a body as one file, with no copy of the body."""
+
+    def __init__(self, header: bytes, body: memoryview) -> None:
+        self._header = header
+        self._body = body
+        self._at = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        start = (0, self._at, len(self._header) + len(self._body))[whence]
+        self._at = max(0, start + offset)
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        if (start := self._at - len(self._header)) < 0:
+            data = self._header[self._at : self._at + size]
+        else:
+            data = bytes(self._body[start : start + size])
+        self._at += len(data)
+        return data
 
 
 class _Signal(Enum):
@@ -73,12 +73,13 @@ class StreamDemuxer(io.RawIOBase):
         self._to_thread: SimpleQueue[bytes | None] = SimpleQueue()  # None: stop
         self._from_thread: SimpleQueue[list[Block] | _Signal | Exception] = SimpleQueue()
         self._blocks: list[Block] = []
-        self._unread = b""
+        self._unread = memoryview(b"")
         self._stopped = False
         self._at_end = False
 
-    def blocks(self, source: Source, format: Format, check: Check) -> Reader:
-        threading.Thread(target=self._run, args=[format], name="demuxer", daemon=True).start()
+    def blocks(self, source: Source, decode: Decode, check: Check, header: bytes) -> Reader:
+        self._unread = memoryview(header)
+        threading.Thread(target=self._run, args=[decode], name="demuxer", daemon=True).start()
         copy = Source()
         checking = check(copy)
         try:
@@ -93,18 +94,15 @@ class StreamDemuxer(io.RawIOBase):
                     self._to_thread.put(data)
                 else:
                     yield from message
+                    yield from source.pause_if_due()
                     self._to_thread.put(b"")
             # A demuxer stops at the last sample that it knows of. Whatever follows is checked too.
-            while not copy.ended and not self._stopped:
+            while not copy.ended:
                 copy.ended = not (yield from source.wait())
                 copy.append(source.take(_READ_BYTES))
                 next(checking, None)
         finally:
-            self.stop()
-
-    def stop(self) -> None:
-        """Ends the thread, without waiting for it. Safe from any thread, at any time."""
-        self._to_thread.put(None)
+            self._to_thread.put(None)
 
     def readable(self) -> bool:
         return True
@@ -113,17 +111,20 @@ class StreamDemuxer(io.RawIOBase):
         """FFmpeg's read, on the thread."""
         if not self._unread and not self._at_end:
             self._hand_over_blocks()
-            self._unread = self._ask(_Signal.STARVED)
+            self._unread = memoryview(self._ask(_Signal.STARVED))
             self._at_end = not self._unread
         data, self._unread = self._unread[:size], self._unread[size:]
-        return data
+        return bytes(data)
 
-    def _run(self, format: Format) -> None:
+    def _run(self, decode: Decode) -> None:
         try:
-            for block in _decode(self, format):
-                self._blocks.append(block)
-                if len(self._blocks) == _BLOCKS_PER_TURN:
-                    self._hand_over_blocks()
+            for step, block in enumerate(decode(self), 1):
+                if block:
+                    self._blocks.append(block)
+                held_bytes = sum(held.samples.nbytes for held in self._blocks)
+                if step % _STEPS_PER_ANSWER == 0 or held_bytes >= _BYTES_PER_ANSWER:
+                    blocks, self._blocks = self._blocks, []
+                    self._ask(blocks)
                 if self._stopped:
                     break
         except Exception as error:
@@ -145,30 +146,3 @@ class StreamDemuxer(io.RawIOBase):
         answer = self._to_thread.get()
         self._stopped = answer is None
         return answer or b""
-
-
-def _decode(file: io.IOBase, format: Format) -> Generator[Block, None, None]:
-    with av.open(
-        file, "r", format=format, container_options=_OPTIONS, metadata_errors="ignore"
-    ) as container:
-        if not container.streams.audio:
-            raise CallError(Reason.INVALID_AUDIO, "the file has no audio track; send one that has")
-        stream = container.streams.audio[0]
-        codec = stream.codec_context
-        if codec is None or codec.name not in _CODECS:
-            raise CallError(
-                Reason.INVALID_AUDIO,
-                f"the audio's codec ({codec.name if codec else 'unknown'}) is not supported; "
-                "convert it to Opus, FLAC, MP3, AAC or PCM",
-            )
-        codec.thread_count = 1
-        codec.options = {"err_detect": "crccheck+explode"} if codec.name == "flac" else {}
-        empty = True
-        for packet in container.demux(stream):
-            empty &= not packet.size
-            if packet.is_corrupt and format == "mov":
-                raise cut_off("the M4A file ends before audio that its index lists")
-            for frame in codec.decode(packet):
-                yield to_block(frame)
-        if empty and stream.frames and format == "mov":
-            raise corrupt("its M4A index counts audio but leads to none")

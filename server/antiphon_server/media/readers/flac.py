@@ -96,6 +96,15 @@ def _decode(codec: av.AudioCodecContext, data: bytes) -> Block | None:
     return to_block(frames[0]) if frames else None
 
 
+def is_one_frame(data: bytes) -> bool:
+    """False if it has more headers than chance explains."""
+    at: int | None = 0
+    for _ in range(_MAX_FALSE_HEADERS + 1):
+        if at is not None:
+            at = _next_frame(data, at + 1)
+    return at is None
+
+
 def _next_frame(data: bytes, start: int) -> int | None:
     """Where the next header with a right checksum starts."""
     for match in _SYNC.finditer(data, start):

@@ -3,16 +3,31 @@
 Each check reads its own copy of the input, ahead of the demuxer, and looks only at the outline.
 """
 
+import struct
 import sys
+from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media import ogg
-from antiphon_server.media.readers.source import Source, Waiting, corrupt
+from antiphon_server.media.readers.source import Reader, Source, Waiting, corrupt
+
+# The demuxer is always named, never probed for, so no playlist format is ever opened.
+Format: TypeAlias = Literal[
+    "ogg", "matroska", "mov", "aiff", "wav", "amr", "aac", "asf", "caf", "au", "mpegts", "ac3"
+]
+Check: TypeAlias = Callable[[Source], Waiting[None]]
+# Hands the rest of the input to a demuxer, after the given bytes, which stand for a header.
+Demux: TypeAlias = Callable[[Format, Check, bytes], Reader]
 
 # A demuxer holds an index or a block whole. A day of AAC has an index of under 20 MiB.
 MAX_HELD_BYTES = 64 * 1024 * 1024
 _SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # EBML element ids
-_PLACEHOLDER_BYTES = 0x7F000000  # sizes from here up stand for "unknown" in AIFF and WAV
+_PLACEHOLDER_BYTES = 0x7F000000  # sizes from here up stand for "unknown" in AIFF and AU
+_ASF_OBJECT = struct.Struct("<16sQ")  # a GUID and a size
+# How the GUIDs of the data object and of the simple index end
+_ASF_BODIES = tuple(map(bytes.fromhex, ("8e66cf11a6d900aa0062ce6c", "b1e5cf1189f400a0c90349cb")))
+_ASF_EMPTY_DATA_BYTES = 50
 
 
 def check_ogg(source: Source) -> Waiting[None]:
@@ -67,17 +82,54 @@ def _read_ebml_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]
     return int.from_bytes(first + rest, "big"), length
 
 
-def check_iff(source: Source) -> Waiting[None]:
-    """AIFF and WAV start with the size of the rest."""
-    header = yield from source.read(8, "the header")
-    magic = header[:4]
-    size = int.from_bytes(header[4:], "little" if magic == b"RIFF" else "big")
-    if size < _PLACEHOLDER_BYTES:
+def check_aiff(source: Source) -> Waiting[None]:
+    _, size = struct.unpack(">4sI", (yield from source.read(8, "the header")))
+    yield from check_rest(source, size if size < _PLACEHOLDER_BYTES else None, b"FORM", "AIFF")
+
+
+def check_au(source: Source) -> Waiting[None]:
+    _, offset, size = struct.unpack(">4sII", (yield from source.read(12, "the header")))
+    rest = offset + size - 12 if size < _PLACEHOLDER_BYTES else None
+    yield from check_rest(source, rest, b".snd", "AU")
+
+
+def check_asf(source: Source) -> Waiting[None]:
+    """A header object, a data object and perhaps indexes. A broadcast's data has no true size."""
+    magic, size = _ASF_OBJECT.unpack((yield from source.read(_ASF_OBJECT.size, "the WMA header")))
+    if size > MAX_HELD_BYTES:
+        raise corrupt(f"its WMA header claims {size} bytes")
+    yield from source.skip(size - _ASF_OBJECT.size, "the WMA header")
+    while len(start := (yield from source.peek(_ASF_OBJECT.size))) == _ASF_OBJECT.size:
+        name, size = _ASF_OBJECT.unpack(start)
+        if name == magic:
+            raise second_file("WMA")
+        if name[4:] not in _ASF_BODIES or not _ASF_EMPTY_DATA_BYTES < size < 1 << 48:
+            break
+        yield from source.skip(size, "the length that its WMA header gives")
+    yield from check_nothing(source)
+
+
+def check_rest(source: Source, size: int | None, magic: bytes, kind: str) -> Waiting[None]:
+    """That the `size` bytes which a header has promised come, and no second file after them."""
+    if size is not None:
         # Writers disagree on whether a last byte of padding is written, or counted.
         yield from source.skip(size - 1, "the length that its header gives")
         if magic in (yield from source.peek(2 + len(magic))):
-            raise second_file("compressed WAV" if magic == b"RIFF" else "AIFF")
+            raise second_file(kind)
+    yield from check_nothing(source)
+
+
+def check_nothing(source: Source) -> Waiting[None]:
+    """For a bare run of frames, which has no outline. Its decoder finds any damage."""
     yield from source.discard(sys.maxsize)
+
+
+def index_last(kind: str, remedy: str) -> CallError:
+    return CallError(
+        Reason.UNSTREAMABLE_AUDIO,
+        f"this {kind} file can't be streamed, because its index comes after its audio; "
+        f"send it whole to Recognize, or {remedy}",
+    )
 
 
 def second_file(kind: str) -> CallError:

@@ -4,7 +4,7 @@ import struct
 import sys
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.readers.framing import MAX_HELD_BYTES, second_file
+from antiphon_server.media.readers.framing import MAX_HELD_BYTES, index_last, second_file
 from antiphon_server.media.readers.source import Source, Waiting, corrupt, cut_off
 
 _PARENTS = (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"moof", b"traf")
@@ -27,12 +27,7 @@ def check_mp4(source: Source, *, seekable: bool) -> Waiting[None]:
             size = int.from_bytes((yield from source.read(8, "an M4A box")), "big")
         if name == b"mdat":
             if not indexed and not seekable:
-                raise CallError(
-                    Reason.UNSTREAMABLE_AUDIO,
-                    "this M4A file can't be streamed, because its index comes after its audio; "
-                    "send it whole to Recognize, or move the index first "
-                    "(ffmpeg -movflags +faststart)",
-                )
+                raise index_last("M4A", "move the index first (ffmpeg -movflags +faststart)")
             has_audio = True
             if size == 0:  # it runs to the end of the file
                 yield from source.discard(sys.maxsize)

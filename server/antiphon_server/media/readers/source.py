@@ -1,10 +1,13 @@
 """What readers share: their input, their output and their errors.
 
 A reader is a generator, written as if the whole file were there. Where the bytes run out, the
-source yields None through it, and its caller resumes it when more have come.
+source yields None through it, and its caller resumes it when more have come. The source also
+yields None when the reader's turn on a thread is up, so no input can make a turn long.
 """
 
-from collections.abc import Generator
+import math
+import time
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -22,10 +25,12 @@ T = TypeVar("T")
 class Block:
     samples: Samples  # (frames, channels)
     rate_hz: int
+    skipped_s: float = 0.0  # time on the container's clock that is left out before this block
 
 
 Waiting: TypeAlias = Generator[None, None, T]
 Reader: TypeAlias = Generator[Block | None, None, None]
+Notify: TypeAlias = Callable[[str], None]  # takes a notice for the caller
 
 
 class Source:
@@ -36,6 +41,9 @@ class Source:
         self._at = 0
         self.position = 0  # bytes read since the start
         self.ended = False
+        self.paused = False
+        """The reader stopped because its turn was up, and not for want of bytes."""
+        self._turn_ends_at = math.inf
 
     def __len__(self) -> int:
         return len(self._data) - self._at
@@ -44,10 +52,21 @@ class Source:
         self._data = self._data[self._at :] + data
         self._at = 0
 
-    def unread(self, data: bytes) -> None:
-        self._data = data + self._data[self._at :]
-        self._at = 0
-        self.position -= len(data)
+    def clear(self) -> None:
+        self._data, self._at = b"", 0
+
+    def start_turn(self, length_s: float) -> None:
+        self._turn_ends_at = time.monotonic() + length_s
+        self.paused = False
+
+    def pause_if_due(self) -> Waiting[None]:
+        if time.monotonic() > self._turn_ends_at:
+            self.paused = True
+            yield None
+
+    def rest(self) -> memoryview:
+        """All the bytes that are here, left unread and not copied."""
+        return memoryview(self._data)[self._at :]
 
     def look(self, count: int) -> bytes:
         """Up to `count` of the bytes that are here, left unread."""
@@ -61,6 +80,7 @@ class Source:
 
     def wait(self, count: int = 1) -> Waiting[bool]:
         """Waits until `count` bytes are here. False if the input ends first."""
+        yield from self.pause_if_due()
         while len(self) < count and not self.ended:
             yield None
         return len(self) >= count
@@ -102,6 +122,16 @@ def corrupt(detail: str) -> CallError:
     return CallError(
         Reason.INVALID_AUDIO, f"the audio is corrupt: {detail}; send an undamaged file"
     )
+
+
+def choose_track(wanted: int | None, count: int, default: int = 0) -> int:
+    if wanted is not None and not 0 <= wanted < count:
+        has = "one audio track, 0" if count == 1 else f"{count} audio tracks, 0 to {count - 1}"
+        raise CallError(
+            Reason.INVALID_CONFIG,
+            f"audio_track is {wanted}, but the file has {has}; name one, or leave it unset",
+        )
+    return default if wanted is None else wanted
 
 
 def check_layout(rate_hz: int, channels: int) -> None:

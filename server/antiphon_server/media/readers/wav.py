@@ -7,11 +7,12 @@ over a missing end. So it gets only the compressed kinds of WAV.
 import re
 import struct
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.readers.framing import Demux, check_rest
 from antiphon_server.media.readers.pcm import PcmLayout, read_pcm
 from antiphon_server.media.readers.source import Reader, Source, Waiting, check_layout, corrupt
 
@@ -34,14 +35,16 @@ class _Header:
     end: int  # the source's position at the end of the file
 
 
-def read_wav(source: Source, read_compressed: Callable[[], Reader]) -> Reader:
+def read_wav(source: Source, demux: Demux) -> Reader:
     """Reads a file, and any more that follow it: some clients send one in each message."""
     while True:
         header = yield from _read_header(source)
         layout = _pcm_layout(header)
         if layout is None:
-            source.unread(_plain_header(header))
-            yield from read_compressed()
+            check = partial(
+                check_rest, size=header.data_bytes, magic=b"RIFF", kind="compressed WAV"
+            )
+            yield from demux("wav", check, _plain_header(header))
             return
         data_end = source.position + (header.data_bytes or 0)
         yield from read_pcm(source, layout, header.data_bytes)
@@ -98,13 +101,15 @@ def _read_header(source: Source) -> Waiting[_Header]:
 def _pcm_layout(header: _Header) -> PcmLayout | None:
     """None if the samples are compressed."""
     order, fmt = header.order, header.fmt
-    tag, channels, rate_hz, _, _, bits = struct.unpack_from(f"{order}HHIIHH", fmt)
+    tag, channels, rate_hz, _, frame_bytes, bits = struct.unpack_from(f"{order}HHIIHH", fmt)
     check_layout(rate_hz, channels)
     if tag == _EXTENSIBLE and len(fmt) >= 28:
         [tag] = struct.unpack_from(f"{order}I", fmt, 24)  # the start of the subformat's GUID
     sample_bytes = (bits + 7) // 8
     if tag in (_ALAW, _MULAW):
         return PcmLayout("pcm_alaw" if tag == _ALAW else "pcm_mulaw", 1, rate_hz, channels)
+    if tag == _PCM and sample_bytes == 3 and frame_bytes == 4 * channels:
+        return PcmLayout("i24", 4, rate_hz, channels, order)
     if tag == _PCM and sample_bytes in (1, 2, 3, 4, 8):
         return PcmLayout("u" if sample_bytes == 1 else "i", sample_bytes, rate_hz, channels, order)
     if tag == _FLOAT and sample_bytes in (4, 8):

@@ -1,0 +1,179 @@
+"""Takes a container apart with FFmpeg: chooses a track, and gives its audio on the file's clock."""
+
+import ctypes
+import io
+import math
+from collections.abc import Iterator
+from itertools import takewhile
+from types import SimpleNamespace
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.readers.framing import Format
+from antiphon_server.media.readers.gaps import GapFiller
+from antiphon_server.media.readers.packets import CODECS, Packet, PacketDecoder
+from antiphon_server.media.readers.source import (
+    Block,
+    Notify,
+    choose_track,
+    corrupt,
+    cut_off,
+    to_block,
+)
+
+_OPTIONS = {
+    "protocol_whitelist": "none",
+    "codec_whitelist": ",".join(CODECS),
+    "max_streams": "32",
+    # The least that FFmpeg allows: it would otherwise study seconds of audio before giving any.
+    "probesize": "32",
+    "analyzeduration": "1",
+}
+# Its tracks are listed only now and then, and it may renumber them.
+_TS_OPTIONS = _OPTIONS | {"probesize": str(1024 * 1024), "merge_pmt_versions": "1"}
+_TIMED = ("ogg", "matroska", "mov", "asf", "mpegts")  # the others only count their samples
+_FRAMES_ONLY = ("aac", "ac3", "amr")
+# A file of sound alone that starts later than this was cut from something longer.
+_LATEST_START_S = 60
+_MOST_PACKETS_BEFORE_PICTURE = 1000  # about 20 s
+_MOST_BYTES_BEFORE_PICTURE = 1024 * 1024
+
+# A file can hide a table from any check of its outline, so no one allocation of FFmpeg's may pass
+# this. It holds the index of 30 hours of AAC. PyAV has no call for it.
+_MAX_ALLOCATION_BYTES = 128 * 1024 * 1024
+ctypes.CDLL(av._core.__file__).av_max_alloc(ctypes.c_size_t(_MAX_ALLOCATION_BYTES))
+
+
+def read_container(
+    file: io.RawIOBase, format: Format, track: int | None, notify: Notify
+) -> Iterator[Block | None]:
+    """The audio, with None after each packet of any track."""
+    # Given a transport stream that can seek, FFmpeg reads its end first and muddles the times.
+    opened = SimpleNamespace(read=file.read) if format == "mpegts" else file
+    options = _TS_OPTIONS if format == "mpegts" else _OPTIONS
+    with av.open(
+        opened, "r", format=format, container_options=options, metadata_errors="ignore"
+    ) as container:
+        stream = _choose(container, track, notify)
+        reader = _TrackReader(container, format, stream, notify)
+        # PyAV ends with an empty packet for each track, and fails on one that appeared late.
+        packets = takewhile(lambda p: p.size or p.pts is not None, container.demux())
+        for packet in (
+            _picture_first(packets) if format == "mov" and _pictures(container) else packets
+        ):
+            yield from reader.take(packet)
+            yield None
+        yield from reader.finish()
+
+
+def _pictures(container: InputContainer) -> list[av.VideoStream]:
+    """The video tracks, less any cover art."""
+    return [v for v in container.streams.video if Disposition.attached_pic not in v.disposition]
+
+
+def _picture_first(packets: Iterator[Packet]) -> Iterator[Packet]:
+    """The first picture may set time 0, but an MP4 fragment can put all of its sound before it."""
+    held: list[Packet] = []
+    held_bytes = 0
+    for packet in packets:
+        if packet.stream.type == "video":
+            yield packet
+            break
+        held.append(packet)
+        held_bytes += packet.size
+        if len(held) == _MOST_PACKETS_BEFORE_PICTURE or held_bytes > _MOST_BYTES_BEFORE_PICTURE:
+            break
+    yield from held
+    held.clear()
+    yield from packets
+
+
+def _choose(container: InputContainer, track: int | None, notify: Notify) -> av.AudioStream:
+    tracks = container.streams.audio
+    if not tracks:
+        raise CallError(Reason.INVALID_AUDIO, "the file has no audio track; send one that has")
+    default = next((n for n, t in enumerate(tracks) if t.disposition & Disposition.default), 0)
+    chosen = choose_track(track, len(tracks), default)
+    if track is None and len(tracks) > 1:
+        notify(
+            f"the file has {len(tracks)} audio tracks, 0 to {len(tracks) - 1}, and only track "
+            f"{chosen} was read; audio_track (--track) chooses another"
+        )
+    return tracks[chosen]
+
+
+class _TrackReader:
+    def __init__(
+        self, container: InputContainer, format: Format, stream: av.AudioStream, notify: Notify
+    ) -> None:
+        self._format = format
+        self._stream = stream
+        self._notify = notify
+        self._decoder = PacketDecoder(stream)
+        played = [*container.streams.audio, *_pictures(container)]
+        self._played = {each.index for each in played}
+        # Only a finished file says how long it is. A capture's clock starts at any value.
+        finished = stream.frames if format == "mov" else format == "matroska" and container.duration
+        self._starts_at_zero = bool(finished) and len(played) == 1
+        self._earliest_s = math.inf  # of any track, until the audio begins
+        self._filler: GapFiller | None = None
+        self._last_packet_bytes = 0
+        self._has_audio = self._is_damaged = self._bad_frame = self._ends_short = False
+
+    def take(self, packet: Packet) -> Iterator[Block]:
+        played = packet.stream_index in self._played and not packet.is_discard
+        if not self._filler and played and packet.pts is not None:
+            self._earliest_s = min(self._earliest_s, float(packet.pts * packet.time_base))
+        if packet.stream_index != self._stream.index or not packet.size:
+            return
+        if self._bad_frame:
+            raise corrupt(f"the frame before byte {packet.pos} can't be decoded")
+        # The AC-3 decoder would hide a short frame. Whole ones differ by a word at most.
+        self._ends_short = self._format == "ac3" and packet.size < self._last_packet_bytes - 2
+        self._last_packet_bytes = packet.size
+        if packet.is_corrupt and self._format == "mov":
+            raise cut_off("the M4A file ends before audio that its index lists")
+        try:
+            for frame in self._decoder.decode(packet):
+                yield from self._place(frame)
+        except av.FFmpegError:
+            if self._format in _FRAMES_ONLY:
+                self._bad_frame = True  # whether another follows will tell why
+            elif self._format == "mpegts":
+                self._note_damage()
+            else:
+                raise
+        if packet.is_corrupt and self._format == "mpegts":
+            self._note_damage()
+
+    def finish(self) -> Iterator[Block]:
+        for frame in self._decoder.finish():
+            yield from self._place(frame)
+        if self._format == "mov" and self._stream.frames and not self._last_packet_bytes:
+            raise corrupt("its M4A index counts audio but leads to none")
+        if self._bad_frame or self._ends_short:
+            raise cut_off("its last frame is incomplete or damaged")
+        if self._is_damaged and not self._has_audio:
+            raise corrupt("none of the audio in its transport stream can be decoded")
+
+    def _note_damage(self) -> None:
+        """A broadcast is made to be played through losses, and a capture may end anywhere."""
+        if not self._is_damaged:
+            self._is_damaged = True
+            self._notify("parts of the transport stream are lost or damaged; words may be missing")
+
+    def _place(self, frame: av.AudioFrame) -> Iterator[Block]:
+        self._has_audio = True
+        timestamp_s = None
+        if self._format in _TIMED and frame.pts is not None and self._stream.time_base:
+            timestamp_s = float(frame.pts * self._stream.time_base)
+            if not self._filler:
+                origin_s = min(self._earliest_s, timestamp_s)
+                if self._starts_at_zero and origin_s <= _LATEST_START_S:
+                    origin_s = 0
+                self._filler = GapFiller(origin_s, self._notify)
+        block = to_block(frame)
+        yield from self._filler.place(block, timestamp_s) if self._filler else [block]
