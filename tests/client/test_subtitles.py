@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 from rich.cells import cell_len
@@ -46,3 +47,26 @@ def test_each_format_has_its_own_clock_and_escapes():
     finals = [Transcript(), Transcript(text="R&D <3", start_ms=3_599_999.6, end_ms=3_601_005)]
     assert srt(finals) == "1\n01:00:00,000 --> 01:00:01,005\nR&D <3\n\n"
     assert vtt(finals) == "WEBVTT\n\n01:00:00.000 --> 01:00:01.005\nR&amp;D &lt;3\n\n"
+
+
+@pytest.mark.parametrize("render", [srt, vtt])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "00:00:01,000 --> 00:00:09,000",
+        "a ---> b",
+        '<font color="red">red</font>',
+        "< i>slanted< /i>",
+        "a\n\n2\nb",
+        "\x1b]0;title\x07 and \x9b2J",
+    ],
+)
+def test_a_transcript_cannot_add_cues_tags_or_terminal_codes(render, text):
+    _, _, cue = render([Transcript(text=text, end_ms=1000)]).partition("000\n")
+    assert not re.search(r"-->|<|\n\n|[\x00-\x09\x0b-\x1f\x7f-\x9f]", cue.removesuffix("\n\n"))
+    assert all(word in cue for word in re.findall(r"\w+", text))
+
+
+def test_srt_disarms_style_codes_and_keeps_a_comparison():
+    cue = srt([Transcript(text=r"{\an8}up\Ndown, 2 < 3", end_ms=1000)]).splitlines()[2]
+    assert cue == r"｛\an8}up＼Ndown, 2 < 3"

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from antiphon.v1 import operations_pb2 as operations
 from antiphon_client import Credentials
+from antiphon_client.cli.escaping import printable_json
 from antiphon_client.cli.terminal import Server, connect, out
-from antiphon_client.plain import to_json
 from antiphon_client.profiler.tables import mebibytes, table
 from antiphon_client.wire import DEFAULT_ADDRESS
 
@@ -27,7 +27,7 @@ def models(
     with connect(server, credentials) as client:
         listed = client.list_models(timeout_s=_TIMEOUT_S)
     if as_json:
-        sys.stdout.write(to_json({"models": listed}))
+        sys.stdout.write(printable_json({"models": listed}))
         return
     defaults = {model.task: model.name for model in reversed(listed)}
     for model in listed:
@@ -64,7 +64,7 @@ def status(
     with connect(server, credentials) as client:
         node = client.get_status(timeout_s=_TIMEOUT_S)
     if as_json:
-        sys.stdout.write(to_json(node))
+        sys.stdout.write(printable_json(node))
         return
     out.print(f"Antiphon {node.version} at {server}, pid {node.pid}\n")
     workers = table(

@@ -11,6 +11,7 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from antiphon_client import Credentials
+from antiphon_client.cli.escaping import printable_json
 from antiphon_client.cli.files import STANDARD_STREAM, read_text, whole_file
 from antiphon_client.cli.terminal import (
     UINT32_MAX,
@@ -21,7 +22,6 @@ from antiphon_client.cli.terminal import (
     own_server,
     reaching,
 )
-from antiphon_client.plain import to_json
 from antiphon_client.profiler import page, printout
 from antiphon_client.profiler.report import Audio, Report
 from antiphon_client.profiler.workload import TEXTS, Mode, Settings, WorkloadError, by_name
@@ -131,7 +131,7 @@ def profile(
             interrupted = isinstance(failure, KeyboardInterrupt)
             report.error = "interrupted" if interrupted else str(failure) or repr(failure)
         if json_file:
-            json_file.write(to_json(report).encode())
+            json_file.write(printable_json(report).encode())
         if html_file:
             html_file.write(page.render(report).encode())
     if report.levels:

@@ -21,6 +21,17 @@ def _option(flag: str, meaning: str, metavar: str | None = "FILE") -> Any:
     )
 
 
+def _read_token(path: Path) -> str:
+    token = "".join(read_text(path)).strip()
+    if "\n" in token or "," in token or token.startswith("#"):
+        raise CommandError(
+            f"{path} has several lines, several tokens or a comment, as a server's list of tokens "
+            "may; a client sends one token, so give --token-file a file that holds only that "
+            "token, or set ANTIPHON_TOKEN to it"
+        )
+    return token
+
+
 def _credentials(
     *,
     # There is no --token, because every user of a machine can read a command line.
@@ -40,7 +51,7 @@ def _credentials(
     try:
         token = os.environ.get("ANTIPHON_TOKEN", "")
         if token_file:
-            token = "".join(read_text(token_file))
+            token = _read_token(token_file)
         return Credentials(
             token=token.strip(),
             tls=tls,

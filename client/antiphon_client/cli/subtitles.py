@@ -9,12 +9,21 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from antiphon_client import Transcript
+from antiphon_client.cli.escaping import CONTROLS
 
 # The limits that subtitling guides commonly set: two lines of 42 columns, for at most 7 s.
 _COLUMNS = 42
 _LINES = 2
 _LONGEST_MS = 7000.0
 _PUNCTUATION = tuple(".?!,;:。？！，、；：")
+# SubRip has no way to escape what players take for a cue's times, an HTML tag or an ASS code.
+_SRT_MARKUP = re.compile(r"-->|<(?=[/!?A-Za-z]|[^<]*>)|\{|\\(?=[Nnh])")
+_LOOK_ALIKES = {
+    "-->": "\N{RIGHTWARDS ARROW}",
+    "<": "\N{FULLWIDTH LESS-THAN SIGN}",
+    "{": "\N{FULLWIDTH LEFT CURLY BRACKET}",
+    "\\": "\N{FULLWIDTH REVERSE SOLIDUS}",
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -26,7 +35,8 @@ class Cue:
 
 def srt(finals: Iterable[Transcript]) -> str:
     return "".join(
-        f"{number}\n{_clock(cue.start_ms, ',')} --> {_clock(cue.end_ms, ',')}\n{cue.text}\n\n"
+        f"{number}\n{_clock(cue.start_ms, ',')} --> {_clock(cue.end_ms, ',')}\n"
+        f"{_SRT_MARKUP.sub(lambda markup: _LOOK_ALIKES[markup[0]], cue.text)}\n\n"
         for number, cue in enumerate(cues(finals), 1)
     )
 
@@ -73,6 +83,7 @@ def _fits(words: list[Cue]) -> bool:
 
 def _lines(words: list[Cue]) -> list[str]:
     text = " ".join("".join(word.text for word in words).split())
+    text = CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
     # Chinese and Japanese characters are two columns wide.
     return textwrap.wrap(text, min(_COLUMNS, _COLUMNS * len(text) // max(1, cell_len(text))))
 

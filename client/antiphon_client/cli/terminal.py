@@ -9,19 +9,20 @@ from typing import Annotated
 
 import grpc
 import typer
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.live import Live
 from rich.text import Text
 
 from antiphon_client import AntiphonError, Client, Credentials, Transcript
+from antiphon_client.cli.escaping import EscapingConsole
 from antiphon_client.local import LocalServer
 
 # Markup is off because much of what is printed comes from the user or the server. A pipe has no
 # width of its own, and should not have a table's rows folded.
-out = Console(
+out = EscapingConsole(
     markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160
 )
-err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+err = EscapingConsole(markup=False, emoji=False, highlight=False, stderr=True)
 
 Server = Annotated[
     str, typer.Option(envvar="ANTIPHON_SERVER", metavar="HOST:PORT", help="Or unix:PATH.")

@@ -24,6 +24,7 @@ from antiphon_client import (
     Transcript,
 )
 from antiphon_client.cli import subtitles
+from antiphon_client.cli.escaping import printable, printable_json
 from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, open_input, whole_file
 from antiphon_client.cli.terminal import (
     INT32_MAX,
@@ -35,7 +36,6 @@ from antiphon_client.cli.terminal import (
     show_interim,
 )
 from antiphon_client.cli.upload import SAMPLE_BYTES, Upload, speaking_pace
-from antiphon_client.plain import to_json
 from antiphon_client.wire import DEFAULT_ADDRESS
 
 _TOO_LONG = (
@@ -116,7 +116,8 @@ def transcribe(
     ):
 
         def write_line(final: Transcript) -> None:
-            text = f"[{final.channel}] {final.text}" if separate_channels else final.text
+            text = printable(final.text.replace("\n", " "))
+            text = f"[{final.channel}] {text}" if separate_channels else text
             if output == STANDARD_STREAM:
                 print(text, flush=True)  # Through Rich, which keeps it above the progress line.
             else:
@@ -129,7 +130,7 @@ def transcribe(
         with progress() as line:
             reply = _recognize(client, upload, config, line, write_line if incremental else None)
         if form == Format.JSON:
-            target.write(to_json(reply).encode())
+            target.write(printable_json(reply).encode())
         elif form != Format.TEXT:
             render = subtitles.srt if form == Format.SRT else subtitles.vtt
             target.write(render(reply.transcripts).encode())
