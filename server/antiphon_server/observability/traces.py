@@ -4,6 +4,7 @@ Workers don't link OpenTelemetry. They report intervals on the clock that they s
 coordinator, which exports those in their name.
 """
 
+import os
 import time
 from importlib import metadata
 
@@ -12,12 +13,10 @@ from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from antiphon.v1.profile_pb2 import Profile
-from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.live import Call
-from antiphon_server.errors import Reason
+from antiphon_server.errors import Code, Reason, StartError
 from antiphon_server.records.record import Record, Watcher
 from antiphon_server.records.stages import Span, Stage
 
@@ -31,6 +30,15 @@ _WAITS = {stage for stage in Stage if stage.endswith("_wait")}
 class Traces:
     def __init__(self, endpoint: str | None) -> None:
         """The SDK reads the rest, and a missing endpoint, from the `OTEL_*` variables."""
+        try:
+            from opentelemetry import propagate  # which reads OTEL_PROPAGATORS as it loads
+        except ValueError as error:
+            raise StartError(
+                f"OTEL_PROPAGATORS: {error} Built in are tracecontext, baggage, b3 and b3multi."
+            ) from None
+        self._extract = propagate.extract
+        opted_in = os.environ.get("OTEL_SEMCONV_STABILITY_OPT_IN", "").replace(" ", "").split(",")
+        self._full_method_names = not {"rpc", "rpc/dup"}.isdisjoint(opted_in)
         ours = {"service.name": "antiphon", "service.version": metadata.version("antiphon")}
         resource = Resource.create(ours).merge(OTELResourceDetector().detect())
         workers = Resource({"service.name": f"{resource.attributes['service.name']!s}-worker"})
@@ -39,7 +47,24 @@ class Traces:
         self._worker = self._tracer(resource.merge(workers))
 
     def watch(self, call: Call) -> Watcher:
-        return _CallTrace(call.record, call.caller, self._coordinator, self._worker)
+        caller = call.caller
+        service, _, method = caller.method.rpartition("/")
+        attributes = {
+            "rpc.system.name": caller.transport,
+            "rpc.system": caller.transport,
+            "rpc.service": service,
+            # The one name that the older and the current conventions give different values.
+            "rpc.method": caller.method if self._full_method_names else method,
+        }
+        started_ns = time.time_ns() - round((time.monotonic() - call.record.started_at) * 1e9)
+        span = self._coordinator.start_span(
+            caller.method,
+            self._extract(caller.headers),
+            trace.SpanKind.SERVER,
+            attributes,
+            start_time=started_ns,
+        )
+        return _CallTrace(call.record, span, started_ns, self._coordinator, self._worker)
 
     def close(self) -> None:
         """Export what is left. This blocks."""
@@ -55,22 +80,16 @@ class _CallTrace(Watcher):
     def __init__(
         self,
         record: Record,
-        caller: Caller,
+        span: trace.Span,
+        started_ns: int,
         coordinator: trace.Tracer,
         worker: trace.Tracer,
     ) -> None:
         self._record = record
         self._coordinator, self._worker = coordinator, worker
-        self._epoch_ns = time.time_ns() - time.monotonic_ns()
+        self._epoch_ns = started_ns - round(record.started_at * 1e9)
         self._stage_spans = 0
-        service, _, method = caller.method.rpartition("/")
-        self._span = coordinator.start_span(
-            caller.method,
-            TraceContextTextMapPropagator().extract(caller.headers),
-            trace.SpanKind.SERVER,
-            {"rpc.system": caller.transport, "rpc.service": service, "rpc.method": method},
-            start_time=self._ns(record.started_at),
-        )
+        self._span = span
         self._parent = trace.set_span_in_context(self._span)
         record.trace_id = trace.format_trace_id(self._span.get_span_context().trace_id)
 
@@ -91,9 +110,11 @@ class _CallTrace(Watcher):
 
     def end(self, profile: Profile) -> None:
         record, span, error = self._record, self._span, self._record.error
+        code = error.code if error else Code.OK
         span.set_attributes(
             {
-                "rpc.grpc.status_code": error.code.value if error else 0,
+                "rpc.status_code": code.name,
+                "rpc.grpc.status_code": code.value,
                 "antiphon.request_id": record.request_id,
                 "antiphon.model": record.model,
                 "antiphon.outcome": record.outcome,
@@ -105,6 +126,7 @@ class _CallTrace(Watcher):
         if error and error is not Reason.CANCELLED:
             # Never the message, which may quote a field of the request.
             span.set_status(trace.StatusCode.ERROR, error.name)
+            span.set_attribute("error.type", code.name)
         span.end(self._ns(record.started_at + profile.total_ms / 1000))
 
     def _ns(self, monotonic_s: float) -> int:
