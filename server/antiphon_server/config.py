@@ -83,6 +83,7 @@ class Budget(Table):
 class Limits(Table):
     max_text_bytes: Size = ByteSize(1 << 20)
     max_audio_bytes: Size = ByteSize(64 << 20)
+    max_held_bytes: Size = ByteSize(512 << 20)
     # Clients take 4 MiB by default, and the rest of a reply is mostly its profile.
     max_unary_reply_bytes: Size = ByteSize((4 << 20) - (32 << 10))
     max_unary_audio_seconds: Seconds = 3 * 3600
@@ -91,6 +92,7 @@ class Limits(Table):
     first_message_timeout_s: Seconds = 30
     # A listener that reads at playing speed may open its flow-control window once in 90 s.
     stall_timeout_s: Seconds = 300
+    idle_timeout_s: Seconds | None = None
     history: Count = 1000
 
 

@@ -1,6 +1,6 @@
 """Why a call fails: a status code, an `ErrorInfo` reason, and a message with the remedy."""
 
-from enum import Enum, IntEnum
+from enum import Enum, IntEnum, auto
 
 
 class Code(IntEnum):
@@ -64,5 +64,20 @@ class StartError(Exception):
     """A configuration or a model is refused. The message is for the operator."""
 
 
+class Death(Enum):
+    """How a worker ended, which decides who may be blamed."""
+
+    OWN = auto()
+    """It crashed, hung or sent nonsense."""
+    MEMORY = auto()
+    """It outgrew its reservation."""
+    OUTSIDE = auto()
+    """Somebody else killed or stopped it."""
+
+
 class WorkerError(Exception):
     """A worker can't be trusted any longer and must be replaced. The message says why."""
+
+    def __init__(self, message: str, death: Death = Death.OWN) -> None:
+        super().__init__(message)
+        self.death = death

@@ -61,6 +61,7 @@ class WorkerService:
             except queue.Empty:
                 response.wants_replacement = loop.wants_replacement
             response.step_started_at, response.steps = loop.step_started_at, loop.steps
+            response.busy_s, response.interim_s = loop.busy_s, loop.interim_s
             yield response
 
     def _on_engine_thread(

@@ -258,6 +258,7 @@ class Capabilities(google.protobuf.message.Message):
     WORD_TIMES_FIELD_NUMBER: builtins.int
     HOTWORDS_FIELD_NUMBER: builtins.int
     LANGUAGE_DETECTION_FIELD_NUMBER: builtins.int
+    AUDIO_TRACK_FIELD_NUMBER: builtins.int
     streaming: builtins.bool
     """Audio starts before its segment is fully generated."""
     speed: builtins.bool
@@ -278,6 +279,8 @@ class Capabilities(google.protobuf.message.Message):
     """It takes RecognitionConfig.hotwords."""
     language_detection: builtins.bool
     """It detects the language when none is given."""
+    audio_track: builtins.bool
+    """It takes RecognitionConfig.audio_track."""
     def __init__(
         self,
         *,
@@ -291,8 +294,9 @@ class Capabilities(google.protobuf.message.Message):
         word_times: builtins.bool = ...,
         hotwords: builtins.bool = ...,
         language_detection: builtins.bool = ...,
+        audio_track: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "reference", b"reference", "sampling", b"sampling", "speed", b"speed", "streaming", b"streaming", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "reference", b"reference", "sampling", b"sampling", "speed", b"speed", "streaming", b"streaming", "word_times", b"word_times"]) -> None: ...
 
 global___Capabilities = Capabilities
 

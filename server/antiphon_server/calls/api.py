@@ -17,6 +17,7 @@ from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.calls import choice, profile_batch, validation
 from antiphon_server.calls.access import Access
 from antiphon_server.calls.caller import Caller, Send
+from antiphon_server.calls.intake import Intake
 from antiphon_server.calls.live import Call, LiveCalls
 from antiphon_server.calls.operations import Operations
 from antiphon_server.calls.outlet import Outlet
@@ -35,6 +36,7 @@ class Api:
         self.node = node
         self.access = Access(tokens)
         self.calls = LiveCalls(History(node.config.limits.history))
+        self.intake = Intake(lambda: node.config.limits.max_held_bytes)
         self.operations = Operations(node, self.calls, self.access)
 
     def authorize(self, caller: Caller, needed: Role) -> Role:
@@ -92,7 +94,7 @@ class Api:
             )
             await outlet.stream(
                 response(started=started),
-                lambda: work.run(events),
+                lambda: work.run(outlet.watching(events)),
                 lambda: response(heartbeat=tts.SynthesisHeartbeat()),
             )
 
@@ -134,7 +136,7 @@ class Api:
             started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
             await outlet.stream(
                 response(started=started),
-                lambda: work.run(events),
+                lambda: work.run(outlet.watching(events)),
                 lambda: response(heartbeat=asr.RecognitionHeartbeat(settled_ms=work.settled_ms)),
             )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import psutil
@@ -17,6 +18,9 @@ from antiphon_server.security.tokens import Role
 from antiphon_server.supervision import gpus
 from antiphon_server.supervision.process import WorkerProcess
 from antiphon_server.supervision.replica import Replica
+
+_STATUS_THREAD = ThreadPoolExecutor(1, "status")
+"""So that a status is answered whatever the calls are doing."""
 
 
 class Operations:
@@ -43,7 +47,9 @@ class Operations:
         if role is not Role.ADMIN:
             for worker in status.workers:  # an engine may print anybody's input as it dies
                 worker.ClearField("log_tail")
-        await asyncio.to_thread(_measure_memory, status, processes, self._node.has_gpus)
+        await asyncio.get_running_loop().run_in_executor(
+            _STATUS_THREAD, _measure_memory, status, processes, self._node.has_gpus
+        )
         return status
 
     def get_request(self, caller: Caller, request_id: str) -> pb.GetRequestResponse:
@@ -92,6 +98,7 @@ class Operations:
             if pool.task == pb.TASK_SYNTHESIS:
                 limits.max_text_bytes = configured.max_text_bytes
             else:
+                model.capabilities.audio_track = True
                 limits.max_audio_bytes = configured.max_audio_bytes
                 limits.max_unary_audio_seconds = configured.max_unary_audio_seconds
             if model.capabilities.reference:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, Generic, NoReturn, TypeVar
 
 from antiphon.v1.common_pb2 import Draining
@@ -15,6 +15,7 @@ from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.placement import Placement
 
+Request = TypeVar("Request")
 Response = TypeVar("Response", StreamSynthesizeResponse, StreamRecognizeResponse)
 
 _HEARTBEAT_S = 2.0
@@ -37,8 +38,9 @@ class Outlet(Generic[Response]):
         self._record = record
         self._placement = placement
         self._stall_timeout_s = limits.stall_timeout_s
+        self._idle_timeout_s = limits.idle_timeout_s
         self._turn = asyncio.Lock()
-        self._sent_at = time.monotonic()
+        self._sent_at = self._active_at = time.monotonic()
         self._blocked_since: float | None = None
         self._stalled = False
         self._closed = False
@@ -54,13 +56,21 @@ class Outlet(Generic[Response]):
             self._run(started, work),
             self._keep_alive(heartbeat),
             self._watch_reader(),
+            *([self._end_when_idle(self._idle_timeout_s)] if self._idle_timeout_s else []),
             self._announce_drain(),
         )
+
+    async def watching(self, events: AsyncIterator[Request]) -> AsyncIterator[Request]:
+        """The client's events, each of which shows that the stream is in use."""
+        async for event in events:
+            self._active_at = time.monotonic()
+            yield event
 
     async def send(self, response: Response) -> None:
         with self._record.stage(Stage.CLIENT_WAIT):
             async with self._turn:
                 await self._write_now(response)
+        self._active_at = time.monotonic()
 
     async def _run(self, started: Response, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         # This write carries the headers. Were it cancelled, gRPC would send them again with the
@@ -100,6 +110,17 @@ class Outlet(Generic[Response]):
                 )
             if blocked_s >= _PAUSE_S and not self._stalled:
                 self._set_stalled(True)
+
+    async def _end_when_idle(self, timeout_s: float) -> NoReturn:
+        while time.monotonic() < self._active_at + timeout_s:
+            await asyncio.sleep(min(timeout_s / 4, 1))
+            if self._placement.has_work or self._record.is_in(Stage.CLIENT_WAIT):
+                self._active_at = time.monotonic()
+        raise CallError(
+            Reason.TIMED_OUT,
+            f"the stream was idle for {timeout_s:g} s, the server's idle_timeout_s; open another "
+            "when there is something to send",
+        )
 
     async def _write_now(self, response: Response) -> None:
         self._blocked_since = time.monotonic()

@@ -14,7 +14,7 @@ from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse
 from antiphon_server.calls import choice, validation
 from antiphon_server.calls.live import Call
 from antiphon_server.calls.synthesis import Response, SynthesisCall
-from antiphon_server.concurrency import together
+from antiphon_server.concurrency import take_turn, together
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.records.record import Record
@@ -46,6 +46,7 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
     cohort_id = next(_cohort_ids)
 
     async def speak(index: int, slot: Slot) -> Record:
+        await take_turn()
         record, config, item = Record(ops.TASK_SYNTHESIS), configs[index], items[index]
         record.request_id = config.request_id or f"{call.record.request_id}/{index}"
         record.model, record.parent = pool.name, call.record
@@ -61,7 +62,8 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
         call.record.audio_seconds += record.audio_seconds
         return record
 
-    async with pool.admit(Ticket(batch=True, eager=True, slots=width), call.record) as slot:
+    ticket = Ticket(batch=True, eager=True, slots=width, exclusive=True)
+    async with pool.admit(ticket, call.record) as slot:
         return await together(*(speak(index, slot) for index in range(len(items))))
 
 
@@ -92,7 +94,7 @@ async def _validate(
             given.sampling.max_steps = request.max_steps
         given.ClearField("max_lead_ms")
         with _item(index):
-            if choice.synthesis_pool(node, given) is not pool:
+            if choice.synthesis_pool(node, given).name != pool.name:
                 raise CallError(
                     Reason.INVALID_CONFIG, f"model must be {pool.name!r}, as in the first"
                 )

@@ -15,7 +15,7 @@ from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse, Spoken
 from antiphon_server.calls.packer import Packer
 from antiphon_server.calls.playback import Playback
 from antiphon_server.calls.validation import check_event_id, check_reply, check_text
-from antiphon_server.concurrency import Changes, alongside
+from antiphon_server.concurrency import Changes, alongside, take_turn
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.formats import Samples
@@ -30,6 +30,9 @@ Response: TypeAlias = pb.StreamSynthesizeResponse
 _MOST_BACKLOG = 20_000
 """Reading pauses while this many segments and markers are unsent. That is a day of speech, so
 in practice a `clear` is read however much text went before it."""
+
+_WHOLE_TEXT_BACKLOG = 64
+"""Nothing follows a whole text, so it is segmented only as it is needed."""
 
 _SLICE_CHARACTERS = 1000
 """A long text is segmented in slices, so that it neither holds up other calls nor outruns the
@@ -68,12 +71,14 @@ class SynthesisCall:
         self._current: Segment | None = None
         self._segments_made = self._segments_started = 0
         self._input_ended = False
+        self._most_backlog = _MOST_BACKLOG
         record.seed = config.seed
 
     async def run(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
         await alongside(self._write(Stage.INPUT_WAIT), self._read(events), self._driver.run())
 
     async def run_whole(self, text: str) -> None:
+        self._most_backlog = _WHOLE_TEXT_BACKLOG
         await alongside(self._write(Stage.PREPARE), self._read_whole(text), self._driver.run())
 
     async def _read_whole(self, text: str) -> None:
@@ -104,12 +109,12 @@ class SynthesisCall:
         self._record.counters["characters"] += len(text)
         for start in range(0, len(text), _SLICE_CHARACTERS):
             if start:
-                await asyncio.sleep(0)
                 await self._changes.until(self._has_room)
+                await take_turn()
             self._queue(self._segmenter.push(text[start : start + _SLICE_CHARACTERS]))
 
     def _has_room(self) -> bool:
-        return len(self._script) < _MOST_BACKLOG
+        return len(self._script) < self._most_backlog
 
     def _end_input(self) -> None:
         self._input_ended = True

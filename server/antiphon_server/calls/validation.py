@@ -46,6 +46,8 @@ async def synthesis_config(
     if config.reference.ListFields():
         _require(model.capabilities.reference, "reference")
         await _decode_reference(config.reference, engine, limits)
+        # A message keeps the memory of a value that was replaced.
+        config = SynthesisConfig.FromString(config.SerializeToString())
     elif engine.needs_reference:
         raise CallError(Reason.INVALID_CONFIG, "this model only clones voices; set reference")
     return config

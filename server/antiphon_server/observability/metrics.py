@@ -9,9 +9,10 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from antiphon.v1.profile_pb2 import Profile
-from antiphon_server.calls.live import Call, LiveCalls
+from antiphon_server.calls.api import Api
+from antiphon_server.calls.live import Call
 from antiphon_server.errors import Reason, StartError
-from antiphon_server.node import Node
+from antiphon_server.observability import logs
 from antiphon_server.records.record import Record, Watcher
 
 log = logging.getLogger(__name__)
@@ -23,9 +24,8 @@ _SCRAPE_TIMEOUT_S = 10  # Prometheus's own default
 
 
 class Metrics(prometheus.registry.Collector):
-    def __init__(self, node: Node, calls: LiveCalls) -> None:
-        self._node = node
-        self._calls = calls
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._loop = asyncio.get_running_loop()
         self.meters: set[_Meter] = set()
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -39,10 +39,12 @@ class Metrics(prometheus.registry.Collector):
         def histogram(
             name: str, meaning: str, buckets: tuple[float, ...], *labels: str
         ) -> prometheus.Histogram:
-            names = ["model", *labels]
+            names = ["model", "priority", *labels]
             return prometheus.Histogram(name, meaning, names, buckets=buckets, registry=registry)
 
-        self.calls = counter("antiphon_calls_total", "Calls that have ended.", "outcome")
+        self.calls = counter(
+            "antiphon_calls_total", "Calls that have ended.", "priority", "outcome"
+        )
         self.refusals = counter("antiphon_refusals_total", "Calls turned away.", "reason")
         self.audio = counter("antiphon_audio_seconds_total", "Audio spoken or heard.")
         self.gaps = counter("antiphon_playback_gaps_total", "Times that a listener ran dry.")
@@ -58,8 +60,12 @@ class Metrics(prometheus.registry.Collector):
         self.real_time_factor = histogram(
             "antiphon_real_time_factor", "A call's seconds of work a second of audio.", _FACTORS
         )
-        for model in node.pools:  # `rate` misses the first event of a series that starts with it
-            self.calls.labels(model, "OK")
+
+    def _start_series(self) -> None:
+        """`rate` misses the first event of a series that starts with it."""
+        for model in self._api.node.pools:
+            for priority in ("realtime", "batch"):
+                self.calls.labels(model, priority, "OK")
             self.refusals.labels(model, Reason.OVERLOADED.name)
             for total in (self.audio, self.gaps, self.gap_time):
                 total.labels(model)
@@ -86,9 +92,10 @@ class Metrics(prometheus.registry.Collector):
         """Runs on the scrape's thread; the node may be read only on the event loop."""
 
         async def read() -> list[Metric]:
+            self._start_series()
             for meter in self.meters:
                 meter.catch_up()
-            return list(_state(self._node, self._calls))
+            return list(_state(self._api))
 
         return asyncio.run_coroutine_threadsafe(read(), self._loop).result(_SCRAPE_TIMEOUT_S)
 
@@ -113,7 +120,7 @@ class _Meter(Watcher):
     def first_output(self, at: float) -> None:
         def observe() -> None:
             own_s = self.record.own_ms(at) / 1000
-            self.metrics.first_output.labels(self.record.model).observe(own_s)
+            self.metrics.first_output.labels(self.record.model, self.record.priority).observe(own_s)
 
         asyncio.get_running_loop().call_soon(observe)  # once that output is on its way
 
@@ -121,18 +128,22 @@ class _Meter(Watcher):
         metrics, record, model = self.metrics, self.record, self.record.model
         metrics.meters.remove(self)
         self.catch_up()
-        metrics.calls.labels(model, record.outcome).inc()
+        metrics.calls.labels(model, record.priority, record.outcome).inc()
         if not record.admitted:
             if record.error and record.error in _REFUSALS:
                 metrics.refused(record.error, model)
             return
         for stage in profile.stages:
-            metrics.stages.labels(model, stage.name).observe(stage.total_ms / 1000)
+            metrics.stages.labels(model, record.priority, stage.name).observe(stage.total_ms / 1000)
         if profile.HasField("real_time_factor") and not record.error:
-            metrics.real_time_factor.labels(model).observe(profile.real_time_factor)
+            metrics.real_time_factor.labels(model, record.priority).observe(
+                profile.real_time_factor
+            )
 
 
-def _state(node: Node, calls: LiveCalls) -> Iterator[Metric]:
+def _state(api: Api) -> Iterator[Metric]:
+    node, calls = api.node, api.calls
+
     def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
         return GaugeMetricFamily(name, meaning, labels=labels)
 
@@ -166,3 +177,7 @@ def _state(node: Node, calls: LiveCalls) -> Iterator[Metric]:
         reserved.add_metric([resource], node.ledger.reserved[resource])
     yield from (budget, reserved)
     yield GaugeMetricFamily("antiphon_draining", "Whether the node is draining.", node.stopping)
+    yield GaugeMetricFamily("antiphon_held_bytes", "Large messages held.", api.intake.held_bytes)
+    yield CounterMetricFamily(
+        "antiphon_log_lines_dropped_total", "Lines that nothing was reading.", logs.dropped_lines()
+    )

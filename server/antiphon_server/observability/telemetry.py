@@ -23,7 +23,7 @@ async def observing(api: Api) -> AsyncIterator[None]:
     if config.metrics.listen:
         from antiphon_server.observability.metrics import Metrics
 
-        metrics = Metrics(api.node, api.calls)
+        metrics = Metrics(api)
         metrics.serve(*host_and_port("metrics.listen", config.metrics.listen))
         api.calls.observers.append(metrics.watch)
         api.access.on_refusal = metrics.refused

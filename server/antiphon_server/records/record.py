@@ -46,6 +46,8 @@ class Record:
         self.request_id = uuid.uuid4().hex
         self.trace_id = ""
         self.model = ""
+        self.priority = ""
+        """Either realtime or batch, once it has asked for admission."""
         self.admitted = False
         self.seed: int | None = None
         self.audio_seconds = 0.0
@@ -91,6 +93,9 @@ class Record:
         finally:
             del self._stages.open[token]
             self.add_span(stage, started_at, time.monotonic())
+
+    def is_in(self, stage: Stage) -> bool:
+        return any(under_way is stage for under_way, _ in self._stages.open.values())
 
     def add_span(
         self, stage: Stage, started_at: float, ended_at: float, *, by_worker: bool = False

@@ -4,6 +4,7 @@ A call holds a slot only while it has work. Admission is a promise of room, and 
 admitted is never refused later: when it wakes it waits for a slot ahead of all new calls.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -17,7 +18,16 @@ EXPECTATION_S = 0.1
 TURN_S = 2.0
 """What keeps anybody from starving. After this wait a batch call takes the next free slot ahead of
 new realtime calls, and a waking stream takes the slot of whoever has worked longest. Either then
-keeps it for at least as long."""
+keeps it for at least as long. A batch call that has worked this long lets another have a turn."""
+
+FIRST_TURN_WAIT_S = 0.5
+"""A batch call that has had no turn yet takes the slot of one that has worked this long."""
+
+OVERDUE_S = 2 * TURN_S
+"""Any batch call takes the slot of one that has worked this long without a boundary to stop at."""
+
+MOST_PAUSED = 4
+"""Batch calls that a replica keeps in mid-work for the sake of others. Each holds memory there."""
 
 
 class Standing(Enum):
@@ -35,6 +45,11 @@ class Ticket:
     eager: bool = False
     """It has work from the start, so admission gives it its slots."""
     slots: int = 1
+    """Several are only a preference: it settles for one once it is overdue or was displaced."""
+    exclusive: bool = False
+    """Only one such call is let in at a time, since it may run more jobs than it has slots."""
+    fresh: bool = True
+    """It has never had a slot."""
     standing: Standing = Standing.QUEUED
     since: float = 0.0
     replica: int | None = None
@@ -44,7 +59,7 @@ class Ticket:
 
     @property
     def yields(self) -> bool:
-        return self.batch and not self.protected and self.slots == 1
+        return self.batch and not self.protected
 
 
 class Admission:
@@ -52,10 +67,11 @@ class Admission:
 
     def __init__(self, replicas: int, queue: int) -> None:
         self.capacities = [0] * replicas
-        self._queue = queue
+        self.queue = queue
         # Each is in order of entry. Idle tickets are never looked at, so they cost nothing.
         self._tickets: dict[Standing, dict[Ticket, None]] = {s: {} for s in Standing}
         self._changed: list[Ticket] = []
+        self._exclusive: Ticket | None = None
 
     def arrive(self, ticket: Ticket, now: float) -> None:
         self._move(ticket, Standing.QUEUED, now)
@@ -73,6 +89,15 @@ class Admission:
 
     def leave(self, ticket: Ticket) -> None:
         del self._tickets[ticket.standing][ticket]
+        if ticket is self._exclusive:
+            self._exclusive = None
+
+    def turn_is_over(self, ticket: Ticket, now: float) -> bool:
+        """Whether a batch call should rest at its next boundary, and then ask again."""
+        if not (ticket.batch and ticket.standing is Standing.WORKING):
+            return False
+        rivals = (t for t in self._waiting_batch() if t.replica in (None, ticket.replica))
+        return now >= ticket.since + TURN_S and any(rivals)
 
     def resize(self, replica: int, capacity: int, now: float) -> None:
         """A replica became ready or, with no capacity, was lost with all the state on it."""
@@ -111,6 +136,10 @@ class Admission:
         times += [t.since + QUEUE_WAIT_S for t in self._tickets[Standing.QUEUED] if not t.batch]
         if waiting := self.waiting():
             times += [t.since + TURN_S for t in waiting + self._of(Standing.WORKING)]
+        if batch := self._waiting_batch():
+            working = [t.since for t in self._tickets[Standing.WORKING] if t.batch]
+            times += [since + wait for since in working for wait in (FIRST_TURN_WAIT_S, OVERDUE_S)]
+            times += [t.since + OVERDUE_S for t in batch if t.slots > 1]
         return min((at for at in times if at > now), default=None)
 
     def _serve_patient_batch(self, now: float) -> None:
@@ -119,7 +148,7 @@ class Admission:
             return
         if self._room(taking_from_batch=False) <= 0:
             return
-        for ticket in sorted((t for t in self.waiting() if t.batch), key=lambda t: t.since):
+        for ticket in sorted(self._waiting_batch(), key=lambda t: t.since):
             if now < ticket.since + TURN_S:
                 return
             if ticket.standing is Standing.QUEUED and not ticket.eager:
@@ -136,21 +165,47 @@ class Admission:
         overloaded = self._firm_slots() >= len(self._tickets[Standing.EXPECTED])
         for position, ticket in enumerate(queued):
             waited_enough = now >= ticket.since + QUEUE_WAIT_S
-            if overloaded and (waited_enough or position >= self._queue):
+            if overloaded and (waited_enough or position >= self.queue):
                 self._move(ticket, Standing.REFUSED, now)
             elif waited_enough:
                 self._admit(ticket, now)
 
     def _admit_batch(self, now: float) -> None:
-        for ticket in self.waiting():
-            if not ticket.batch:
-                continue
-            if self._room(taking_from_batch=False) < ticket.slots:
-                return  # nobody overtakes a call that needs several slots
+        room, working = self._room(taking_from_batch=False), self._of(Standing.WORKING)
+        if room <= 0 and not any(t.yields and now >= t.since + FIRST_TURN_WAIT_S for t in working):
+            return
+        paused = Counter(t.replica for t in self._tickets[Standing.WAKING] if t.batch)
+        for ticket in self._waiting_batch():
+            if now >= ticket.since + OVERDUE_S:
+                ticket.slots = 1
+            served = None if room >= ticket.slots else self._long_served(ticket, paused, now)
             if ticket.standing is Standing.QUEUED and not ticket.eager:
-                self._move(ticket, Standing.EXPECTED, now)
-            else:
+                if served or room > 0:  # it asks for its slot once it has input
+                    self._move(ticket, Standing.IDLE if served else Standing.EXPECTED, now)
+            elif served and self._may_start(ticket):
+                paused[served.replica] += ticket.replica is None
+                self._replace(served, ticket, now)
+            elif room >= ticket.slots:
                 self._place(ticket, now)
+            room = self._room(taking_from_batch=False)
+
+    def _long_served(
+        self, ticket: Ticket, paused: Counter[int | None], now: float
+    ) -> Ticket | None:
+        """The batch call that should be paused for this one."""
+        for other in self._tickets[Standing.WORKING] if ticket.slots == 1 else ():
+            due_at = other.since + (FIRST_TURN_WAIT_S if ticket.fresh else OVERDUE_S)
+            # One that is itself paused there only changes places.
+            fits = ticket.replica is None and paused[other.replica] < MOST_PAUSED
+            if other.yields and now >= due_at and (fits or ticket.replica == other.replica):
+                return other
+        return None
+
+    def _waiting_batch(self) -> list[Ticket]:
+        return [ticket for ticket in self.waiting() if ticket.batch and self._may_start(ticket)]
+
+    def _may_start(self, ticket: Ticket) -> bool:
+        return not ticket.exclusive or self._exclusive in (None, ticket)
 
     def _admit(self, ticket: Ticket, now: float) -> None:
         if not ticket.eager:
@@ -162,15 +217,17 @@ class Admission:
         """Put a ticket to work on the least loaded replica that has room for it."""
         allowed = range(len(self.capacities)) if ticket.replica is None else [ticket.replica]
         free = [r for r in allowed if self.active(r) + ticket.slots <= self.capacities[r]]
-        if free:
+        if free and self._may_start(ticket):
             ticket.replica = min(free, key=lambda r: self.active(r) / self.capacities[r])
-        elif ticket.batch or not (displaced := self._displaced_by(ticket, allowed, now)):
-            return False
-        else:
-            self._move(displaced, Standing.WAKING, now)
-            ticket.replica = displaced.replica
+            self._move(ticket, Standing.WORKING, now)
+        elif not ticket.batch and (displaced := self._displaced_by(ticket, allowed, now)):
+            self._replace(displaced, ticket, now)
+        return ticket.standing is Standing.WORKING
+
+    def _replace(self, displaced: Ticket, ticket: Ticket, now: float) -> None:
+        displaced.slots, ticket.replica = 1, displaced.replica
+        self._move(displaced, Standing.WAKING, now)
         self._move(ticket, Standing.WORKING, now)
-        return True
 
     def _displaced_by(self, ticket: Ticket, replicas: Container[int], now: float) -> Ticket | None:
         """The newest batch call or, for one that has waited a turn, whoever has worked longest."""
@@ -197,6 +254,9 @@ class Admission:
         self._tickets[standing][ticket] = None
         ticket.standing, ticket.since, ticket.protected = standing, now, False
         self._changed.append(ticket)
+        if standing is Standing.WORKING:
+            ticket.fresh = False
+            self._exclusive = ticket if ticket.exclusive else self._exclusive
 
 
 def _slots(tickets: Iterable[Ticket]) -> int:

@@ -7,16 +7,14 @@ from typing import Self
 
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_REALTIME
 from antiphon.worker.v1.worker_pb2 import Event, Failed, Hold, Open
-from antiphon_server.errors import CallError, Reason
+from antiphon_server.errors import CallError, Death, Reason
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import Standing
+from antiphon_server.scheduling.blame import Suspicion
 from antiphon_server.scheduling.notice import DrainNotice
 from antiphon_server.scheduling.pool import Slot
 from antiphon_server.supervision.link import Job, WorkerLostError
-
-POISON_LIMIT = 3
-"""A call that is in the last step of this many workers in a row, without advancing, is failed."""
 
 _FAILURES = {
     Failed.CAUSE_UNSPECIFIED: Reason.ENGINE_ERROR,
@@ -42,7 +40,7 @@ class Placement:
         self._has_work = False
         self._stalled = False
         self._job_held = False
-        self._strikes = 0
+        self._suspicion = Suspicion()
         self._slot_wait: ExitStack | None = None
 
     def __enter__(self) -> Self:
@@ -54,6 +52,10 @@ class Placement:
         self.set_work(False)
         self._slot.callbacks.remove(self._slot_changed)
         self._count_wait(waiting=False)
+
+    @property
+    def has_work(self) -> bool:
+        return self._has_work
 
     def set_work(self, has_work: bool) -> None:
         """Hold a slot, or wait for one, exactly while there is work."""
@@ -67,7 +69,16 @@ class Placement:
         self._ask()
 
     def advanced(self) -> None:
-        self._strikes = 0
+        self._suspicion.advanced()
+        if self.job:
+            self.job.advanced = True
+
+    def offer_turn(self) -> None:
+        """At a boundary, where a new job would repeat nothing: let other batch calls work."""
+        if self._slot.turn_is_over and not (self._slot.ticket.exclusive or self._suspicion.deaths):
+            self.close_job()
+            self._slot.want(self, False, None)
+            self._ask()
 
     async def open_job(self, opening: Callable[[], Open]) -> Job:
         """Wait until there is work and a slot, then open a job on that slot's worker."""
@@ -81,8 +92,9 @@ class Placement:
         message = opening()
         message.priority = PRIORITY_BATCH if ticket.batch else PRIORITY_REALTIME
         message.expires_at = self._expires_at or 0
-        message.suspect = self._strikes > 0
-        self.job, self._replica, self._job_held = link.open(message), ticket.replica, False
+        message.suspect, message.accused = self._suspicion.deaths > 0, self._suspicion.accused
+        self.job = link.open(message, convictions=self._suspicion.own_deaths_alone)
+        self._replica, self._job_held = ticket.replica, False
         return self.job
 
     async def events(self, job: Job) -> AsyncIterator[Event]:
@@ -97,12 +109,9 @@ class Placement:
         except WorkerLostError as lost:
             self.close_job()
             self._record.counters["workers_lost"] += 1
-            self._strikes += lost.suspect
-            if self._strikes >= POISON_LIMIT:
-                raise CallError(
-                    Reason.POISON_REQUEST,
-                    f"{POISON_LIMIT} workers in a row died on this input; don't send it again",
-                ) from None
+            self._suspicion.witness(lost)
+            if self._suspicion.guilty:
+                raise _poison(lost) from None
             self._ask()
             raise
 
@@ -114,6 +123,8 @@ class Placement:
 
     def close_job(self) -> None:
         if self.job:
+            if self.job.acquitted:
+                self._suspicion = Suspicion()
             self.job.close()
             self.job = self._replica = None
 
@@ -135,3 +146,9 @@ class Placement:
         elif self._slot_wait and not waiting:
             self._slot_wait.close()
             self._slot_wait = None
+
+
+def _poison(lost: WorkerLostError) -> CallError:
+    harm = "outgrew the model's host_ram" if lost.death is Death.MEMORY else "died"
+    message = f"workers {harm} on this input, also when they ran nothing else; don't send it again"
+    return CallError(Reason.POISON_REQUEST, message)

@@ -32,6 +32,10 @@ class Slot:
     def held(self) -> bool:
         return self.ticket.standing is Standing.WORKING
 
+    @property
+    def turn_is_over(self) -> bool:
+        return self.pool.admission.turn_is_over(self.ticket, time.monotonic())
+
     def want(self, holder: object, wanted: bool, replica: int | None) -> None:
         (self._holders.add if wanted else self._holders.discard)(holder)
         if self._holders:
@@ -82,6 +86,7 @@ class Pool:
     @asynccontextmanager
     async def admit(self, ticket: Ticket, record: Record) -> AsyncIterator[Slot]:
         """Wait until the call is let in, or raise `CallError`."""
+        record.priority = "batch" if ticket.batch else "realtime"
         if len(self._slots) >= self.recipe.config.max_streams:
             raise self._overloaded(f"has {len(self._slots)} open calls, its max_streams")
         slot = self._slots[ticket] = Slot(self, ticket)

@@ -16,7 +16,10 @@ from antiphon_server.scheduling.placement import Placement
 from antiphon_server.supervision.link import WorkerLostError
 
 _WINDOW_S = 120
-"""The most audio that may be unsettled: several utterances of the greatest length."""
+"""The most audio that may be unsettled: several utterances of the greatest length. Channels
+share it, down to what each needs to go on while one such utterance is decoded."""
+
+_CHANNEL_WINDOW_S = 60
 
 _MOST_OPEN_SETTLES = 256
 
@@ -52,11 +55,12 @@ class RecognitionDriver:
         self._worker_busy = False
         self._idle_at = 0.0
         self._resting = False
+        self._window_s = float(_WINDOW_S)
 
     @property
     def has_room(self) -> bool:
         unsettled_s = (self.frames - self.checkpoint.settled_samples) / self._rate_hz
-        return unsettled_s < _WINDOW_S and len(self._settles) < _MOST_OPEN_SETTLES
+        return unsettled_s < self._window_s and len(self._settles) < _MOST_OPEN_SETTLES
 
     @property
     def open_settles(self) -> int:
@@ -65,6 +69,7 @@ class RecognitionDriver:
     def listen(self, block: NDArray[np.float32]) -> None:
         """Take audio of shape (frames, channels)."""
         self.frames += len(block)
+        self._window_s = max(_WINDOW_S / block.shape[1], _CHANNEL_WINDOW_S)
         listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1])
         self._audio.append((self.frames, listen))
         self._forward(_IDLE_S, listen=listen)
@@ -135,3 +140,5 @@ class RecognitionDriver:
         if heard.busy:
             self._placement.set_work(True)
         self._on_heard(heard)
+        if heard.utterance_steps and heard.busy:
+            self._placement.offer_turn()

@@ -145,7 +145,9 @@ class SynthesisDriver:
             spoken.ClearField("audio")
             self._unfinished.popleft().ending = spoken
             self._placement.advanced()
-            if not self._unfinished:
+            if self._unfinished:
+                self._placement.offer_turn()
+            else:
                 self._rest()
         self._on_change()
 

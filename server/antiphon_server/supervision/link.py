@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import grpc
@@ -16,9 +17,11 @@ from antiphon.worker.v1.worker_pb2 import (
     ExchangeRequest,
     ExchangeResponse,
     Open,
+    Trial,
 )
-from antiphon_server.concurrency import alongside
-from antiphon_server.errors import WorkerError
+from antiphon_server.concurrency import Changes, alongside
+from antiphon_server.errors import Death, WorkerError
+from antiphon_server.supervision.capacity import Output
 
 _COALESCE_S = 0.02
 """Audio waits this long for other calls' audio, so that many small frames share one message."""
@@ -30,12 +33,19 @@ class ReplacementWanted(WorkerError):
     """A cancelled step can't be interrupted. It is nobody's fault."""
 
 
+class SocketClosedError(WorkerError):
+    """The first sign of most deaths. The process's own end will tell the cause."""
+
+
+@dataclass(eq=False)
 class WorkerLostError(Exception):
     """A job's worker is gone, and all of the job's events have been read."""
 
-    def __init__(self, *, suspect: bool) -> None:
-        self.suspect = suspect
-        """The job was in the worker's last step."""
+    death: Death
+    suspects: int
+    """How many jobs may have caused it, if this is one of them; otherwise 0."""
+    on_trial: bool
+    job_age_s: float
 
 
 class Job:
@@ -43,6 +53,10 @@ class Job:
 
     def __init__(self, link: "Link") -> None:
         self.number = next(_job_numbers)
+        self.opened_at = time.monotonic()
+        self.advanced = False
+        """Its call has got further than on any earlier worker."""
+        self.acquitted = False
         self.inbox: asyncio.Queue[Event | WorkerLostError | None] = asyncio.Queue()
         self._link = link
         self._closed = False
@@ -73,18 +87,31 @@ class Link:
         self.jobs: dict[int, Job] = {}
         self.latest = ExchangeResponse()
         self.heard_at = time.monotonic()
-        self.finished_work = False
-        """The worker has ended a segment or an utterance."""
+        self.delivered = False
+        """The worker has sent audio, or settled some."""
+        self.output = Output()
+        self.accused: dict[Job, int] = {}
+        """The jobs that await a trial, each with the number that it has already lost."""
+        self.accusations = Changes()
+        self.on_trial: Job | None = None
         self._call = call
         self._outbox: list[Command] = []
         self._due = asyncio.Event()
         self._garbled: set[int] = set()
 
-    def open(self, opening: Open) -> Job:
+    def open(self, opening: Open, *, convictions: int = 0) -> Job:
         job = Job(self)
         self.jobs[job.number] = job
         job.send(open=opening)
+        if opening.accused:
+            self.accused[job] = convictions
+            self.accusations.notify()
         return job
+
+    def try_alone(self, job: Job | None) -> None:
+        """Have the worker step only this job or, with None, all of them again."""
+        self.on_trial = job
+        self.send(Command(job=job.number if job else 0, trial=Trial()))
 
     def send(self, command: Command) -> None:
         if not command.HasField("listen"):
@@ -98,14 +125,24 @@ class Link:
         try:
             await alongside(self._read(), self._write())
         except (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError) as error:
-            raise WorkerError("closed its socket") from error
+            raise SocketClosedError("closed its socket", Death.OUTSIDE) from error
 
-    def abandon(self, stepping: Collection[int]) -> None:
-        """Tell every job that the worker is gone, and whether it may have been the cause."""
-        suspects = self._garbled or stepping
+    def abandon(self, death: Death, stepping: Collection[int]) -> bool:
+        """Tell every job that the worker is gone, and return whether one may have killed it."""
+        if death is not Death.MEMORY:
+            suspects = self._garbled or stepping
+        elif self.on_trial:
+            suspects = {self.on_trial.number}
+        else:
+            suspects = set(self.jobs)
+        now = time.monotonic()
         for job in self.jobs.values():
-            job.inbox.put_nowait(WorkerLostError(suspect=job.number in suspects))
+            among = len(suspects) if job.number in suspects else 0
+            job.inbox.put_nowait(
+                WorkerLostError(death, among, job is self.on_trial, now - job.opened_at)
+            )
         self.jobs.clear()
+        return bool(suspects) and death is not Death.OUTSIDE
 
     async def _write(self) -> NoReturn:
         while True:
@@ -122,13 +159,15 @@ class Link:
                 if not _is_audio(event.spoken.audio):
                     self._garbled.add(event.job)
                     raise WorkerError("sent samples that are not audio")
-                if event.spoken.finish_reason or event.heard.utterance_steps:
-                    self.finished_work = True
+                self.delivered |= bool(event.spoken.audio or event.heard.checkpoint.settled_samples)
+                self.output.add(event)
                 if job := self.jobs.get(event.job):
                     job.inbox.put_nowait(event)
             if response.wants_replacement:
-                raise ReplacementWanted("was cancelled in a step that can't be interrupted")
-        raise WorkerError("closed its socket")
+                raise ReplacementWanted(
+                    "was cancelled in a step that can't be interrupted", Death.OUTSIDE
+                )
+        raise SocketClosedError("closed its socket", Death.OUTSIDE)
 
 
 def _is_audio(data: bytes) -> bool:

@@ -1,9 +1,11 @@
-"""All that is specific to Linux: control groups, and who inherits or outlives a process."""
+"""All that is specific to Linux: control groups, counters, and who outlives a process."""
 
 import ctypes
 import os
+import re
 import signal
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -34,6 +36,48 @@ def usable_memory_bytes(root: Path = Path("/")) -> int:
         *_settings(root, "memory", "memory.limit_in_bytes"),
     ]
     return min([psutil.virtual_memory().total, *(int(text) for text in limits if text.isdigit())])
+
+
+def out_of_memory_kills() -> int:
+    """How many processes the kernel has killed for memory, on the whole host."""
+    with suppress(OSError):
+        found = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+        return int(found[1]) if found else 0
+    return 0
+
+
+def waited_for_a_core_s(pid: int) -> float:
+    """How long a process's main thread has been ready to run while others had the cores."""
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0.0
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in (
+            "arena",
+            "ordblks",
+            "smblks",
+            "hblks",
+            "hblkhd",
+            "usmblks",
+            "fsmblks",
+            "uordblks",
+            "fordblks",
+            "keepcost",
+        )
+    ]
+
+
+def allocated_bytes() -> int:
+    """What this process has from `malloc`. Unlike resident memory, it falls when some is freed."""
+    if (mallinfo2 := getattr(ctypes.CDLL(None), "mallinfo2", None)) is None:  # before glibc 2.33
+        return psutil.Process().memory_info().rss
+    mallinfo2.restype = _MallocInfo
+    info = mallinfo2()
+    return int(info.uordblks + info.hblkhd)
 
 
 def adopt_orphans() -> None:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +19,14 @@ import psutil
 
 from antiphon.worker.v1.worker_pb2 import StepNote
 from antiphon_server.concurrency import despite_cancellation
-from antiphon_server.errors import WorkerError
+from antiphon_server.errors import Death, WorkerError
+from antiphon_server.supervision import linux
 from antiphon_server.supervision.launches import Launch
 
+_WATCHDOGS_THREAD = ThreadPoolExecutor(1, "watchdog")
+"""Nothing that a caller asks for runs here, so no load can blind the watchdog."""
+
+_SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _LONGEST_LINE_BYTES = 4096
 _LONGEST_PARENT_BYTES = 50
 """A Unix socket's path has 107 bytes, and vLLM names its own sockets with 36 of them."""
@@ -33,7 +39,12 @@ class Memory(NamedTuple):
 
 class WorkerProcess:
     def __init__(
-        self, folder: Path, pid: int, keeper_pid: int, ending: asyncio.Task[str], note_file: int
+        self,
+        folder: Path,
+        pid: int,
+        keeper_pid: int,
+        ending: asyncio.Task[WorkerError],
+        note_file: int,
     ) -> None:
         self.folder = folder
         self.pid = pid
@@ -56,6 +67,17 @@ class WorkerProcess:
         note = os.pread(self._note_file, 1 << 16, 0)
         length = struct.unpack_from("<I", note)[0] if note else 0
         return set(StepNote.FromString(note[4 : 4 + length]).jobs)
+
+    def is_stopped(self) -> bool:
+        """As by SIGSTOP, or by a debugger."""
+        with suppress(psutil.Error):
+            status = psutil.Process(self.pid).status()
+            return status in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+        return False
+
+    async def resident_bytes(self) -> int:
+        loop = asyncio.get_running_loop()
+        return (await loop.run_in_executor(_WATCHDOGS_THREAD, self.memory)).resident_bytes
 
     def dump_stacks(self) -> None:
         """Have it write every thread's stack to its log, even if it was stopped."""
@@ -95,6 +117,8 @@ async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterat
         )
         assert keeper.stdin and keeper.stdout and keeper.stderr
         relay = asyncio.create_task(_relay(keeper.stderr, on_line))
+        waking = asyncio.create_task(_keep_awake(keeper))
+        cleanup.callback(waking.cancel)
         try:
             order = {"command": command, "env": env, "folder": str(folder)}
             keeper.stdin.write(json.dumps(order).encode() + b"\n")
@@ -107,15 +131,27 @@ async def running(launch: Launch, on_line: Callable[[str], None]) -> AsyncIterat
             await despite_cancellation(asyncio.gather(keeper.wait(), relay))
 
 
-async def _ending(keeper_output: asyncio.StreamReader, pid: int) -> str:
+async def _keep_awake(keeper: asyncio.subprocess.Process) -> None:
+    """A keeper that was stopped would neither report its worker's end nor bring it about."""
+    with suppress(ProcessLookupError):
+        while True:
+            await asyncio.sleep(1)
+            keeper.send_signal(signal.SIGCONT)
+
+
+async def _ending(keeper_output: asyncio.StreamReader, pid: int) -> WorkerError:
+    earlier_kills = linux.out_of_memory_kills()
     if not (report := await keeper_output.read()):
         with suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
-        return "lost its keeper process"
+        return WorkerError("lost its keeper process", Death.OUTSIDE)
     code = int(report)
-    if code < 0:
-        return f"was killed by {signal.Signals(-code).name}"
-    return f"exited with code {code}"
+    if code >= 0:
+        return WorkerError(f"exited with code {code}")
+    if -code == signal.SIGKILL and linux.out_of_memory_kills() > earlier_kills:
+        return WorkerError("was killed by SIGKILL, probably because the kernel ran out of memory")
+    death = Death.OUTSIDE if -code in _SIGNALS_FROM_OUTSIDE else Death.OWN
+    return WorkerError(f"was killed by {signal.Signals(-code).name}", death)
 
 
 async def _relay(output: asyncio.StreamReader, on_line: Callable[[str], None]) -> None:

@@ -5,16 +5,18 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
 import grpc
 
 from antiphon.v1 import operations_pb2 as states
-from antiphon.worker.v1.worker_pb2 import LoadResponse, WarmUpRequest
+from antiphon.worker.v1.worker_pb2 import LoadResponse, WarmUpRequest, WarmUpResponse
 from antiphon.worker.v1.worker_pb2_grpc import WorkerServiceStub
 from antiphon_server.concurrency import abandonable, alongside
-from antiphon_server.errors import StartError, WorkerError
-from antiphon_server.supervision import watchdog
+from antiphon_server.errors import Death, StartError, WorkerError
+from antiphon_server.supervision import linux, trials, watchdog
+from antiphon_server.supervision.capacity import Gauge
 from antiphon_server.supervision.launches import Launch
 from antiphon_server.supervision.ledger import HOST_RAM, Ledger
 from antiphon_server.supervision.link import Link, ReplacementWanted
@@ -29,11 +31,25 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_GAUGE_PERIOD_S = 0.25
+_NOISY_SHARE = 0.3
+
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.enable_http_proxy", 0),
 ]
+
+
+@dataclass
+class _Life:
+    """What is known of one worker by its end."""
+
+    began_at: float = field(default_factory=time.monotonic)
+    link: Link | None = None
+    served_s: float = 0.0
+    stepping: set[int] = field(default_factory=set)
+    has_suspects: bool = False
 
 
 class Replica:
@@ -50,19 +66,17 @@ class Replica:
         self.link: Link | None = None
         """Set while the replica is ready."""
         self.log = WorkerLog(self.name, recipe.config.log_file)
-        self._recipe = recipe
+        self.recipe = recipe
         self._on_change = on_change
-        self._served_s = 0.0
-        self._finished_work = False
 
     async def run(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
         """Keep a worker running, until that is cancelled or the model is refused."""
         backoff = Backoff()
         while True:
-            self._served_s, self._finished_work = 0.0, False
+            life = _Life()
             turns.begin(self.name)
             try:
-                await self._live(launch, ledger, turns)
+                await self._live(launch, ledger, turns, life)
             except StartError as error:
                 self.refuse(error)
                 return
@@ -70,7 +84,12 @@ class Replica:
                 log.info("worker %s %s; replacing it", self.name, error)
                 backoff = Backoff()
             except (WorkerError, OSError) as error:
-                backoff.record(served_s=self._served_s, finished_work=self._finished_work)
+                # It passed warm-up, so a death that a call may have caused is not held against it.
+                if not life.has_suspects:
+                    delivered = life.link is not None and life.link.delivered
+                    backoff.record(served_s=life.served_s, finished_work=delivered)
+                else:
+                    backoff = Backoff()
                 self.last_error = f"the worker {error}"
                 log.error("worker %s %s; restarting in %.1f s", self.name, error, backoff.delay_s)
             finally:
@@ -91,17 +110,23 @@ class Replica:
         self.state = state
         self._on_change(self)
 
-    async def _live(self, launch: Launch, ledger: Ledger, turns: StartupTurns) -> None:
+    async def _live(self, launch: Launch, ledger: Ledger, turns: StartupTurns, life: _Life) -> None:
         """Run one worker. Its reservation is released only once its whole tree is gone."""
-        began_at = time.monotonic()
         await abandonable(launch.verify)
         with ledger.reserve(launch.reservation):
             async with self._worker(launch) as (process, stub):
-                await watchdog.guard(
-                    process,
-                    launch.reservation[HOST_RAM],
-                    self._start_and_serve(launch, process, stub, turns, began_at),
+                death, work = (
+                    Death.OUTSIDE,
+                    self._start_and_serve(launch, process, stub, turns, life),
                 )
+                try:
+                    await watchdog.guard(process, self.recipe, launch.reservation[HOST_RAM], work)
+                except WorkerError as error:
+                    death = error.death
+                    raise
+                finally:
+                    if life.link:
+                        life.has_suspects = life.link.abandon(death, life.stepping)
 
     @asynccontextmanager
     async def _worker(
@@ -122,16 +147,16 @@ class Replica:
         process: WorkerProcess,
         stub: "WorkerServiceAsyncStub",
         turns: StartupTurns,
-        began_at: float,
+        life: _Life,
     ) -> None:
         await self._start(launch, process, stub, turns)
         turns.end(self.name)
-        self.startup_s = time.monotonic() - began_at
+        self.startup_s = time.monotonic() - life.began_at
         log.info(
             "worker %s is ready after %.1f s: pid %d, capacity %d",
             *(self.name, self.startup_s, process.pid, self.capacity),
         )
-        await self._serve(process, Link(stub.Exchange()))
+        await self._serve(process, Link(stub.Exchange()), launch.reservation[HOST_RAM], life)
 
     async def _start(
         self,
@@ -140,7 +165,7 @@ class Replica:
         stub: "WorkerServiceAsyncStub",
         turns: StartupTurns,
     ) -> None:
-        timeout_s = self._recipe.config.start_timeout_s
+        timeout_s = self.recipe.config.start_timeout_s
         measure = not self.capacity
         try:
             async with asyncio.timeout(timeout_s) as limit:
@@ -151,7 +176,7 @@ class Replica:
             if measure:
                 await turns.wait_to_be_alone(self.name)
             async with asyncio.timeout(left_s):
-                warmed = await stub.WarmUp(WarmUpRequest(measure_capacity=measure))
+                warmed = await self._warm_up(process, stub, measure=measure)
         except TimeoutError:
             raise watchdog.StuckError(
                 f"did not start within start_timeout_s ({timeout_s:g} s)"
@@ -167,17 +192,51 @@ class Replica:
         first = self.description
         description.model.realtime = first.model.realtime if first else warmed.realtime
         self.description = description
-        self.capacity = self.capacity or min(warmed.capacity, self._recipe.config.max_streams)
+        self.capacity = self.capacity or min(warmed.capacity, self.recipe.config.max_streams)
 
-    async def _serve(self, process: WorkerProcess, link: Link) -> None:
+    async def _warm_up(
+        self, process: WorkerProcess, stub: "WorkerServiceAsyncStub", *, measure: bool
+    ) -> WarmUpResponse:
+        began_at, earlier_s = time.monotonic(), linux.waited_for_a_core_s(process.pid)
+        warmed = await stub.WarmUp(WarmUpRequest(measure_capacity=measure))
+        share = (linux.waited_for_a_core_s(process.pid) - earlier_s) / (time.monotonic() - began_at)
+        if measure and share > _NOISY_SHARE:
+            log.warning(
+                "worker %s waited for a core during %.0f%% of its warm-up, so its capacity of %d "
+                "may be too low; it will follow real work, unless `capacity` is set",
+                *(self.name, 100 * share, warmed.capacity),
+            )
+        return warmed
+
+    async def _serve(
+        self, process: WorkerProcess, link: Link, reserved_bytes: int, life: _Life
+    ) -> None:
         ready_at = time.monotonic()
-        self.link = link
+        self.link = life.link = link
         self._enter(states.WORKER_STATE_READY)
         try:
-            await alongside(link.run(), watchdog.liveness(link, self._recipe))
+            await alongside(
+                link.run(),
+                watchdog.liveness(link, self.recipe),
+                trials.hold(link, process, reserved_bytes),
+                self._follow_capacity(link),
+            )
         finally:
-            self._served_s = time.monotonic() - ready_at
+            life.served_s, life.stepping = time.monotonic() - ready_at, process.stepping_jobs()
             self.link = None
             self._enter(states.WORKER_STATE_RESTARTING)
-            self._finished_work = link.finished_work
-            link.abandon(process.stepping_jobs())
+
+    async def _follow_capacity(self, link: Link) -> None:
+        assert self.description
+        model = self.description.model
+        gauge = Gauge(model, time.monotonic())
+        while not self.recipe.config.capacity:
+            await asyncio.sleep(_GAUGE_PERIOD_S)
+            work = link.output, link.latest.busy_s, link.latest.interim_s
+            seen = gauge.revise(self.capacity, *work, time.monotonic())
+            seen = min(seen, self.recipe.config.max_streams)
+            if seen != self.capacity:
+                log.info("worker %s: capacity is now %d, not %d", self.name, seen, self.capacity)
+                model.realtime |= seen > self.capacity
+                self.capacity = seen
+                self._on_change(self)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 CRASH_LOOP_FAILURES = 5
-"""More than the deaths that one poison request is allowed."""
 
 _STABLE_S = 10.0
 _FIRST_DELAY_S = 0.1
@@ -16,7 +15,7 @@ class Backoff:
     """In a row, with no stable run between them."""
 
     def record(self, *, served_s: float, finished_work: bool) -> None:
-        """Count a worker's end. One that ran for a while, or finished something, was stable."""
+        """Count a worker's end. One that ran for a while, or delivered something, was stable."""
         self.failures = 1 if served_s >= _STABLE_S or finished_work else self.failures + 1
 
     @property

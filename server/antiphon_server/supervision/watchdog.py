@@ -5,16 +5,17 @@ from collections.abc import Coroutine
 from typing import Any, NoReturn
 
 from antiphon_server.concurrency import alongside
-from antiphon_server.errors import WorkerError
+from antiphon_server.errors import Death, WorkerError
 from antiphon_server.supervision.ledger import readable
-from antiphon_server.supervision.link import Link, ReplacementWanted
+from antiphon_server.supervision.link import Link, ReplacementWanted, SocketClosedError
 from antiphon_server.supervision.process import WorkerProcess
 from antiphon_server.supervision.recipes import Recipe
 
 _LIVENESS_PERIOD_S = 0.25
-_MEMORY_PERIOD_S = 1.0
+_PROCESS_PERIOD_S = 1.0
 _LAST_WORDS_S = 0.3
 """Time for a worker to write its stacks or its traceback before it is killed."""
+_EXIT_S = 5.0
 
 
 class StuckError(WorkerError):
@@ -22,21 +23,25 @@ class StuckError(WorkerError):
 
 
 async def guard(
-    process: WorkerProcess, reserved_bytes: int, life: Coroutine[Any, Any, None]
+    process: WorkerProcess, recipe: Recipe, reserved_bytes: int, life: Coroutine[Any, Any, None]
 ) -> None:
     """Run `life` while the process lives and fits. A worker that is stuck dumps its stacks."""
+    watches = _exit(process), _stopped(process, recipe), _memory(process, reserved_bytes)
     try:
-        await alongside(life, _exit(process), _memory(process, reserved_bytes))
+        await alongside(life, *watches)
     except ReplacementWanted:
         raise
-    except StuckError:
+    except StuckError as error:
+        if error.death is Death.OWN and process.is_stopped():
+            error.death = Death.OUTSIDE
         process.dump_stacks()
         await asyncio.wait([process.ending], timeout=_LAST_WORDS_S)
         raise
-    except WorkerError:
-        await asyncio.wait([process.ending], timeout=_LAST_WORDS_S)
+    except WorkerError as error:
+        dying = isinstance(error, SocketClosedError)
+        await asyncio.wait([process.ending], timeout=_EXIT_S if dying else _LAST_WORDS_S)
         if process.ending.done():  # the cause of whatever was noticed first
-            raise WorkerError(process.ending.result()) from None
+            raise process.ending.result() from None
         raise
 
 
@@ -57,14 +62,24 @@ async def liveness(link: Link, recipe: Recipe) -> NoReturn:
 
 
 async def _exit(process: WorkerProcess) -> NoReturn:
-    raise WorkerError(await asyncio.shield(process.ending))
+    raise await asyncio.shield(process.ending)
+
+
+async def _stopped(process: WorkerProcess, recipe: Recipe) -> NoReturn:
+    """A worker sends nothing while it starts, so silence can't tell that it was stopped then."""
+    stopped_s = 0.0
+    while stopped_s <= recipe.config.liveness_timeout_s:
+        await asyncio.sleep(_PROCESS_PERIOD_S)
+        stopped_s = stopped_s + _PROCESS_PERIOD_S if process.is_stopped() else 0.0
+    raise StuckError(f"was stopped for {stopped_s:g} s, past liveness_timeout_s")
 
 
 async def _memory(process: WorkerProcess, reserved_bytes: int) -> NoReturn:
     while True:
-        await asyncio.sleep(_MEMORY_PERIOD_S)
-        if (used := (await asyncio.to_thread(process.memory)).resident_bytes) > reserved_bytes:
+        await asyncio.sleep(_PROCESS_PERIOD_S)
+        if (used := await process.resident_bytes()) > reserved_bytes:
             raise StuckError(
                 f"grew to {readable(used)}, past its reservation of {readable(reserved_bytes)} "
-                "(the model's `host_ram`)"
+                "(the model's `host_ram`)",
+                Death.MEMORY,
             )

@@ -126,7 +126,7 @@ def test_nothing_that_leaves_the_node_holds_the_users_words(node, collector):
 def test_metrics_agree_with_the_profile(node):
     def figures():
         return [
-            metric(node, "antiphon_calls_total", model="ears", outcome="OK"),
+            metric(node, "antiphon_calls_total", model="ears", priority="batch", outcome="OK"),
             metric(node, "antiphon_first_output_seconds_count", model="ears"),
             metric(node, "antiphon_audio_seconds_total", model="ears"),
             metric(node, "antiphon_stage_seconds_sum", model="ears"),
@@ -195,6 +195,35 @@ def test_the_standard_variables_turn_traces_on_and_the_last_are_exported(tmp_pat
         server.client.synthesize("Hi.", SynthesisConfig(request_id="last"))
     stages = collector.children(collector.call("last"))
     assert {exported.service for exported in stages} == {"voice", "voice-worker"}
+
+
+def test_spans_have_both_generations_of_rpc_attributes(node, collector):
+    with failing("INVALID_ARGUMENT", "UNKNOWN_VOICE"):
+        node.client.synthesize("Hi.", SynthesisConfig(request_id="named", voice="nobody"))
+    attributes = collector.call("named").attributes
+    assert {key: value for key, value in attributes.items() if "antiphon." not in key} == {
+        "rpc.system": "grpc",
+        "rpc.service": "antiphon.v1.SynthesisService",
+        "rpc.method": "Synthesize",
+        "rpc.grpc.status_code": 3,
+        "rpc.system.name": "grpc",
+        "rpc.status_code": "INVALID_ARGUMENT",
+        "error.type": "INVALID_ARGUMENT",
+    }
+
+
+def test_the_standard_variables_choose_the_propagator_and_the_convention(tmp_path, collector):
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.endpoint, "OTEL_PROPAGATORS": "b3multi"}
+    env["OTEL_SEMCONV_STABILITY_OPT_IN"] = "http, rpc"
+    headers = {"x-b3-traceid": "ef" * 16, "x-b3-spanid": "12" * 8, "x-b3-sampled": "1"}
+    with scripted_server(tmp_path, model("m"), env=env) as server:
+        synthesize(server, "b3", headers)
+    call = collector.call("b3")
+    assert call.span.trace_id.hex() == "ef" * 16
+    assert call.attributes["rpc.method"] == "antiphon.v1.SynthesisService/Synthesize"
+    arguments = ["serve", "--listen", "127.0.0.1:0", "--config", tmp_path / "antiphon.toml"]
+    refused = antiphon(*arguments, env=env | {"OTEL_PROPAGATORS": "b4"}, timeout=60)
+    assert refused.stderr.startswith("error: OTEL_PROPAGATORS: Propagator b4")
 
 
 def test_a_refusal_to_start_is_json_too(tmp_path):

@@ -4,6 +4,9 @@ import pytest
 
 from antiphon_server.scheduling.admission import (
     EXPECTATION_S,
+    FIRST_TURN_WAIT_S,
+    MOST_PAUSED,
+    OVERDUE_S,
     QUEUE_WAIT_S,
     TURN_S,
     Admission,
@@ -130,6 +133,58 @@ def test_a_small_batch_call_is_not_held_up_for_long_by_a_wide_one():
     wide, small = arrive(policy, batch=True, slots=8), arrive(policy, batch=True)
     policy.decide(policy.next_decision_at(0))
     assert names(wide, small) == ["QUEUED", "WORKING"]
+
+
+def test_a_wide_call_yields_to_a_live_one_and_goes_on_beside_it():
+    policy = admission(4)
+    wide, live = arrive(policy, batch=True, slots=4), arrive(policy)
+    assert names(wide, live) == ["WORKING", "WORKING"] and policy.active(0) == 2
+
+
+def test_a_wide_call_waits_for_a_quiet_worker_but_not_for_ever():
+    policy = admission(4)
+    arrive(policy)
+    wide, now = arrive(policy, batch=True, slots=4), 0
+    while wide.standing is Standing.QUEUED:
+        policy.decide(now := policy.next_decision_at(now))
+    assert now == OVERDUE_S
+
+
+def test_exclusive_calls_run_one_at_a_time():
+    policy, (first, second) = admission(4), (Ticket(True, True, exclusive=True) for _ in range(2))
+    for ticket in (first, second):
+        policy.arrive(ticket, 0)
+    policy.decide(100)
+    assert names(first, second) == ["WORKING", "QUEUED"]
+    policy.leave(first)
+    policy.decide(100)
+    assert names(second) == ["WORKING"]
+
+
+def test_a_new_batch_call_soon_pauses_a_long_one_which_then_goes_first():
+    policy = admission(1)
+    long, short = arrive(policy, batch=True), arrive(policy, batch=True)
+    assert policy.next_decision_at(0) == FIRST_TURN_WAIT_S
+    policy.decide(FIRST_TURN_WAIT_S)
+    assert names(long, short) == ["WAKING", "WORKING"]
+    later = arrive(policy, 0.6, batch=True)
+    policy.leave(short)
+    policy.decide(0.7)
+    assert names(long, later) == ["WORKING", "QUEUED"]
+
+
+def test_long_batch_calls_all_get_turns_and_few_are_paused_in_mid_work():
+    policy, now = admission(1), 0
+    tickets, served = [arrive(policy, batch=True) for _ in range(20)], set()
+    while now < 300:
+        policy.decide(now := now + 0.25)
+        (working,) = (ticket for ticket in tickets if ticket.standing is Standing.WORKING)
+        served.add(working)
+        assert sum(ticket.replica == 0 for ticket in policy.waiting()) <= MOST_PAUSED
+        if policy.turn_is_over(working, now):
+            policy.rest(working, now)
+            policy.wake(working, now)
+    assert served == set(tickets)
 
 
 def test_a_lost_replicas_calls_move_to_another_ahead_of_new_ones():

@@ -65,6 +65,26 @@ def test_a_start_that_hangs_is_not_serving_then_times_out_with_its_stack(tmp_pat
         assert "in on_load" not in server.log
 
 
+@pytest.mark.parametrize("with_keeper", [False, True])
+def test_a_worker_that_is_stopped_while_it_starts_is_replaced(tmp_path, with_keeper):
+    hang = order(tmp_path, "m", "hang-in-load")
+    with scripted_server(tmp_path, model("m", liveness_timeout_s=1.5), ready=False) as server:
+        eventually(lambda: not hang.exists())
+        worker = psutil.Process(server.worker().pid)
+        for process in [worker, worker.parent()][: 1 + with_keeper]:
+            process.suspend()
+        assert "was stopped" in ready_again(server, "m", 1).last_error
+
+
+def test_the_server_stops_though_a_worker_and_its_keeper_are_stopped(tmp_path):
+    with scripted_server(tmp_path, model("m")) as server:
+        tree = psutil.Process(server.process.pid).children(recursive=True)
+        for process in tree:
+            process.suspend()
+        server.process.terminate()
+        assert server.process.wait(60) == 0 and not alive(tree)
+
+
 def test_a_model_that_loads_but_says_nothing_fails_warm_up(tmp_path):
     with scripted_server(tmp_path, model("m", options={"silent": True}), ready=False) as server:
         assert "only silence" in eventually(lambda: server.worker().last_error)

@@ -28,6 +28,8 @@ class Job(ABC):
         self.held = False
         self.suspect = opening.suspect
         """Keeps the job out of others' steps. A subclass clears it once a step yields output."""
+        self.accused = opening.accused
+        """Keeps the job out of every step, until its trial."""
         self.closed = False
         self._emit = emit
 

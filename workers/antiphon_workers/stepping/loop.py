@@ -13,7 +13,8 @@ from antiphon_workers.runtime.engine import EngineDeadError
 from antiphon_workers.runtime.trace import Stage
 from antiphon_workers.stepping.cohorts import Cohorts
 from antiphon_workers.stepping.jobs import Emit, Job, Task
-from antiphon_workers.stepping.policy import Claim, Order
+from antiphon_workers.stepping.policy import Claim, Need, Order
+from antiphon_workers.stepping.shares import Shares
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,13 @@ class StepLoop:
         self._wake = threading.Event()
         self._jobs: dict[int, Job] = {}
         self._cohorts = Cohorts()
+        self._shares = Shares()
+        self._on_trial = 0
         self._batch: list[Job] = []
         self._usual_step_s = 0.0
         self.step_started_at = 0.0
         self.steps = 0
+        self.busy_s = self.interim_s = 0.0
 
     @property
     def wants_replacement(self) -> bool:
@@ -63,6 +67,8 @@ class StepLoop:
         if kind == "open":
             opened = self._task.open(command.job, command.open, self._emit, self._wake.set)
             self._jobs[command.job] = opened
+        elif kind == "trial":
+            self._on_trial = command.job
         job = self._jobs.get(command.job)
         if job is None or job.closed:
             return
@@ -70,6 +76,8 @@ class StepLoop:
             job.closed = True
         elif kind == "hold":
             job.held = command.hold.held
+        elif kind == "trial":
+            job.accused = False
         elif kind != "open":
             if kind in ("speak", "settle"):  # the commands that somebody waits for an answer to
                 job.trace.add_span(Stage.DISPATCH_WAIT, command.sent_at, time.monotonic())
@@ -86,12 +94,14 @@ class StepLoop:
                 del self._jobs[job.number]
         for job in closed:
             self._cohorts.leave(job)
+            self._shares.leave(job)
             job.release()
 
     def _choose(self) -> dict[Job, Claim]:
-        runnable = (job for job in self._jobs.values() if not (job.held or job.closed))
+        jobs = (job for number, job in self._jobs.items() if self._on_trial in (0, number))
+        runnable = (job for job in jobs if not (job.held or job.accused or job.closed))
         claims = self._cohorts.admit({job: claim for job in runnable if (claim := job.claim())})
-        ranked = self._order(claims, time.monotonic(), self._usual_step_s)
+        ranked = self._order(self._shares.order(claims), time.monotonic(), self._usual_step_s)
         if ranked and ranked[0].suspect:
             chosen = ranked[:1]
         else:
@@ -116,7 +126,11 @@ class StepLoop:
             log.exception("a step failed")
             for job in batch:
                 job.fail(Failed.CAUSE_UNSPECIFIED, f"the engine raised {type(error).__name__}")
-        self._usual_step_s += ((time.monotonic() - now) / len(batch) - self._usual_step_s) / 8
+        seconds = time.monotonic() - now
+        self._usual_step_s += (seconds / len(batch) - self._usual_step_s) / 8
+        self._shares.charge(batch, seconds)
+        self.busy_s += seconds
+        self.interim_s += seconds * all(claim.need is Need.INTERIM for claim in claims.values())
         self.step_started_at = 0.0
         self._note([])
 

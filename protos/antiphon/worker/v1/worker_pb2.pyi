@@ -277,12 +277,17 @@ class ExchangeResponse(google.protobuf.message.Message):
     STEP_STARTED_AT_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     WANTS_REPLACEMENT_FIELD_NUMBER: builtins.int
+    BUSY_S_FIELD_NUMBER: builtins.int
+    INTERIM_S_FIELD_NUMBER: builtins.int
     step_started_at: builtins.float
     """When the step now running began; 0 between steps."""
     steps: builtins.int
     """The steps run since warm-up."""
     wants_replacement: builtins.bool
     """A closed job is inside a step that can't be interrupted: replace this worker."""
+    busy_s: builtins.float
+    """The time that those steps took, and the part of it that only gave interims."""
+    interim_s: builtins.float
     @property
     def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Event]: ...
     def __init__(
@@ -292,8 +297,10 @@ class ExchangeResponse(google.protobuf.message.Message):
         step_started_at: builtins.float = ...,
         steps: builtins.int = ...,
         wants_replacement: builtins.bool = ...,
+        busy_s: builtins.float = ...,
+        interim_s: builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["events", b"events", "step_started_at", b"step_started_at", "steps", b"steps", "wants_replacement", b"wants_replacement"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["busy_s", b"busy_s", "events", b"events", "interim_s", b"interim_s", "step_started_at", b"step_started_at", "steps", b"steps", "wants_replacement", b"wants_replacement"]) -> None: ...
 
 global___ExchangeResponse = ExchangeResponse
 
@@ -314,6 +321,7 @@ class Command(google.protobuf.message.Message):
     SETTLE_FIELD_NUMBER: builtins.int
     HOLD_FIELD_NUMBER: builtins.int
     CLOSE_FIELD_NUMBER: builtins.int
+    TRIAL_FIELD_NUMBER: builtins.int
     job: builtins.int
     sent_at: builtins.float
     @property
@@ -330,6 +338,8 @@ class Command(google.protobuf.message.Message):
     def hold(self) -> global___Hold: ...
     @property
     def close(self) -> global___Close: ...
+    @property
+    def trial(self) -> global___Trial: ...
     def __init__(
         self,
         *,
@@ -342,10 +352,11 @@ class Command(google.protobuf.message.Message):
         settle: global___Settle | None = ...,
         hold: global___Hold | None = ...,
         close: global___Close | None = ...,
+        trial: global___Trial | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["close", b"close", "credit", b"credit", "event", b"event", "hold", b"hold", "listen", b"listen", "open", b"open", "settle", b"settle", "speak", b"speak"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["close", b"close", "credit", b"credit", "event", b"event", "hold", b"hold", "job", b"job", "listen", b"listen", "open", b"open", "sent_at", b"sent_at", "settle", b"settle", "speak", b"speak"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["open", "speak", "credit", "listen", "settle", "hold", "close"] | None: ...
+    def HasField(self, field_name: typing.Literal["close", b"close", "credit", b"credit", "event", b"event", "hold", b"hold", "listen", b"listen", "open", b"open", "settle", b"settle", "speak", b"speak", "trial", b"trial"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["close", b"close", "credit", b"credit", "event", b"event", "hold", b"hold", "job", b"job", "listen", b"listen", "open", b"open", "sent_at", b"sent_at", "settle", b"settle", "speak", b"speak", "trial", b"trial"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["open", "speak", "credit", "listen", "settle", "hold", "close", "trial"] | None: ...
 
 global___Command = Command
 
@@ -357,6 +368,7 @@ class Open(google.protobuf.message.Message):
     EXPIRES_AT_FIELD_NUMBER: builtins.int
     SUSPECT_FIELD_NUMBER: builtins.int
     COHORT_FIELD_NUMBER: builtins.int
+    ACCUSED_FIELD_NUMBER: builtins.int
     SYNTHESIS_FIELD_NUMBER: builtins.int
     RECOGNITION_FIELD_NUMBER: builtins.int
     priority: antiphon.v1.common_pb2.Priority.ValueType
@@ -366,6 +378,8 @@ class Open(google.protobuf.message.Message):
     """It was being stepped when a worker died. It runs alone until it yields something, so that a
     second death is blamed on nobody else.
     """
+    accused: builtins.bool
+    """It was open when a worker outgrew its memory. It is not stepped before its Trial."""
     @property
     def cohort(self) -> global___Cohort: ...
     @property
@@ -379,11 +393,12 @@ class Open(google.protobuf.message.Message):
         expires_at: builtins.float = ...,
         suspect: builtins.bool = ...,
         cohort: global___Cohort | None = ...,
+        accused: builtins.bool = ...,
         synthesis: global___OpenSynthesis | None = ...,
         recognition: global___OpenRecognition | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["cohort", b"cohort", "event", b"event", "recognition", b"recognition", "synthesis", b"synthesis"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["cohort", b"cohort", "event", b"event", "expires_at", b"expires_at", "priority", b"priority", "recognition", b"recognition", "suspect", b"suspect", "synthesis", b"synthesis"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["accused", b"accused", "cohort", b"cohort", "event", b"event", "expires_at", b"expires_at", "priority", b"priority", "recognition", b"recognition", "suspect", b"suspect", "synthesis", b"synthesis"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["synthesis", "recognition"] | None: ...
 
 global___Open = Open
@@ -586,6 +601,18 @@ class Hold(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["held", b"held"]) -> None: ...
 
 global___Hold = Hold
+
+@typing.final
+class Trial(google.protobuf.message.Message):
+    """Trial has the worker step this job alone, until the next Trial. Job 0 ends the trials."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Trial = Trial
 
 @typing.final
 class Close(google.protobuf.message.Message):

@@ -1,8 +1,9 @@
 """Where an RPC meets the call layer: its messages are parsed, and its error becomes a status."""
 
 import logging
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
@@ -15,6 +16,7 @@ from antiphon.v1.operations_pb2 import Task
 from antiphon.v1.profile_pb2 import Profile
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.intake import SMALL_BYTES
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
 
@@ -34,6 +36,7 @@ class Rpc:
         name = f"{method.containing_service.full_name}/{method.name}"
         self.caller = caller_of(name, context.invocation_metadata(), context.time_remaining())
         self.trailers = first_trailers(self.caller)
+        self.holdings = ExitStack()
         self._api = api
         self._context = context
         self._kind = GetMessageClass(method.input_type)
@@ -62,20 +65,28 @@ class Rpc:
 
     async def receive(self) -> None:
         """Wait for a unary RPC's request."""
-        if (data := await self._read()) is None:
+        try:
+            async with self._api.intake.arriving():
+                arrived = await self._read()
+        except CallError as error:
+            self._api.access.on_refusal(error.reason)
+            raise
+        if not arrived:
             raise CallError(Reason.INVALID_EVENT, "the call ended without its request")
-        self._unparsed = data
 
     def request(self) -> Any:
-        """A unary RPC's request. It is given once, and not kept here."""
-        data, self._unparsed = self._unparsed, b""
-        return self._parse(data)
+        """A unary RPC's request. It is given once and not kept here, but counts until the end."""
+        return self._parse(self.holdings)
 
     async def requests(self) -> AsyncIterator[Any]:
-        """A stream's requests."""
-        while (data := await self._read()) is not None:
-            self._unparsed, data = data, b""
-            yield self.request()
+        """A stream's requests. The first counts until the end, and any other until the next."""
+        if not await self._read():
+            return
+        yield self.request()
+        latest = self.holdings.enter_context(ExitStack())
+        while await self._read():
+            latest.close()
+            yield self._parse(latest, copies=2)  # its reader takes the audio out of it
 
     async def send(self, response: Message) -> None:
         await self._context.write(response)
@@ -84,11 +95,15 @@ class Rpc:
         """Send the headers, which otherwise wait for the first response."""
         await self._context.send_initial_metadata(())
 
-    async def _read(self) -> bytes | None:
+    async def _read(self) -> bool:
         data = await self._context.read()
-        return data if isinstance(data, bytes) else None
+        self._unparsed = data if isinstance(data, bytes) else b""
+        return isinstance(data, bytes)
 
-    def _parse(self, data: bytes) -> Message:
+    def _parse(self, holdings: ExitStack, copies: int = 1) -> Message:
+        data, self._unparsed = self._unparsed, b""
+        if len(data) > SMALL_BYTES:
+            holdings.enter_context(self._api.intake.holding(copies * len(data)))
         try:
             return self._kind.FromString(data)
         except DecodeError:
@@ -115,8 +130,11 @@ def _handler(
         try:
             if not method.client_streaming:
                 await rpc.receive()
-            reply = await answer(rpc)
+            with rpc.holdings:
+                reply = await answer(rpc)
         except CallError as error:
+            # Its frames hold the request, in a cycle that would wait for the collector.
+            traceback.clear_frames(error.__traceback__)
             await abort(context, error, rpc.trailers)
         except Exception:
             log.exception("a call failed inside the coordinator")

@@ -90,6 +90,8 @@ class ScriptedSpeaker(SynthesisEngine):
     def step(self, batch):
         if any(not row.request.text.startswith("Thank you") for row in batch):  # spare warm-up
             self.faults.on_step()
+        elif self.faults.due("slow-warm-up"):
+            time.sleep(0.2)
         fresh = [row.request.text for row in batch if not row.joined]
         if newcomers := [row for row in batch if not row.joined]:
             for name in (Stage.PREFILL, Stage.MERGE):

@@ -1,0 +1,88 @@
+"""Keeps a replica's measured capacity in line with the work that it is seen to do. Pure.
+
+Warm-up measures one sentence at one moment, perhaps beside a busy neighbour. Real work says more.
+"""
+
+import statistics
+from collections import deque
+from dataclasses import astuple, dataclass
+
+from antiphon.v1.operations_pb2 import TASK_SYNTHESIS, Model
+from antiphon.worker.v1.worker_pb2 import Event
+
+_SYNTHESIS_SHARE = 0.65
+_RECOGNITION_SHARE = 0.5
+"""How much of a worker's speed is promised to live streams, as at warm-up."""
+
+_LIVE_UTTERANCE_S = 5.0
+"""A file's long utterances cost less a second than a caller's, so their length is no promise."""
+
+_WINDOW_AUDIO_S = 5.0
+_WINDOWS = 3
+_SATURATED = 0.8
+_WORTHWHILE_CHANGE = 1.25
+
+
+@dataclass
+class Output:
+    """All that one worker has made."""
+
+    spoken_samples: int = 0
+    heard_s: float = 0.0
+    heard_as_live_s: float = 0.0
+
+    def add(self, event: Event) -> None:
+        self.spoken_samples += len(event.spoken.audio) // 4
+        for result in event.heard.results:
+            if (final := result.transcript).is_final:
+                seconds = (final.end_ms - final.start_ms) / 1000
+                self.heard_s += seconds
+                self.heard_as_live_s += min(seconds, _LIVE_UTTERANCE_S)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    at: float
+    busy_s: float = 0.0
+    needed_s: float = 0.0
+    """The part of `busy_s` that was not for interims, which only use what is left over."""
+    audio_s: float = 0.0
+    live_audio_s: float = 0.0
+
+
+class Gauge:
+    """Follows one worker. Its evidence is the median of a few windows, each of some audio."""
+
+    def __init__(self, model: Model, now: float) -> None:
+        self._model = model
+        self._last = _Reading(now)
+        self._at_least: deque[float] = deque(maxlen=_WINDOWS)
+        self._at_most: deque[float] = deque(maxlen=_WINDOWS)
+
+    def revise(
+        self, capacity: int, output: Output, busy_s: float, interim_s: float, now: float
+    ) -> int:
+        """The capacity that the worker's totals so far call for."""
+        spoken_s = output.spoken_samples / self._model.sample_rate_hz
+        audio = spoken_s + output.heard_s, spoken_s + output.heard_as_live_s
+        reading = _Reading(now, busy_s, busy_s - interim_s, *audio)
+        window = _Reading(
+            *(a - b for a, b in zip(astuple(reading), astuple(self._last), strict=True))
+        )
+        if window.audio_s < _WINDOW_AUDIO_S or window.busy_s <= 0:
+            return capacity
+        self._last = reading
+        share = _SYNTHESIS_SHARE if self._model.task == TASK_SYNTHESIS else _RECOGNITION_SHARE
+        self._at_least.append(share * window.live_audio_s / window.busy_s)
+        # A worker with time to spare runs small batches, which says nothing of full ones.
+        saturated = window.needed_s > _SATURATED * window.at
+        self._at_most.append(share * window.audio_s / window.needed_s if saturated else capacity)
+        if len(self._at_least) < _WINDOWS:
+            return capacity
+        if (higher := int(statistics.median(self._at_least))) >= capacity * _WORTHWHILE_CHANGE:
+            return higher
+        # For a model slower than real time, capacity is its best batch size.
+        lower = max(1, int(statistics.median(self._at_most)))
+        return (
+            lower if self._model.realtime and lower * _WORTHWHILE_CHANGE <= capacity else capacity
+        )

@@ -1,0 +1,101 @@
+"""What waiting calls may hold, and for how long."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import psutil
+import pytest
+
+from antiphon_client import AntiphonError, Client, SynthesisConfig, SynthesisStarted
+from antiphon_server.calls.intake import Intake
+from antiphon_server.errors import CallError
+from tests.support.harness import eventually
+from tests.support.nodes import DIRECT, METRICS, metric
+from tests.support.scripted import (
+    audio_of,
+    expected_pcm,
+    failing,
+    model,
+    order,
+    pcm_config,
+    scripted_server,
+    speech,
+    until,
+)
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    tables = [
+        METRICS,
+        '[limits]\nmax_held_bytes = "130MiB"\nidle_timeout_s = 1.5\n',
+        model("voice"),
+        model("ears", "scripted-asr", capacity=1),
+    ]
+    with scripted_server(tmp_path_factory.mktemp("intake"), *tables) as server:
+        yield server
+
+
+def test_a_message_that_is_alone_or_small_always_fits():
+    intake = Intake(lambda: 10 * MIB)
+    with intake.holding(50 * MIB), intake.holding(MIB):
+        with pytest.raises(CallError, match="max_held_bytes"), intake.holding(2 * MIB):
+            pass
+        assert intake.held_bytes == 50 * MIB
+    assert intake.held_bytes == 0
+
+
+def test_large_calls_are_held_once_and_refused_past_the_budget(node):
+    coordinator, audio = psutil.Process(node.process.pid), speech(1).ljust(60 * MIB, b"\0")
+    before = coordinator.memory_info().rss
+    slow = order(node.folder, "ears", "always-slow")
+
+    def hold(number):
+        audio = speech(*[1] * 500).ljust(60 * MIB, b"\0")
+        with pytest.raises(AntiphonError) as caught:
+            node.client.recognize(audio, pcm_config(request_id=f"large-{number}"))
+        return caught.value.reason
+
+    with ThreadPoolExecutor() as pool:
+        held = []
+        for number in (1, 2):
+            held.append(pool.submit(hold, number))
+            eventually(lambda: metric(node, "antiphon_held_bytes") >= len(held) * 60 * MIB)
+        eventually(lambda: coordinator.memory_info().rss - before < 220 * MIB)
+        with failing("RESOURCE_EXHAUSTED", "OVERLOADED", "max_held_bytes") as caught:
+            node.client.recognize(audio, pcm_config())
+        assert caught.value.retry_after_ms
+        assert node.client.recognize(speech(0), pcm_config()).text
+        for number in (1, 2):
+            node.client.cancel_request(f"large-{number}")
+    slow.unlink()
+    assert [call.result() for call in held] == ["CANCELLED"] * 2
+    eventually(lambda: metric(node, "antiphon_held_bytes") == 0)
+
+
+@pytest.mark.parametrize("method", ["Synthesize", "StreamSynthesize"])
+def test_a_string_that_is_not_utf8_is_refused_as_bad_input(node, method):
+    config_with_a_voice = b"\x0a\x04\x12\x02\xff\xfe"
+    with grpc.insecure_channel(node.address, DIRECT) as channel:
+        call = channel.stream_stream(f"/antiphon.v1.SynthesisService/{method}")
+        with pytest.raises(grpc.RpcError) as caught:
+            list(call(iter([config_with_a_voice])))
+    assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+    assert "UTF-8" in caught.value.details() and "Traceback" not in node.log
+
+
+def test_an_idle_stream_is_ended_but_not_one_that_is_playing_or_being_fed(node):
+    with Client(node.address) as client:
+        with client.stream_synthesize() as idle, failing("DEADLINE_EXCEEDED", "TIMED_OUT", "idle"):
+            list(idle)
+        with client.stream_synthesize(config=SynthesisConfig(seed=1, max_lead_ms=200)) as stream:
+            until(SynthesisStarted, stream)
+            stream.send("x" * 25 + "! ")
+            for _ in range(20):
+                stream.send("Y")
+                time.sleep(0.1)
+            stream.end()
+            assert audio_of(stream) == expected_pcm(1, 25, 20)
