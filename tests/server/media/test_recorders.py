@@ -1,7 +1,9 @@
 """What phones, dictation machines and broadcast captures write."""
 
+import io
 import struct
 
+import av
 import numpy as np
 import pytest
 
@@ -156,6 +158,30 @@ async def test_a_transport_stream_may_start_anywhere_and_reports_what_is_lost():
     assert ["lost or damaged" in notice for notice in holed.notices] == [True]
 
 
+async def test_a_transport_stream_that_changes_its_programme_says_what_was_left():
+    def programme(**options):
+        return recording("mpegts", Track("mp2", [(0, 5)]), options=options)
+
+    renumbered = await hear(programme() + programme(mpegts_start_pid="300"))
+    assert (renumbered.end_s, renumbered.notices) == (pytest.approx(10, abs=0.1), [])
+    another = programme(mpegts_start_pid="300", mpegts_pmt_start_pid="99", mpegts_service_id="7")
+    [notice] = (await hear(programme() + another)).notices
+    assert "were not read" in notice
+
+
+@each_way
+@pytest.mark.parametrize("codec", ["aac", "flac"])
+async def test_a_packet_that_is_stuffed_with_frames_is_refused(codec, decode):
+    with av.open(file := io.BytesIO(), "w", "matroska") as output:
+        stream = output.add_stream(codec, 16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 16_000), np.float32), "flt", "mono")
+        frame.sample_rate = 16_000
+        packet = av.Packet(bytes(stream.encode(frame)[1]) * 5000)
+        packet.stream, packet.pts = stream, 0
+        output.mux(packet)
+    await assert_refused(decode(file.getvalue()), "holds more than its codec's frames do")
+
+
 @pytest.mark.parametrize("picture", [None, 0])
 async def test_a_live_transport_stream_is_heard_as_it_arrives(picture):
     data = recording("mpegts", Track("aac", [(0, 4)]), picture_s=picture)
@@ -176,7 +202,7 @@ async def test_raw_samples_that_start_with_a_sync_word_are_not_a_container(start
             await assert_refused(decode_stream(pieces(data, 640)), "headerless, declare")
 
 
-@pytest.mark.parametrize("byte", [b"G", b"\x17"])
+@pytest.mark.parametrize("byte", [b"\0", b"\x17"])
 async def test_a_steady_level_is_not_a_transport_stream(byte):
     data = (b"G" + byte) * 2000
     assert len(await decode_whole(data, audio_format("PCM_S16LE", 16_000))) == 2000

@@ -71,6 +71,16 @@ async def test_the_audio_is_the_same_however_short_the_turns_are(name, monkeypat
     assert await is_longer(data, DETECT, 0.99)
 
 
+async def test_one_long_packet_is_converted_a_few_seconds_at_a_time():
+    data = ffmpeg_file(np.zeros(8000 * 100, np.float32), 8000, "matroska", "pcm_u8")
+    file = Input(DETECT, seekable=True, track=None, notify=[].append)
+    file.source.append(data)
+    file.source.ended = True
+    lengths = [len(block.samples) for block in iter(file.next_block, None)]
+    assert sum(lengths) == 8000 * 100
+    assert max(lengths) < 8000 * 5
+
+
 @contextmanager
 def every_thread_held(pool):
     """Enters once all the work that was on the pool has ended."""

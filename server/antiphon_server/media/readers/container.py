@@ -4,14 +4,15 @@ import ctypes
 import io
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
-from types import SimpleNamespace
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.readers import transport
 from antiphon_server.media.readers.framing import Format
 from antiphon_server.media.readers.gaps import GapFiller
 from antiphon_server.media.readers.packets import CODECS, Packet, PacketDecoder
@@ -32,9 +33,8 @@ _OPTIONS = {
     "probesize": "32",
     "analyzeduration": "1",
 }
-# Its tracks are listed only now and then, and it may renumber them.
-_TS_OPTIONS = _OPTIONS | {"probesize": str(1024 * 1024), "merge_pmt_versions": "1"}
 _TIMED = ("ogg", "matroska", "mov", "asf", "mpegts")  # the others only count their samples
+_BLOCK_FRAMES = 32 * 1024  # one packet of PCM can last minutes, which is too much for one turn
 _FRAMES_ONLY = ("aac", "ac3", "amr")
 # A file of sound alone that starts later than this was cut from something longer.
 _LATEST_START_S = 60
@@ -51,22 +51,24 @@ def read_container(
     file: io.RawIOBase, format: Format, track: int | None, notify: Notify
 ) -> Iterator[Block | None]:
     """The audio, with None after each packet of any track."""
-    # Given a transport stream that can seek, FFmpeg reads its end first and muddles the times.
-    opened = SimpleNamespace(read=file.read) if format == "mpegts" else file
-    options = _TS_OPTIONS if format == "mpegts" else _OPTIONS
+    broadcast = transport.TransportFile(file) if format == "mpegts" else None
+    options = _OPTIONS | transport.OPTIONS if broadcast else _OPTIONS
     with av.open(
-        opened, "r", format=format, container_options=options, metadata_errors="ignore"
+        broadcast or file, "r", format=format, container_options=options, metadata_errors="ignore"
     ) as container:
         stream = _choose(container, track, notify)
         reader = _TrackReader(container, format, stream, notify)
         # PyAV ends with an empty packet for each track, and fails on one that appeared late.
         packets = takewhile(lambda p: p.size or p.pts is not None, container.demux())
-        for packet in (
-            _picture_first(packets) if format == "mov" and _pictures(container) else packets
-        ):
+        is_film = format == "mov" and _pictures(container)
+        for packet in _picture_first(packets) if is_film else packets:
+            if broadcast:
+                broadcast.saw_packet(packet.pos)
             yield from reader.take(packet)
             yield None
         yield from reader.finish()
+        if broadcast:
+            broadcast.check_end(notify)
 
 
 def _pictures(container: InputContainer) -> list[av.VideoStream]:
@@ -156,8 +158,10 @@ class _TrackReader:
             raise corrupt("its M4A index counts audio but leads to none")
         if self._bad_frame or self._ends_short:
             raise cut_off("its last frame is incomplete or damaged")
-        if self._is_damaged and not self._has_audio:
-            raise corrupt("none of the audio in its transport stream can be decoded")
+        if self._format == "mpegts" and not self._has_audio:
+            raise corrupt(
+                "its transport stream lists an audio track, but none of it can be decoded"
+            )
 
     def _note_damage(self) -> None:
         """A broadcast is made to be played through losses, and a capture may end anywhere."""
@@ -176,4 +180,7 @@ class _TrackReader:
                     origin_s = 0
                 self._filler = GapFiller(origin_s, self._notify)
         block = to_block(frame)
-        yield from self._filler.place(block, timestamp_s) if self._filler else [block]
+        for placed in self._filler.place(block, timestamp_s) if self._filler else [block]:
+            yield replace(placed, samples=placed.samples[:_BLOCK_FRAMES])
+            for start in range(_BLOCK_FRAMES, len(placed.samples), _BLOCK_FRAMES):
+                yield Block(placed.samples[start : start + _BLOCK_FRAMES], placed.rate_hz)

@@ -22,6 +22,7 @@ CODECS = (
     *(f"pcm_{kind}{end}" for kind in ("s16", "s24", "s32", "f32", "f64") for end in ("le", "be")),
 )
 # A packet is decoded whole, so these bound one step's time and memory.
+_MAX_AAC_BYTES = 16 * 1024  # a few bytes of it can be a frame
 _MAX_LOSSY_BYTES = 64 * 1024
 _MAX_LOSSLESS_BYTES = 8 * 1024 * 1024
 _MAX_FRAME_SAMPLES = 8 * 1024 * 1024  # over all channels
@@ -49,6 +50,8 @@ class PacketDecoder:
         self._codec = codec
         lossless = codec.name.startswith(("pcm_", "flac", "alac"))
         self._max_bytes = _MAX_LOSSLESS_BYTES if lossless else _MAX_LOSSY_BYTES
+        if codec.name.startswith("aac"):
+            self._max_bytes = _MAX_AAC_BYTES
 
     def decode(self, packet: Packet) -> Iterator[av.AudioFrame]:
         name = self._codec.name
