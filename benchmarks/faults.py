@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.report import Row, report
 from tests.support.faults import Outcome, run
+from tests.support.reloading import reload_under_load
 
 HARMLESS = ("right", "right after a loss", "turned away")
 
@@ -42,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--servers", type=int, default=2)
+    parser.add_argument("--reloads", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     if arguments.faults:
@@ -51,6 +53,11 @@ def main() -> None:
         faults = sum((outcome.faults for outcome in outcomes), Counter())
         kinds = ", ".join(f"{count} {fault}" for fault, count in faults.items())
         report(f"Faults under traffic ({kinds})", rows(outcomes, HARMLESS), peer="At the start")
+    if arguments.reloads:
+        with tempfile.TemporaryDirectory() as folder:
+            outcome = reload_under_load(Path(folder), arguments.reloads)
+        title = f"{arguments.reloads} reloads under traffic"
+        report(title, rows([outcome], ("right",)), peer="At the start")
 
 
 if __name__ == "__main__":

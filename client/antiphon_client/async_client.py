@@ -157,6 +157,11 @@ class AsyncClient:
         with translated():
             return await self._operations.ProfileBatch(request, timeout=timeout_s)
 
+    async def reload(self, *, timeout_s: float | None = None) -> operations.ReloadResponse:
+        """Have the server reread its configuration, and return once the change is in force."""
+        with translated():
+            return await self._operations.Reload(operations.ReloadRequest(), timeout=timeout_s)
+
     async def close(self) -> None:
         """Cancel every open call and disconnect."""
         await self._channel.close()

@@ -133,6 +133,11 @@ class Client:
         with translated():
             return self._operations.ProfileBatch(request, timeout=timeout_s)
 
+    def reload(self, *, timeout_s: float | None = None) -> operations.ReloadResponse:
+        """Have the server reread its configuration, and return once the change is in force."""
+        with translated():
+            return self._operations.Reload(operations.ReloadRequest(), timeout=timeout_s)
+
     def close(self) -> None:
         """Cancel every open call and disconnect."""
         self._channel.close()

@@ -28,6 +28,8 @@ _ANSWER_S = 5.0
 _EXIT_S = 10.0
 # Longer than a server takes to stop its workers.
 _STOP_S = 60.0
+# A server waits for a model hub for ever, but whoever started this one should hear of it.
+_OUTAGE_S = 90.0
 
 
 class LocalServerError(Exception):
@@ -57,6 +59,7 @@ class LocalServer:
         self._config = config
         self._env = env or {}
         self._stderr = stderr
+        self._outage_since: float | None = None
 
     def __enter__(self) -> Self:
         """Start the server and wait for its address. Its models are still loading."""
@@ -130,7 +133,11 @@ class LocalServer:
                         "`credentials`, or to a command in ANTIPHON_TOKEN"
                     ) from None
                 return None
+        starting = (w for w in status.workers if w.state == operations.WORKER_STATE_STARTING)
+        now, cut_off = time.monotonic(), any(worker.last_error for worker in starting)
+        self._outage_since = (self._outage_since or now) if cut_off else None
         hopeless = all(worker.state in _GIVEN_UP for worker in status.workers)
+        hopeless |= now - (self._outage_since or now) > _OUTAGE_S
         return list(status.workers) if serving or hopeless else None
 
     def _unreachable(self, details: str | None) -> LocalServerError:

@@ -3,6 +3,7 @@
 Every `antiphon` command imports this module, so each function imports what it needs itself.
 """
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum, auto
@@ -48,16 +49,41 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     import uvloop
 
-    from antiphon_server import config as configuration
     from antiphon_server import server
 
     with _reporting(log_level, log_format):
-        settings = configuration.load(config)
-        if listen:
-            settings = settings.model_copy(update={"listen": listen})
-        uvloop.run(server.serve(settings, config, exit_with_stdin=exit_with_stdin))
+        uvloop.run(server.serve(config, listen, exit_with_stdin=exit_with_stdin))
+
+
+def doctor(
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Without one, checks piper and whisper.")
+    ] = None,
+) -> None:
+    """Check the configuration, the files, the environments and the GPU. It starts no model."""
+    from antiphon_server.doctor import Verdict, findings
+
+    colours = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAIL: "red"}
+    verdicts = set()
+    with _reporting(LogLevel.ERROR):
+        for verdict, subject, detail in findings(config):
+            verdicts.add(verdict)
+            typer.echo(f"{typer.style(f'{verdict:4}', colours[verdict])}  {subject}: {detail}")
+    raise typer.Exit(int(Verdict.FAIL in verdicts))
+
+
+def fetch(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The server's configuration.")],
+    to: Annotated[Path, typer.Option(metavar="DIR", help="The folder to fill.")],
+) -> None:
+    """Gather all that a site with no network needs, with a configuration that points at it."""
+    from antiphon_server import offline
+
+    with _reporting():
+        typer.echo("\n".join(offline.gather(config, to)))
 
 
 def lock(

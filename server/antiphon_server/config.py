@@ -205,9 +205,17 @@ def _explain(error: ErrorDetails) -> str:
     if error["type"] != "extra_forbidden":
         return f"{where}: {error['msg']}"
     *parents, key = location
+    in_model = len(parents) == 2 and parents[0] == "models"
     for name, table in _TABLES.items():
         if key in table.model_fields:
             return f"unknown key {where}; {key} belongs in {name}"
+    if in_model and not difflib.get_close_matches(
+        key.lower(), ModelConfig.model_fields, cutoff=0.8
+    ):
+        return (
+            f"unknown key {where}; an engine's own settings go in the model's `options`, as in "
+            f"`options.{key} = ...`"
+        )
     if not parents:
         table = Config
     else:

@@ -5,16 +5,16 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
 
-from antiphon_server.calls.live import Call, LiveCalls
+from antiphon_server.calls.live import LiveCalls
 from antiphon_server.concurrency import Changes, abandonable
 from antiphon_server.config import DrainTimes
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 
 log = logging.getLogger(__name__)
+
+_STOPPED = "the server stopped; retry on another node"
 
 
 class Drain:
@@ -44,7 +44,8 @@ class Drain:
             patience.add_done_callback(lambda _: self._signalled())
             await self._changes.until(lambda: self._signals > 1)
             patience.cancel()
-        _interrupt(calls, lambda _: True)
+        for call in calls.live.values():
+            call.interrupt(CallError(Reason.DRAINING, _STOPPED))
         await calls.changes.until(lambda: not calls.live)
 
     def _signalled(self, times: int = 1) -> None:
@@ -55,27 +56,10 @@ class Drain:
 async def _let_calls_finish(config: DrainTimes, calls: LiveCalls) -> None:
     began_at = asyncio.get_running_loop().time()
     # A stream that has yet to name its model will be refused, so it is not waited for.
-    accepted = {record for record in calls.live if record.model}
-    if accepted:
+    if accepted := [call for call in calls.live.values() if call.pool]:
         log.warning(
             "draining for up to %g s (live calls: %d); signal again to stop at once",
             *(config.grace_s, len(accepted)),
         )
-    for record in accepted:
-        calls.live[record].notice.give(config.grace_s)
-
-    async def finished_within(seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await calls.changes.until(lambda: accepted.isdisjoint(calls.live))
-
-    await finished_within(config.grace_s)
-    _interrupt(calls, lambda call: call.record in accepted and not call.notice.flushes)
-    await finished_within(config.flush_s)
-    _interrupt(calls, lambda call: call.record in accepted)
+    await calls.wind_down(accepted, config, _STOPPED)
     await asyncio.sleep(began_at + config.linger_s - asyncio.get_running_loop().time())
-
-
-def _interrupt(calls: LiveCalls, chosen: Callable[[Call], bool]) -> None:
-    for call in filter(chosen, calls.live.values()):
-        call.interrupt(CallError(Reason.DRAINING, "the server stopped; retry on another node"))

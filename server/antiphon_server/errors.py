@@ -14,6 +14,7 @@ class Code(IntEnum):
     ALREADY_EXISTS = 6
     PERMISSION_DENIED = 7
     RESOURCE_EXHAUSTED = 8
+    FAILED_PRECONDITION = 9
     INTERNAL = 13
     UNAVAILABLE = 14
     UNAUTHENTICATED = 16
@@ -35,7 +36,8 @@ class Reason(Enum):
     REQUEST_ID_IN_USE = Code.ALREADY_EXISTS, "a live call has that id"
     UNAUTHENTICATED = Code.UNAUTHENTICATED, "the token is missing or wrong"
     ADMIN_REQUIRED = Code.PERMISSION_DENIED, "the operation needs an admin token"
-    OVERLOADED = Code.RESOURCE_EXHAUSTED, "the model is at capacity"
+    RELOAD_REFUSED = Code.FAILED_PRECONDITION, "the new configuration can't be used"
+    OVERLOADED = Code.RESOURCE_EXHAUSTED, "the model or the server is at capacity"
     MODEL_NOT_READY = Code.UNAVAILABLE, "the model is starting or has failed"
     WORKER_LOST = Code.UNAVAILABLE, "a worker died and the call could not be resumed"
     DRAINING = Code.UNAVAILABLE, "the server is shutting down"
@@ -62,6 +64,10 @@ class CallError(Exception):
 
 class StartError(Exception):
     """A configuration or a model is refused. The message is for the operator."""
+
+
+class OutageError(StartError):
+    """The model hub didn't answer properly, so trying again later may help."""
 
 
 class Death(Enum):

@@ -1,42 +1,60 @@
 """A node: its models, and the memory that they share."""
 
 import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from antiphon.v1 import operations_pb2 as ops
-from antiphon_server.concurrency import Changes, abandonable, together
+from antiphon_server.concurrency import (
+    Changes,
+    abandonable,
+    alongside,
+    despite_cancellation,
+    together,
+)
 from antiphon_server.config import Config, suggestion
-from antiphon_server.errors import CallError, Reason, StartError
+from antiphon_server.errors import CallError, OutageError, Reason, StartError
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.supervision import gpus, launches, linux, lockfile
-from antiphon_server.supervision.ledger import HOST_RAM, Ledger, gpu_resource
+from antiphon_server.scheduling.succession import Succession, check_fit, plan
+from antiphon_server.supervision import budget, launches, lockfile
+from antiphon_server.supervision.ledger import Ledger
 from antiphon_server.supervision.recipes import recipes
 from antiphon_server.supervision.startup import StartupTurns
+
+log = logging.getLogger(__name__)
+
+_LONGEST_RETRY_S = 30.0
+_GATHERING_S = 1.0
+"""Models whose files are at hand are checked against the budget together, before any starts."""
 
 
 class Node:
     def __init__(self, config: Config, config_path: Path | None) -> None:
         self.config = config
+        self.config_path = config_path
         self.stopping = False
         self.changes = Changes()
         self.pools = {r.name: Pool(r, self.changes.notify) for r in recipes(config, config_path)}
+        """The models that new calls get."""
+        self.ledger = Ledger(budget.capacities(config.budget))
         self._lock = lockfile.read(config_path)
-
-        capacities = {HOST_RAM: config.budget.host_ram or linux.usable_memory_bytes()}
-        devices = gpus.accelerators()
-        for index, device in enumerate(devices):
-            capacities[device.resource] = config.budget.gpu_ram.get(index, device.total_bytes)
-        for index in config.budget.gpu_ram:
-            if gpu_resource(index) not in capacities:
-                raise StartError(f"budget.gpu_ram names GPU {index}, but {len(devices)} were found")
-        self.has_gpus = bool(devices)
-        self.ledger = Ledger(capacities)
+        self._turns = StartupTurns()
+        self._supervisors: dict[Pool, asyncio.Task[None]] = {}
+        self._started = False
+        self._fatal: BaseException | None = None
 
     @property
     def started(self) -> bool:
-        """Every worker has had its first try."""
-        replicas = (replica for pool in self.pools.values() for replica in pool.replicas)
-        return all(replica.state != ops.WORKER_STATE_STARTING for replica in replicas)
+        """The configured models have all loaded or been refused. A reload doesn't undo that."""
+        self._started |= not any(pool.starting for pool in self.pools.values())
+        return self._started
+
+    @property
+    def all_pools(self) -> list[Pool]:
+        """With those that a reload is bringing in or retiring."""
+        return list(dict.fromkeys([*self.pools.values(), *self._supervisors]))
 
     def pools_for(self, task: ops.Task.ValueType) -> list[Pool]:
         return [pool for pool in self.pools.values() if pool.task == task]
@@ -58,24 +76,146 @@ class Node:
 
     async def run(self) -> None:
         """Supervise every worker. Raises `StartError` if they don't fit, or if all are refused."""
-        prepared = await asyncio.gather(*map(self._prepare, self.pools.values()))
-        usable = [
-            (p, launch) for p, launch in zip(self.pools.values(), prepared, strict=True) if launch
-        ]
-        self.ledger.check([(p.name, len(p.replicas), launch.reservation) for p, launch in usable])
-        turns = StartupTurns()
-        await together(
-            *(r.run(launch, self.ledger, turns) for pool, launch in usable for r in pool.replicas)
-        )
-        if any(pool.description for pool in self.pools.values()):
-            await asyncio.Future()  # it has served, so it stays up to say what happened
+
+        has_served = False
+
+        def hopeless() -> bool:
+            # A node that has served stays up, to say what happened and to be reloaded.
+            nonlocal has_served
+            has_served |= any(pool.description for pool in self.all_pools)
+            return not has_served and all(pool.refused for pool in self.all_pools)
+
+        try:
+            for pool in self.pools.values():
+                self._start(pool)
+            await self.changes.until(lambda: self._fatal or hopeless())
+        finally:
+            await self._stop(list(self._supervisors))
         causes = (f"models.{name}: {p.replicas[0].last_error}" for name, p in self.pools.items())
-        raise StartError("no model can start.\n" + "\n".join(causes))
+        raise self._fatal or StartError("no model can start.\n" + "\n".join(causes))
+
+    async def apply(
+        self, config: Config, end_calls: Callable[[Collection[Pool]], Awaitable[None]]
+    ) -> ops.ReloadResponse:
+        """Run the models of another configuration, or raise `StartError` and keep the present ones.
+
+        New workers start beside the old. Where both don't fit, `end_calls` empties the old first.
+        """
+        lock, present = lockfile.read(self.config_path), dict(self.pools)
+        capacities = await abandonable(lambda: budget.capacities(config.budget))
+        wanted = await abandonable(lambda: recipes(config, self.config_path))
+        change = await plan(wanted, present, lock, self.changes.notify)
+        evicted = change.to_evict(self.all_pools, Ledger(capacities))
+        earlier_capacities = self.ledger.capacities
+        try:
+            if evicted:
+                await self._evict(evicted, change, end_calls)
+            self.ledger.capacities = capacities
+            await self._bring_in(change.successors)
+        except StartError:
+            await self._stop(change.successors)
+            self.ledger.capacities = earlier_capacities
+            self.pools = {n: self._revive(p) if p in evicted else p for n, p in present.items()}
+            self.changes.notify()
+            raise
+        self.config, self.pools, self._lock = config, change.pools, lock
+        for recipe in wanted:
+            self.pools[recipe.name].adopt(recipe)
+        for pool in change.retries:
+            self._start(pool)
+        for pool in change.leaving:
+            pool.retiring = True
+        self.changes.notify()
+        return change.response()
+
+    async def _evict(
+        self,
+        pools: Collection[Pool],
+        change: Succession,
+        end_calls: Callable[[Collection[Pool]], Awaitable[None]],
+    ) -> None:
+        """Until the reload ends, new calls meet a successor that is not ready, and can retry."""
+        log.warning("stopping %s first, to make room", ", ".join(pool.name for pool in pools))
+        for pool in pools:
+            if self.pools.get(pool.name) is pool:
+                if successor := change.pools.get(pool.name):
+                    self.pools[pool.name] = successor
+                else:
+                    del self.pools[pool.name]
+        self.changes.notify()
+        await end_calls(pools)
+        await self._stop(pools)
+
+    async def _bring_in(self, pools: Collection[Pool]) -> None:
+        def failures() -> list[str]:
+            replicas = ((pool, replica) for pool in pools for replica in pool.replicas)
+            return [f"models.{p.name}: {r.last_error}" for p, r in replicas if r.last_error]
+
+        for pool in pools:
+            self._start(pool)
+        await self.changes.until(lambda: failures() or not any(pool.starting for pool in pools))
+        if causes := failures():
+            raise StartError(causes[0])
+
+    def _revive(self, stopped: Pool) -> Pool:
+        pool = Pool(stopped.recipe, self.changes.notify)
+        pool.launch = stopped.launch
+        self._start(pool)
+        return pool
+
+    def _start(self, pool: Pool) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            del self._supervisors[pool]
+            if not task.cancelled():
+                self._fatal = self._fatal or task.exception()
+            self.changes.notify()
+
+        async def until_retired() -> None:
+            retired = self.changes.until(lambda: pool.retiring and not pool.users)
+            await alongside(retired, self._supervise(pool))
+
+        self._supervisors[pool] = asyncio.create_task(until_retired())
+        self._supervisors[pool].add_done_callback(ended)
+
+    async def _stop(self, pools: Iterable[Pool]) -> None:
+        tasks = [self._supervisors[pool] for pool in pools if pool in self._supervisors]
+        for task in tasks:
+            task.cancel()
+        await despite_cancellation(asyncio.gather(*tasks, return_exceptions=True))
+
+    async def _supervise(self, pool: Pool) -> None:
+        if launch := pool.launch or await self._prepare(pool):
+            await together(*(r.run(launch, self.ledger, self._turns) for r in pool.replicas))
 
     async def _prepare(self, pool: Pool) -> launches.Launch | None:
+        """Get a model's files and room for its workers, or else refuse it."""
         try:
-            return await abandonable(lambda: launches.prepare(pool.recipe, self._lock))
+            pool.launch = await self._fetch(pool)
+            for replica in pool.replicas:
+                replica.last_error = ""
+            self.changes.notify()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHERING_S):
+                    await self.changes.until(
+                        lambda: all(p.launch or p.refused for p in self.pools.values())
+                    )
+            check_fit(self.ledger, self.all_pools)
         except StartError as error:
+            if pool.launch and not self.started:
+                raise  # the configuration as a whole is wrong, and not this model
             for replica in pool.replicas:
                 replica.refuse(error)
             return None
+        return pool.launch
+
+    async def _fetch(self, pool: Pool) -> launches.Launch:
+        delay_s = 1.0
+        while True:
+            try:
+                return await abandonable(lambda: launches.prepare(pool.recipe, self._lock))
+            except OutageError as error:
+                log.warning("model %s: %s Trying again in %g s.", pool.name, error, delay_s)
+                for replica in pool.replicas:
+                    replica.last_error = str(error)
+            await asyncio.sleep(delay_s)
+            delay_s = min(2 * delay_s, _LONGEST_RETRY_S)

@@ -5,27 +5,39 @@ from pathlib import Path
 
 from antiphon_server.calls.api import Api
 from antiphon_server.concurrency import alongside
-from antiphon_server.config import Config
+from antiphon_server.config import Config, load
 from antiphon_server.drain import Drain
 from antiphon_server.frontends.grpc import server as grpc_server
 from antiphon_server.frontends.grpc.health import Health
 from antiphon_server.node import Node
 from antiphon_server.observability.telemetry import observing
+from antiphon_server.reload import Reloader
 from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
 
-async def serve(config: Config, config_path: Path | None, *, exit_with_stdin: bool) -> None:
-    drain = Drain()
+async def serve(config_path: Path | None, listen: str | None, *, exit_with_stdin: bool) -> None:
+    """`listen` overrides the file's."""
+
+    def read() -> Config:
+        config = load(config_path)
+        return config.model_copy(update={"listen": listen}) if listen else config
+
+    def reread() -> Config:
+        grpc_server.check(latest := read(), config, config_path)
+        return latest
+
+    drain, reloader, config = Drain(), Reloader(), read()
     tokens = Tokens(config.auth)
     addresses.check_exposure(config, has_tokens=tokens.required)
     node = Node(config, config_path)
     api, health = Api(node, tokens), Health(node)
+    api.operations.on_reload = reloader.request
     async with observing(api), grpc_server.serving(api, health) as address:
         print(f"listening on {address}", flush=True)
-        helpers = [node.run(), health.follow()]
+        helpers = [node.run(), health.follow(), reloader.run(api, reread)]
         if exit_with_stdin:
             helpers.append(drain.stop_with_stdin())
         try:

@@ -62,7 +62,7 @@ def events_of(stream) -> list:
 
 
 def speak(client: Client, rng: random.Random, _heard: list[Transcript]) -> tuple[bool, int]:
-    frames = [rng.randint(5, 60) for _ in range(rng.randint(1, 3))]
+    frames = [rng.randint(2, 15) for _ in range(rng.randint(1, 3))]
     text, seed = " ".join("X" * count + "!" for count in frames), rng.getrandbits(32)
     events = events_of(
         client.stream_synthesize(text, SynthesisConfig(seed=seed), timeout_s=CALL_LIMIT_S)
@@ -85,7 +85,7 @@ def paced():
 
 def keep_calling(client: Client, call, seed: int, heard, stop: threading.Event) -> Counter[str]:
     rng, ends = random.Random(seed), Counter[str]()
-    while not stop.wait(0.02):
+    while not stop.wait(0.1):
         try:
             right, losses = call(client, rng, heard)
             ends["wrong" if not right else "right after a loss" if losses else "right"] += 1
@@ -96,8 +96,13 @@ def keep_calling(client: Client, call, seed: int, heard, stop: threading.Event) 
     return ends
 
 
+def workers_of(server):
+    time.sleep(0.15)  # a status measures memory, which is too dear to poll for any faster
+    return server.client.get_status().workers
+
+
 def all_ready(server):
-    workers = server.client.get_status().workers
+    workers = workers_of(server)
     return all(worker.state == WORKER_STATE_READY for worker in workers) and workers
 
 
@@ -113,7 +118,7 @@ def strike(server, fault: str, rng: random.Random) -> None:
             order(server.folder, victim.model, "exit-in-load")
         os.kill(victim.pid, signal.SIGSTOP if fault == "freeze" else signal.SIGKILL)
     restarts = sum(worker.restarts for worker in workers)
-    eventually(lambda: sum(w.restarts for w in server.client.get_status().workers) > restarts)
+    eventually(lambda: sum(w.restarts for w in workers_of(server)) > restarts)
 
 
 def poison(server, text: str) -> str:
@@ -162,7 +167,7 @@ def calling(server, outcome: Outcome, seed: int = 0):
 def run(folder: Path, faults: int, seed: int) -> Outcome:
     rng, outcome, poisons = random.Random(seed), Outcome(), itertools.cycle(POISONS)
     tables = [
-        model("voice", replicas=2, liveness_timeout_s=1.5, options={"decode_ms": 5}),
+        model("voice", replicas=2, liveness_timeout_s=1.5, options={"decode_ms": 40}),
         model("ears", "scripted-asr", liveness_timeout_s=1.5, options={"decode_ms": 5}),
     ]
     with scripted_server(folder, *tables) as server:

@@ -12,6 +12,7 @@ from antiphon_client.cli.compare import compare
 from antiphon_client.cli.demo import demo
 from antiphon_client.cli.describe import models, status
 from antiphon_client.cli.profile import profile
+from antiphon_client.cli.reload import reload
 from antiphon_client.cli.say import say
 from antiphon_client.cli.security import with_security_options
 from antiphon_client.cli.terminal import CommandError, complain
@@ -43,7 +44,7 @@ def app() -> typer.Typer:
         # Typer's tracebacks can print local variables, and so the user's words.
         pretty_exceptions_enable=False,
     )
-    for own in (demo, say, transcribe, models, status, profile, compare):
+    for own in (demo, say, transcribe, models, status, reload, profile, compare):
         root.command()(with_security_options(own))
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()

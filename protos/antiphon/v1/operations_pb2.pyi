@@ -62,7 +62,7 @@ class _WorkerStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     WORKER_STATE_CRASH_LOOP: _WorkerState.ValueType  # 4
     """It has failed several times in a row. It is still retried, with back-off."""
     WORKER_STATE_FAILED: _WorkerState.ValueType  # 5
-    """It was refused, for its files or its environment, and will not be retried."""
+    """It was refused, for its files or its environment, and is not retried until a reload."""
     WORKER_STATE_STOPPED: _WorkerState.ValueType  # 6
     """Shut down."""
 
@@ -80,7 +80,7 @@ WORKER_STATE_RESTARTING: WorkerState.ValueType  # 3
 WORKER_STATE_CRASH_LOOP: WorkerState.ValueType  # 4
 """It has failed several times in a row. It is still retried, with back-off."""
 WORKER_STATE_FAILED: WorkerState.ValueType  # 5
-"""It was refused, for its files or its environment, and will not be retried."""
+"""It was refused, for its files or its environment, and is not retried until a reload."""
 WORKER_STATE_STOPPED: WorkerState.ValueType  # 6
 """Shut down."""
 global___WorkerState = WorkerState
@@ -408,7 +408,7 @@ class GetStatusResponse(google.protobuf.message.Message):
     """The server's release."""
     @property
     def workers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___WorkerStatus]:
-        """One for each replica of each model."""
+        """One for each replica of each model, and then those that a reload is bringing in or retiring."""
 
     @property
     def ledger(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___LedgerEntry]:
@@ -453,6 +453,7 @@ class WorkerStatus(google.protobuf.message.Message):
     STEPS_FIELD_NUMBER: builtins.int
     LAST_ERROR_FIELD_NUMBER: builtins.int
     LOG_TAIL_FIELD_NUMBER: builtins.int
+    RETIRING_FIELD_NUMBER: builtins.int
     model: builtins.str
     """The model that it runs."""
     pid: builtins.int
@@ -479,6 +480,8 @@ class WorkerStatus(google.protobuf.message.Message):
     """The engine steps that this process has run for callers."""
     last_error: builtins.str
     """Why it last failed."""
+    retiring: builtins.bool
+    """A reload has replaced or removed its model, and it only finishes the calls that it has."""
     @property
     def plan(self) -> global___Plan:
         """What really runs."""
@@ -505,9 +508,10 @@ class WorkerStatus(google.protobuf.message.Message):
         steps: builtins.int = ...,
         last_error: builtins.str = ...,
         log_tail: collections.abc.Iterable[builtins.str] | None = ...,
+        retiring: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["plan", b"plan"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["active", b"active", "capacity", b"capacity", "last_error", b"last_error", "log_tail", b"log_tail", "model", b"model", "pid", b"pid", "plan", b"plan", "private_bytes", b"private_bytes", "queued", b"queued", "replica", b"replica", "restarts", b"restarts", "rss_bytes", b"rss_bytes", "startup_ms", b"startup_ms", "state", b"state", "steps", b"steps"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["active", b"active", "capacity", b"capacity", "last_error", b"last_error", "log_tail", b"log_tail", "model", b"model", "pid", b"pid", "plan", b"plan", "private_bytes", b"private_bytes", "queued", b"queued", "replica", b"replica", "restarts", b"restarts", "retiring", b"retiring", "rss_bytes", b"rss_bytes", "startup_ms", b"startup_ms", "state", b"state", "steps", b"steps"]) -> None: ...
 
 global___WorkerStatus = WorkerStatus
 
@@ -953,3 +957,53 @@ class ProfileBatchResponse(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_first_output_ms", b"_first_output_ms"]) -> typing.Literal["first_output_ms"] | None: ...
 
 global___ProfileBatchResponse = ProfileBatchResponse
+
+@typing.final
+class ReloadRequest(google.protobuf.message.Message):
+    """ReloadRequest has no settings."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___ReloadRequest = ReloadRequest
+
+@typing.final
+class ReloadResponse(google.protobuf.message.Message):
+    """ReloadResponse names the models whose workers changed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ADDED_FIELD_NUMBER: builtins.int
+    REPLACED_FIELD_NUMBER: builtins.int
+    REMOVED_FIELD_NUMBER: builtins.int
+    RETRIED_FIELD_NUMBER: builtins.int
+    @property
+    def added(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """New models, which are ready."""
+
+    @property
+    def replaced(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Models that have new workers, which are ready."""
+
+    @property
+    def removed(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Models that take no more calls. Those that they have go on to their end."""
+
+    @property
+    def retried(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Models that had been refused and are unchanged in the file. They are being tried again."""
+
+    def __init__(
+        self,
+        *,
+        added: collections.abc.Iterable[builtins.str] | None = ...,
+        replaced: collections.abc.Iterable[builtins.str] | None = ...,
+        removed: collections.abc.Iterable[builtins.str] | None = ...,
+        retried: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["added", b"added", "removed", b"removed", "replaced", b"replaced", "retried", b"retried"]) -> None: ...
+
+global___ReloadResponse = ReloadResponse

@@ -45,6 +45,11 @@ class OperationsServiceStub(object):
                 request_serializer=antiphon_dot_v1_dot_operations__pb2.ProfileBatchRequest.SerializeToString,
                 response_deserializer=antiphon_dot_v1_dot_operations__pb2.ProfileBatchResponse.FromString,
                 )
+        self.Reload = channel.unary_unary(
+                '/antiphon.v1.OperationsService/Reload',
+                request_serializer=antiphon_dot_v1_dot_operations__pb2.ReloadRequest.SerializeToString,
+                response_deserializer=antiphon_dot_v1_dot_operations__pb2.ReloadResponse.FromString,
+                )
 
 
 class OperationsServiceServicer(object):
@@ -93,6 +98,15 @@ class OperationsServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Reload(self, request, context):
+        """Reload rereads the server's configuration file, and answers once the change is in force. If
+        any part can't be applied, nothing changes and it fails with RELOAD_REFUSED. A reload goes on
+        if its caller leaves.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OperationsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -125,6 +139,11 @@ def add_OperationsServiceServicer_to_server(servicer, server):
                     servicer.ProfileBatch,
                     request_deserializer=antiphon_dot_v1_dot_operations__pb2.ProfileBatchRequest.FromString,
                     response_serializer=antiphon_dot_v1_dot_operations__pb2.ProfileBatchResponse.SerializeToString,
+            ),
+            'Reload': grpc.unary_unary_rpc_method_handler(
+                    servicer.Reload,
+                    request_deserializer=antiphon_dot_v1_dot_operations__pb2.ReloadRequest.FromString,
+                    response_serializer=antiphon_dot_v1_dot_operations__pb2.ReloadResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -236,5 +255,22 @@ class OperationsService(object):
         return grpc.experimental.unary_unary(request, target, '/antiphon.v1.OperationsService/ProfileBatch',
             antiphon_dot_v1_dot_operations__pb2.ProfileBatchRequest.SerializeToString,
             antiphon_dot_v1_dot_operations__pb2.ProfileBatchResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Reload(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/antiphon.v1.OperationsService/Reload',
+            antiphon_dot_v1_dot_operations__pb2.ReloadRequest.SerializeToString,
+            antiphon_dot_v1_dot_operations__pb2.ReloadResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -57,6 +57,15 @@ class OperationsServiceStub:
     ]
     """ProfileBatch runs several synthesis requests together on one worker and profiles them."""
 
+    Reload: grpc.UnaryUnaryMultiCallable[
+        antiphon.v1.operations_pb2.ReloadRequest,
+        antiphon.v1.operations_pb2.ReloadResponse,
+    ]
+    """Reload rereads the server's configuration file, and answers once the change is in force. If
+    any part can't be applied, nothing changes and it fails with RELOAD_REFUSED. A reload goes on
+    if its caller leaves.
+    """
+
 class OperationsServiceAsyncStub:
     """OperationsService describes and controls the node that answers, and no other."""
 
@@ -95,6 +104,15 @@ class OperationsServiceAsyncStub:
         antiphon.v1.operations_pb2.ProfileBatchResponse,
     ]
     """ProfileBatch runs several synthesis requests together on one worker and profiles them."""
+
+    Reload: grpc.aio.UnaryUnaryMultiCallable[
+        antiphon.v1.operations_pb2.ReloadRequest,
+        antiphon.v1.operations_pb2.ReloadResponse,
+    ]
+    """Reload rereads the server's configuration file, and answers once the change is in force. If
+    any part can't be applied, nothing changes and it fails with RELOAD_REFUSED. A reload goes on
+    if its caller leaves.
+    """
 
 class OperationsServiceServicer(metaclass=abc.ABCMeta):
     """OperationsService describes and controls the node that answers, and no other."""
@@ -146,5 +164,16 @@ class OperationsServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[antiphon.v1.operations_pb2.ProfileBatchResponse, collections.abc.Awaitable[antiphon.v1.operations_pb2.ProfileBatchResponse]]:
         """ProfileBatch runs several synthesis requests together on one worker and profiles them."""
+
+    @abc.abstractmethod
+    def Reload(
+        self,
+        request: antiphon.v1.operations_pb2.ReloadRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[antiphon.v1.operations_pb2.ReloadResponse, collections.abc.Awaitable[antiphon.v1.operations_pb2.ReloadResponse]]:
+        """Reload rereads the server's configuration file, and answers once the change is in force. If
+        any part can't be applied, nothing changes and it fails with RELOAD_REFUSED. A reload goes on
+        if its caller leaves.
+        """
 
 def add_OperationsServiceServicer_to_server(servicer: OperationsServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -4,12 +4,16 @@ from collections.abc import Callable
 
 from antiphon_server.calls.caller import Caller
 from antiphon_server.errors import Reason
+from antiphon_server.security.certificates import Certificates
 from antiphon_server.security.tokens import Role, Tokens, refusal
 
 
 class Access:
-    def __init__(self, tokens: Tokens) -> None:
+    """A reload replaces the tokens and the certificates, so read them for each use."""
+
+    def __init__(self, tokens: Tokens, certificates: Certificates | None) -> None:
         self.tokens = tokens
+        self.certificates = certificates
         self.on_refusal: Callable[[Reason], None] = lambda _: None
         """Hears of those who are turned away before they have a record."""
 

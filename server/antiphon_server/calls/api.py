@@ -28,13 +28,14 @@ from antiphon_server.node import Node
 from antiphon_server.records.history import History
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.pool import Pool
+from antiphon_server.security.certificates import read_certificates
 from antiphon_server.security.tokens import Role, Tokens
 
 
 class Api:
     def __init__(self, node: Node, tokens: Tokens) -> None:
         self.node = node
-        self.access = Access(tokens)
+        self.access = Access(tokens, read_certificates(tls) if (tls := node.config.tls) else None)
         self.calls = LiveCalls(History(node.config.limits.history))
         self.intake = Intake(lambda: node.config.limits.max_held_bytes)
         self.operations = Operations(node, self.calls, self.access)

@@ -98,4 +98,7 @@ def _suits_reference(config: SynthesisConfig, engine: LoadResponse) -> bool:
 
 def _still_starting(node: Node, default: Pool) -> Pool:
     """A model that may turn out to suit answers "not ready", which a client retries."""
-    return next((pool for pool in node.pools_for(default.task) if pool.starting), default)
+    return next(
+        (pool for pool in node.pools_for(default.task) if pool.starting and not pool.description),
+        default,
+    )

@@ -2,14 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
 from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.log import log_call
 from antiphon_server.concurrency import Changes
+from antiphon_server.config import DrainTimes
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.records.history import History
 from antiphon_server.records.record import Record, Watcher
@@ -33,6 +34,8 @@ class Call:
         self.interruption: CallError | None = None
         self.limit = asyncio.timeout(None)
         self.notice = DrainNotice()
+        self.pool: Pool | None = None
+        self.cleanup = ExitStack()
         self._history = history
 
     def interrupt(self, error: CallError) -> None:
@@ -46,7 +49,8 @@ class Call:
         if len(request_id) > _LONGEST_ID:
             raise CallError(Reason.LIMIT_EXCEEDED, f"request_id is over {_LONGEST_ID} characters")
         self.record.request_id = request_id or self.record.request_id
-        self.record.model = pool.name
+        self.record.model, self.pool = pool.name, pool
+        self.cleanup.callback(pool.add_user())
         self._history.begin(self.record)
         if (timeout_s := pool.recipe.config.request_timeout_s) and not self.interruption:
             ends_at = self.record.started_at + timeout_s
@@ -99,12 +103,27 @@ class LiveCalls:
             record.end()
         finally:
             del self.live[record]
+            call.cleanup.close()
             self.history.end(record)
             self.changes.notify()
             profile = record.profile()
             while record.watchers:  # the history keeps the record, and need not keep them
                 record.watchers.pop().end(profile)
             log_call(caller, record, profile)
+
+    async def wind_down(self, calls: Collection[Call], times: DrainTimes, why: str) -> None:
+        """Tell calls to finish, and end those that are left when their time is up."""
+        records = {call.record for call in calls}
+        for call in calls:
+            call.notice.give(times.grace_s)
+        for seconds, spare_flushing in ((times.grace_s, True), (times.flush_s, False)):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self.changes.until(lambda: records.isdisjoint(self.live))
+            for call in calls:
+                if call.record in self.live and not (spare_flushing and call.notice.flushes):
+                    call.interrupt(CallError(Reason.DRAINING, why))
+        await self.changes.until(lambda: records.isdisjoint(self.live))
 
 
 def _timed_out() -> CallError:

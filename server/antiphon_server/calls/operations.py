@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
@@ -25,6 +26,8 @@ _STATUS_THREAD = ThreadPoolExecutor(1, "status")
 
 class Operations:
     def __init__(self, node: Node, calls: LiveCalls, access: Access) -> None:
+        self.on_reload: Callable[[], Awaitable[pb.ReloadResponse]] | None = None
+        """Set by whoever can reread the configuration."""
         self._node = node
         self._calls = calls
         self._authorize = access.authorize
@@ -41,14 +44,14 @@ class Operations:
             reserved = ledger.reserved[resource]
             status.ledger.add(resource=resource, capacity_bytes=capacity, reserved_bytes=reserved)
         processes = []
-        for pool in self._node.pools.values():
+        for pool in self._node.all_pools:
             status.workers.extend(_worker(pool, replica) for replica in pool.replicas)
             processes += [replica.process for replica in pool.replicas]
         if role is not Role.ADMIN:
             for worker in status.workers:  # an engine may print anybody's input as it dies
                 worker.ClearField("log_tail")
         await asyncio.get_running_loop().run_in_executor(
-            _STATUS_THREAD, _measure_memory, status, processes, self._node.has_gpus
+            _STATUS_THREAD, _measure_memory, status, processes, len(ledger.capacities) > 1
         )
         return status
 
@@ -87,6 +90,11 @@ class Operations:
             await calls.changes.until(lambda: record not in calls.live)
         return pb.CancelRequestResponse(state=record.state)
 
+    async def reload(self, caller: Caller) -> pb.ReloadResponse:
+        self._authorize(caller, Role.ADMIN)
+        assert self.on_reload
+        return await self.on_reload()
+
     def _model(self, pool: Pool) -> pb.Model:
         model = pb.Model(name=pool.name, engine=pool.recipe.engine.name, task=pool.task)
         model.ready = pool.ready
@@ -122,6 +130,7 @@ def _worker(pool: Pool, replica: Replica) -> pb.WorkerStatus:
         startup_ms=replica.startup_s * 1000,
         plan=replica.description.plan if replica.description else None,
         steps=replica.link.latest.steps if replica.link else 0,
+        retiring=pool.retiring,
         last_error=replica.last_error,
         log_tail=replica.log.tail if in_trouble else None,
     )

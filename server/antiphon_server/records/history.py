@@ -8,7 +8,7 @@ from antiphon_server.records.record import Record
 
 class History:
     def __init__(self, size: int) -> None:
-        self._size = size
+        self.size = size
         self._live: dict[str, Record] = {}
         self._ended: OrderedDict[str, Record] = OrderedDict()
 
@@ -24,7 +24,7 @@ class History:
     def end(self, record: Record) -> None:
         if self._live.get(record.request_id) is record:
             self._ended[record.request_id] = self._live.pop(record.request_id)
-            if len(self._ended) > self._size:
+            while len(self._ended) > self.size:
                 self._ended.popitem(last=False)
 
     def find(self, request_id: str) -> Record:
@@ -32,7 +32,7 @@ class History:
             return record
         raise CallError(
             Reason.UNKNOWN_REQUEST,
-            f"no live call, nor any of the last {self._size} on this node, has that request_id",
+            f"no live call, nor any of the last {self.size} on this node, has that request_id",
         )
 
     def newest_first(self) -> list[Record]:

@@ -12,6 +12,7 @@ from antiphon_server.errors import CallError, Reason
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import QUEUE_WAIT_S, Admission, Standing, Ticket
+from antiphon_server.supervision.launches import Launch
 from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.replica import Replica
 
@@ -57,6 +58,11 @@ class Pool:
         config = recipe.config
         self.replicas = [Replica(recipe, n, self._replica_changed) for n in range(config.replicas)]
         self.admission = Admission(config.replicas, config.queue)
+        self.launch: Launch | None = None
+        """Set once its files are here."""
+        self.users = 0
+        """The live calls that have chosen it, admitted or not."""
+        self.retiring = False
         self._on_change = on_change
         self._slots: dict[Ticket, Slot] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -67,14 +73,35 @@ class Pool:
 
     @property
     def starting(self) -> bool:
-        """It has neither loaded nor been given up on yet."""
+        """Some worker has neither loaded nor been given up on yet."""
         hopeless = (ops.WORKER_STATE_FAILED, ops.WORKER_STATE_CRASH_LOOP)
-        return not self.description and any(r.state not in hopeless for r in self.replicas)
+        return any(not r.description and r.state not in hopeless for r in self.replicas)
+
+    @property
+    def refused(self) -> bool:
+        return all(replica.state == ops.WORKER_STATE_FAILED for replica in self.replicas)
 
     @property
     def description(self) -> LoadResponse | None:
         """What the engine declared, once any replica has started."""
         return next((r.description for r in self.replicas if r.description), None)
+
+    def adopt(self, recipe: Recipe) -> None:
+        """Take the limits of a recipe that starts the same workers."""
+        self.recipe, self.admission.queue = recipe, recipe.config.queue
+        for replica in self.replicas:
+            replica.recipe = recipe
+
+    def add_user(self) -> Callable[[], None]:
+        """Keep its workers from being retired until the function that is returned is called."""
+
+        def leave() -> None:
+            self.users -= 1
+            if self.retiring:
+                self._on_change()
+
+        self.users += 1
+        return leave
 
     def serving(self) -> LoadResponse:
         """The description of a model that is ready, or about to be so again."""

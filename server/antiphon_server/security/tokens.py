@@ -17,14 +17,19 @@ class Role(IntEnum):
     ADMIN = 2
 
 
+_VARIABLES = {Role.CALLER: "ANTIPHON_AUTH_TOKENS", Role.ADMIN: "ANTIPHON_AUTH_ADMIN_TOKENS"}
+
+
 class Tokens:
     """The accepted tokens. With none, everybody is an admin."""
 
-    def __init__(self, config: Auth) -> None:
-        sources = {
-            Role.CALLER: _read(config.tokens_file, "ANTIPHON_AUTH_TOKENS"),
-            Role.ADMIN: _read(config.admin_tokens_file, "ANTIPHON_AUTH_ADMIN_TOKENS"),
-        }
+    def __init__(self, config: Auth, earlier: "Tokens | None" = None) -> None:
+        """The variables can be read only once, so a reload takes them from the `earlier` tokens."""
+        self._given: dict[Role, list[str]] = (
+            earlier._given if earlier else {role: _take(name) for role, name in _VARIABLES.items()}
+        )
+        files = {Role.CALLER: config.tokens_file, Role.ADMIN: config.admin_tokens_file}
+        sources = {role: self._given[role] + _read(path) for role, path in files.items()}
         self._digests = [(_digest(t), role) for role, tokens in sources.items() for t in tokens]
 
     @property
@@ -55,12 +60,14 @@ def refusal(role: Role) -> CallError:
     )
 
 
-def _read(path: Path | None, variable: str) -> list[str]:
-    tokens = _parse(read_text(path), str(path)) if path else []
-    # Taken out of the environment, which workers inherit.
-    if (text := os.environ.pop(variable, None)) is not None:
-        tokens += _parse(text, variable)
-    return tokens
+def _read(path: Path | None) -> list[str]:
+    return _parse(read_text(path), str(path)) if path else []
+
+
+def _take(variable: str) -> list[str]:
+    """Out of the environment, which workers inherit."""
+    text = os.environ.pop(variable, None)
+    return [] if text is None else _parse(text, variable)
 
 
 def _parse(text: str, source: str) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,6 +13,13 @@ from antiphon_server.config import Table
 from antiphon_server.errors import StartError
 from antiphon_server.supervision.manifests import Engine
 from antiphon_server.supervision.verification import PinnedFile, sha256
+
+_PRINT_VERSIONS = """
+import sys
+from importlib.metadata import distributions
+for name in sys.argv[1:]:
+    print(next((found.version for found in distributions(name=name)), "not installed"))
+"""
 
 
 class _Receipt(Table):
@@ -55,6 +63,39 @@ def create(engine: Engine) -> Path:
     )
     _receipt_path(engine).write_text(receipt.model_dump_json())
     return python
+
+
+def gather_wheels(engine: Engine, folder: Path) -> None:
+    """Fill a folder from which `create` can install with no network, on a machine like this one."""
+    for number, path in enumerate(_requirements(engine)):
+        flags = ["--no-deps"] if number else []
+        _run(
+            sys.executable,
+            "-m",
+            "pip",
+            "wheel",
+            *flags,
+            "--wheel-dir",
+            folder,
+            "--requirement",
+            path,
+        )
+
+
+def check_versions(python: Path | None, overlay: Path | None, expected: Mapping[str, str]) -> None:
+    """Ask an interpreter, by default our own, for the versions that a worker would insist on."""
+    if not expected:
+        return
+    interpreter = str(python or sys.executable)
+    env = os.environ | {"PYTHONPATH": str(overlay or "")}
+    try:
+        command = [interpreter, "-P", "-c", _PRINT_VERSIONS, *expected]
+        found = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise StartError(f"{interpreter} doesn't run as Python 3.11 or later: {error}") from None
+    for (name, wanted), version in zip(expected.items(), found.splitlines(), strict=True):
+        if wanted not in (version, version.partition("+")[0]):
+            raise StartError(f"{name} must be {wanted}, but under {interpreter} it is {version}")
 
 
 def _folder(engine: Engine) -> Path:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,10 @@ class Launch:
     @property
     def digests(self) -> dict[str, str]:
         return {name: file.sha256 for name, file in self.files.items()}
+
+    def starts_the_same_worker(self, other: "Launch") -> bool:
+        same_files = (self.digests, self.interpreter) == (other.digests, other.interpreter)
+        return same_files and self.recipe.starts_the_same_worker(other.recipe)
 
     def verify(self) -> None:
         for file in filter(None, (self.interpreter, *self.files.values())):
@@ -84,24 +89,28 @@ class Launch:
 
 def prepare(recipe: Recipe, lock: lockfile.Lock) -> Launch:
     """Find the digests, and fetch the files that are not here yet. This blocks."""
-    config, memory = recipe.config, recipe.engine.manifest.memory
-    if config.overlay and not config.overlay.is_dir():
-        raise StartError(f"overlay: there is no folder {config.overlay}")
-    interpreter = _interpreter(recipe, lock)
+    interpreter = find_interpreter(recipe, lock)
     digests = lockfile.model_digests(recipe, lock)
     files = {
         name: PinnedFile(sources.fetch(recipe, digests.revision, name), digest)
         for name, digest in digests.files.items()
     }
-    size = sum(file.path.stat().st_size for file in files.values() if file.path.exists())
-    reservation = {HOST_RAM: config.host_ram or int(memory.base + memory.per_file_byte * size)}
+    return Launch(recipe, files, interpreter, reservation(recipe, files.values()))
+
+
+def reservation(recipe: Recipe, files: Iterable[PinnedFile]) -> dict[str, int]:
+    config, memory = recipe.config, recipe.engine.manifest.memory
+    size = sum(file.path.stat().st_size for file in files if file.path.exists())
+    sizes = {HOST_RAM: config.host_ram or int(memory.base + memory.per_file_byte * size)}
     if recipe.device != "cpu":
-        index = int(recipe.device.removeprefix("cuda:"))
-        reservation[gpu_resource(index)] = config.gpu_ram or memory.gpu
-    return Launch(recipe, files, interpreter, reservation)
+        sizes[gpu_resource(int(recipe.device.removeprefix("cuda:")))] = config.gpu_ram or memory.gpu
+    return sizes
 
 
-def _interpreter(recipe: Recipe, lock: lockfile.Lock) -> PinnedFile | None:
+def find_interpreter(recipe: Recipe, lock: lockfile.Lock) -> PinnedFile | None:
+    """None for the coordinator's own."""
+    if recipe.config.overlay and not recipe.config.overlay.is_dir():
+        raise StartError(f"overlay: there is no folder {recipe.config.overlay}")
     if recipe.config.python:
         return PinnedFile(recipe.config.python, lockfile.interpreter_digest(recipe, lock))
     environment = recipe.engine.manifest.environment

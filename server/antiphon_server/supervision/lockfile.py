@@ -1,5 +1,6 @@
 """Which digests a model must have: those in `antiphon.lock`, or those that its engine ships."""
 
+import difflib
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,7 +51,11 @@ def write(config_path: Path, recipes: Iterable[Recipe]) -> Lock:
 
     Entries for other models are kept, since configurations in one folder share the file.
     """
-    lock = Lock(models=read(config_path).models | {r.name: _record(r) for r in recipes})
+    return save(config_path, read(config_path).models | {r.name: _record(r) for r in recipes})
+
+
+def save(config_path: Path, models: dict[str, LockedModel]) -> Lock:
+    lock = Lock(models=models)
     path = path_beside(config_path)
     partial = path.with_suffix(".lock.partial")
     try:
@@ -66,18 +71,15 @@ def model_digests(recipe: Recipe, lock: Lock) -> Digests:
     locked = lock.models.get(recipe.name)
     if locked and (locked.source, locked.asked_revision) != (recipe.source, recipe.config.revision):
         locked = None
+    if locked and locked.revision is None and recipe.source and not recipe.local_folder:
+        raise StartError(f"source: the folder {recipe.source} was locked, and is no longer there")
     for known in (locked, _shipped(recipe)):
         if known and (selected := _select(recipe, known)):
             return selected
     if not recipe.engine.manifest.files:
+        sources.require_folder(recipe)
         return Digests()
-    source = recipe.source or "the model"
-    if known := locked or _shipped(recipe):
-        try:
-            sources.select(recipe, known.files)
-        except LookupError as missing:  # such as a voice that is new, or misspelt
-            raise _not_locked(recipe, f"{missing} in {source}") from None
-    raise _not_locked(recipe, f"the files of {source}")
+    raise _unknown(recipe, locked or _shipped(recipe))
 
 
 def interpreter_digest(recipe: Recipe, lock: Lock) -> str:
@@ -88,6 +90,7 @@ def interpreter_digest(recipe: Recipe, lock: Lock) -> str:
 
 
 def _record(recipe: Recipe) -> LockedModel:
+    names: list[str] = []
     try:
         shipped = _shipped(recipe)
         if shipped and (digests := _select(recipe, shipped)):
@@ -105,7 +108,7 @@ def _record(recipe: Recipe) -> LockedModel:
             python_sha256=sha256(recipe.config.python) if recipe.config.python else None,
         )
     except LookupError as missing:
-        problem = f"nothing in the source {recipe.source!r} matches {missing}"
+        problem = sources.explain_missing(str(missing), recipe.source or "the model", names)
         raise StartError(f"models.{recipe.name}: {problem}") from None
     except StartError as error:
         raise StartError(f"models.{recipe.name}: {error}") from None
@@ -124,6 +127,31 @@ def _select(recipe: Recipe, known: Digests) -> Digests | None:
     except LookupError:
         return None
     return Digests(revision=known.revision, files={name: known.files[name] for name in names})
+
+
+def _unknown(recipe: Recipe, known: Digests | None) -> StartError:
+    """Why a model has no digests. Locking is the remedy only if its files may be there."""
+    source, folder = recipe.source or "the model", recipe.local_folder
+    names = sources.listing(recipe, None)[1] if folder else list(known.files) if known else None
+    try:
+        sources.select(recipe, names or [])
+    except LookupError as missing:
+        if folder:
+            return StartError(sources.explain_missing(str(missing), str(folder), names or []))
+        if names:  # such as a voice that is misspelt, or only new to us
+            problem = sources.explain_missing(str(missing), f"{source}, as pinned", names)
+            return StartError(f"{problem} If the name is right, {_not_locked(recipe, 'it')}")
+        if not recipe.source:
+            return StartError(
+                "this engine has no usual model; set `source` to a folder or a hub id"
+            )
+        nearest = difflib.get_close_matches(source, recipe.engine.manifest.pinned, n=1, cutoff=0.9)
+        hint = f"did you mean {nearest[0]!r}? " if nearest and nearest[0] != source else ""
+        return StartError(
+            f"source: there is no folder {source} beside the configuration; {hint}if it is a "
+            f"Hugging Face id, {_not_locked(recipe, 'its files')}"
+        )
+    return _not_locked(recipe, f"the files of {source}")
 
 
 def _not_locked(recipe: Recipe, what: str) -> StartError:

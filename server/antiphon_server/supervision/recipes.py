@@ -12,6 +12,9 @@ from antiphon_server.supervision.manifests import Engine, find_engine
 _MOST_DEFAULT_THREADS = 8
 """Small models gain nothing from more, and a large host is better spent on replicas."""
 
+_COORDINATORS_KEYS = {"queue", "max_streams", "request_timeout_s"}
+"""A reload changes these without new workers."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -20,6 +23,10 @@ class Recipe:
     engine: Engine
     options: dict[str, Any]
     config_path: Path | None
+
+    def starts_the_same_worker(self, other: "Recipe") -> bool:
+        ours, theirs = (r.config.model_dump(exclude=_COORDINATORS_KEYS) for r in (self, other))
+        return (ours, self.engine, self.options) == (theirs, other.engine, other.options)
 
     @property
     def source(self) -> str:

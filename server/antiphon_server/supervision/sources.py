@@ -1,20 +1,25 @@
 """Where a model's files come from: a folder, or the Hugging Face hub through its cache."""
 
+import difflib
+import errno
 import fnmatch
 import glob
 import logging
 import re
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub.errors import LocalEntryNotFoundError, RevisionNotFoundError
+from huggingface_hub import errors as hub
 
-from antiphon_server.errors import StartError
+from antiphon_server.errors import OutageError, StartError
 from antiphon_server.supervision.recipes import Recipe
 
 log = logging.getLogger(__name__)
+
+_CACHE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
+_PASSING_REFUSALS = (408, 429)
 
 
 def select(recipe: Recipe, names: Collection[str]) -> list[str]:
@@ -31,11 +36,32 @@ def select(recipe: Recipe, names: Collection[str]) -> list[str]:
     return sorted(chosen)
 
 
+def explain_missing(pattern: str, where: str, names: Collection[str]) -> str:
+    """Say that `select` found nothing for a pattern, with the name that was probably meant."""
+    wanted = [PurePosixPath(alternative).name for alternative in pattern.split("|")]
+    known = [PurePosixPath(name).name for name in names]
+    nearest = difflib.get_close_matches(wanted[0], known, n=1, cutoff=0.85)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else "."
+    return f"there is no {' or '.join(wanted)} in {where}{hint}"
+
+
+def require_folder(recipe: Recipe) -> None:
+    """Refuse a source that is neither a folder nor in the form of a hub id."""
+    if (folder := recipe.local_folder) and not folder.is_dir():
+        meant = (
+            name for name in recipe.engine.manifest.pinned if recipe.source.lower() in name.lower()
+        )
+        hint = f"; did you mean {name!r}?" if (name := next(meant, None)) else ""
+        raise StartError(
+            f"source: there is no folder {folder}, and a Hugging Face id has the form "
+            f"OWNER/NAME{hint}"
+        )
+
+
 def listing(recipe: Recipe, revision: str | None) -> tuple[str | None, list[str]]:
     """The source's exact revision, if it has revisions, and the names of all its files."""
     if folder := recipe.local_folder:
-        if not folder.is_dir():
-            raise StartError(f"source: there is no folder {folder}")
+        require_folder(recipe)
         # Unlike Path.rglob, this follows links to folders and leaves out hidden ones.
         names = glob.glob("**", root_dir=folder, recursive=True)  # noqa: PTH207
         return None, [name for name in names if (folder / name).is_file()]
@@ -44,13 +70,25 @@ def listing(recipe: Recipe, revision: str | None) -> tuple[str | None, list[str]
     try:
         info = huggingface_hub.model_info(recipe.source, revision=revision)
     except Exception as error:
-        raise _unreachable(recipe.source, error) from error
+        raise _unfetched(recipe, recipe.source, error) from error
     return info.sha, [sibling.rfilename for sibling in info.siblings or []]
+
+
+def find(recipe: Recipe, revision: str | None, name: str) -> Path | None:
+    """The path of one file, unless it would have to be downloaded."""
+    if recipe.local_folder:
+        return fetch(recipe, revision, name)
+    cached = (
+        huggingface_hub.try_to_load_from_cache(recipe.source, name, revision=r)
+        for r in (revision, None)
+    )
+    return next((Path(path) for path in cached if isinstance(path, str)), None)
 
 
 def fetch(recipe: Recipe, revision: str | None, name: str) -> Path:
     """The path of one file. The network is used only if the file isn't here yet."""
     if folder := recipe.local_folder:
+        require_folder(recipe)
         return folder / name
     cached = huggingface_hub.try_to_load_from_cache(recipe.source, name, revision=revision)
     if isinstance(cached, str):
@@ -59,30 +97,67 @@ def fetch(recipe: Recipe, revision: str | None, name: str) -> Path:
         try:
             log.info("downloading %s from %s", name, recipe.source)
             return Path(huggingface_hub.hf_hub_download(recipe.source, name, revision=revision))
-        except (RevisionNotFoundError, LocalEntryNotFoundError):
+        except (hub.RevisionNotFoundError, hub.LocalEntryNotFoundError) as error:
             # Mirrors number revisions in their own way, so fall back on the main branch, whose
-            # cached copy also serves offline. The digest still pins the content.
+            # cached copy also serves offline. The digest still pins the content. But a hub that
+            # has just come back must not be asked for another revision than the pinned one.
+            if _is_outage(error) and not find(recipe, None, name):
+                raise
             return Path(huggingface_hub.hf_hub_download(recipe.source, name))
     except Exception as error:
-        raise _unreachable(f"{name} from {recipe.source}", error) from error
+        raise _unfetched(recipe, f"{name} from {recipe.source}", error) from error
 
 
-def _unreachable(what: str, error: Exception) -> StartError:
-    cause = str(error).strip().partition("\n")[0]
+def _root(error: BaseException) -> BaseException:
+    wrapped = isinstance(error, hub.LocalEntryNotFoundError)
+    return error.__cause__ if wrapped and error.__cause__ else error
+
+
+def _is_outage(error: BaseException) -> bool:
+    root = _root(error)
+    if isinstance(root, hub.HfHubHTTPError) and root.response is not None:
+        return root.response.status_code >= 500 or root.response.status_code in _PASSING_REFUSALS
+    return not isinstance(root, hub.OfflineModeIsEnabled | hub.HFValidationError)
+
+
+def _unfetched(recipe: Recipe, what: str, error: Exception) -> StartError:
+    root = _root(error)
+    cause = str(root).strip().partition("\n")[0].rstrip(".")
+    problem = f"can't fetch {what}: {cause}."
+    if isinstance(root, hub.GatedRepoError):
+        return StartError(
+            f"can't fetch {what}: the repository is gated. Accept its licence at "
+            f"https://huggingface.co/{recipe.source}, and set HF_TOKEN to a token of that account."
+        )
+    if isinstance(root, OSError) and root.errno in _CACHE_FAULTS:
+        return StartError(
+            f"{problem} Make room in {huggingface_hub.constants.HF_HUB_CACHE}, or set HF_HOME to a "
+            "folder that can be written."
+        )
+    copy = "or copy the model to a folder and set `source` to it."
+    if _is_outage(error):
+        return OutageError(f"{problem} Check the network, {copy}")
+    if isinstance(root, hub.OfflineModeIsEnabled):
+        return StartError(f"{problem} Unset HF_HUB_OFFLINE, {copy}")
     return StartError(
-        f"can't fetch {what}: {cause} Check the name and the network, or copy the model to a "
-        "folder and set `source` to it."
+        f"{problem} Check the name, set HF_TOKEN if the repository is private, {copy}"
     )
 
 
 def _expand(template: str, options: Mapping[str, Any]) -> Iterator[str]:
-    """Fill each `{option}` in, once for each value of a list."""
+    """Fill each `{option}` in, once for each value of a list.
+
+    A value is a name within a pattern, and a pattern itself where it is the whole template.
+    """
     if not (field := re.search(r"\{(\w+)\}", template)):
         yield template
         return
     value = options[field[1]]
     for item in value if isinstance(value, list) else [value]:
-        yield from _expand(template.replace(field[0], glob.escape(str(item))), options)
+        if field[0] == template:
+            yield str(item)
+        else:
+            yield from _expand(template.replace(field[0], glob.escape(str(item))), options)
 
 
 def _match(pattern: str, names: Collection[str]) -> list[str]:

@@ -49,7 +49,9 @@ def test_a_crowd_is_tried_only_if_memory_soon_runs_out_again(second_after_s, acc
 
 def test_a_crashing_text_can_be_retried_without_failing_the_model(tmp_path):
     with scripted_server(tmp_path, model("m")) as server:
-        with at_work(server.client, SynthesisConfig(seed=2)) as bystander:
+        with at_work(
+            server.client, SynthesisConfig(seed=2, priority="PRIORITY_BATCH")
+        ) as bystander:
             for _ in range(2):
                 with failing("INTERNAL", "POISON_REQUEST"):
                     server.client.synthesize("CRASH")

@@ -14,14 +14,14 @@ from antiphon_client.credentials import open_channel, with_token
 from antiphon_client.local import LocalServerError
 from antiphon_server import config
 from antiphon_server.errors import StartError
-from antiphon_server.frontends.grpc import ports
 from antiphon_server.security import addresses
+from antiphon_server.security.certificates import read_certificates
 from antiphon_server.security.tokens import Tokens
 from tests.support.harness import antiphon, eventually
 from tests.support.nodes import METRICS, health, metric, node_at
 from tests.support.scripted import failing, model, order, scripted_server
 
-ADMIN_ONLY = {"GetRequest", "ListRequests", "CancelRequest"}
+ADMIN_ONLY = {"GetRequest", "ListRequests", "CancelRequest", "Reload"}
 
 
 @pytest.fixture(scope="module")
@@ -270,7 +270,7 @@ def test_a_bad_token_source_stops_the_start(tmp_path, monkeypatch, text, complai
 async def test_a_bad_tls_file_is_named(pki, tmp_path, key, authority, complaint):
     text = tls_table(pki).replace("server.key", key) + f'client_ca_file = "{pki / authority}"'
     with pytest.raises(StartError, match=complaint):
-        ports.bind(grpc.aio.server(), "listen", "127.0.0.1:0", loaded(tmp_path, text).tls)
+        read_certificates(loaded(tmp_path, text).tls)
     with pytest.raises((ValueError, OSError), match=complaint):
         Credentials(
             ca_file=pki / authority, certificate_file=pki / "server.pem", key_file=pki / key

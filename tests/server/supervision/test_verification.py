@@ -107,6 +107,8 @@ def test_a_restart_verifies_again_and_unlocked_files_stay_out_of_reach(tmp_path,
     ],
 )
 def test_a_model_with_no_digests_names_the_command_that_records_them(tmp_path, weights, table):
+    for name in ("config.json", "tokenizer.json"):
+        weights.with_name(name).touch()
     (tmp_path / "antiphon.toml").write_text(table)
     assert f"antiphon lock --config {tmp_path}/antiphon.toml" in refusal(tmp_path)
 
@@ -159,7 +161,10 @@ def test_a_worker_runs_in_its_own_environment_at_the_oldest_grpc_and_protobuf(tm
     (tmp_path / "antiphon.toml").write_text(table)
     assert "antiphon env create scripted-isolated" in refusal(tmp_path, env)
 
-    created = antiphon("env", "create", "scripted-isolated", env=env)
+    site = tmp_path / "site"
+    assert not antiphon("fetch", "--config", tmp_path / "antiphon.toml", "--to", site).returncode
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(site / "wheels")}
+    created = antiphon("env", "create", "scripted-isolated", env=env | offline)
     assert created.returncode == 0, created.stderr
     with scripted_server(tmp_path, table, env=env) as server:
         assert server.client.synthesize("Hello.").audio

@@ -32,13 +32,20 @@ class Health:
     def _truth(self) -> dict[str, bool]:
         node = self._node
         ready = [pool for pool in node.pools.values() if pool.ready and not node.stopping]
-        return {name: pool in ready for name, pool in node.pools.items()} | {
-            **{
-                name: any(pool.task == task for pool in ready)
-                for name, task in riva.tasks_by_service(node.config).items()
-            },
-            "": node.started and bool(ready),
-            "antiphon.v1.SynthesisService": any(pool.task == TASK_SYNTHESIS for pool in ready),
-            "antiphon.v1.RecognitionService": any(pool.task == TASK_RECOGNITION for pool in ready),
-            "antiphon.v1.OperationsService": not node.stopping,
-        }
+        removed = dict.fromkeys(self._published, False)
+        return (
+            removed
+            | {name: pool in ready for name, pool in node.pools.items()}
+            | {
+                **{
+                    name: any(pool.task == task for pool in ready)
+                    for name, task in riva.tasks_by_service(node.config).items()
+                },
+                "": node.started and bool(ready),
+                "antiphon.v1.SynthesisService": any(pool.task == TASK_SYNTHESIS for pool in ready),
+                "antiphon.v1.RecognitionService": any(
+                    pool.task == TASK_RECOGNITION for pool in ready
+                ),
+                "antiphon.v1.OperationsService": not node.stopping,
+            }
+        )

@@ -1,16 +1,18 @@
 """Binding a gRPC server to an address, with TLS or without."""
 
 import socket
+from collections.abc import Callable
 
 import grpc
 
-from antiphon_server.config import Tls
 from antiphon_server.errors import StartError
 from antiphon_server.security.addresses import host_and_port, socket_path
-from antiphon_server.security.certificates import read_certificates
+from antiphon_server.security.certificates import Certificates
 
 
-def bind(server: grpc.aio.Server, key: str, address: str, tls: Tls | None = None) -> str:
+def bind(
+    server: grpc.aio.Server, key: str, address: str, tls: Callable[[], Certificates] | None = None
+) -> str:
     """Add the address that the setting `key` gives, and return it with its real port."""
     if path := socket_path(address):
         if _answers(path):  # gRPC would take the path from the server that has it
@@ -38,7 +40,18 @@ def _answers(path: str) -> bool:
     return True
 
 
-def _credentials(tls: Tls) -> grpc.ServerCredentials:
-    files = read_certificates(tls)
-    authorities = files.client_authorities
-    return grpc.ssl_server_credentials([(files.key, files.chain)], authorities, bool(authorities))
+def _credentials(current: Callable[[], Certificates]) -> grpc.ServerCredentials:
+    """gRPC asks at each handshake whether the certificates have changed."""
+    loaded = current()
+
+    def configuration() -> grpc.ServerCertificateConfiguration:
+        pairs = [(loaded.key, loaded.chain)]
+        return grpc.ssl_server_certificate_configuration(pairs, loaded.client_authorities)
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal loaded
+        before, loaded = loaded, current()
+        return None if loaded == before else configuration()
+
+    mutual = bool(loaded.client_authorities)
+    return grpc.dynamic_ssl_server_credentials(configuration(), renewed, mutual)  # type: ignore[arg-type]

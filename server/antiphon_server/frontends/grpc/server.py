@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import grpc
 from grpc_health.v1 import health_pb2_grpc
@@ -10,10 +11,13 @@ from grpc_reflection.v1alpha import reflection
 
 from antiphon.v1 import operations_pb2, recognition_pb2, synthesis_pb2
 from antiphon_server.calls.api import Api
+from antiphon_server.config import Config
+from antiphon_server.errors import StartError
 from antiphon_server.frontends.grpc import ports, riva, services
 from antiphon_server.frontends.grpc.boundary import add_service
 from antiphon_server.frontends.grpc.gate import Gate
 from antiphon_server.frontends.grpc.health import Health
+from antiphon_server.security.certificates import Certificates
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +26,36 @@ log = logging.getLogger(__name__)
 async def serving(api: Api, health: Health) -> AsyncIterator[str]:
     """Take calls for the length of the block, which is given the address with its real port."""
     config = api.node.config
+
+    def certificates() -> Certificates:
+        assert api.access.certificates
+        return api.access.certificates
+
     await health.publish()
     async with _health_port(config.health.listen, health):
         server = _build(api, health)
-        address = ports.bind(server, "listen", config.listen, config.tls)
+        address = ports.bind(server, "listen", config.listen, certificates if config.tls else None)
         await server.start()
         try:
             yield address
         finally:
             await server.stop(grace=0.5)  # enough for the last statuses to be sent
+
+
+def check(config: Config, started_with: Config, config_path: Path | None) -> None:
+    """Refuse a configuration that a server which was built for `started_with` can't follow."""
+    riva.check(config, config_path)
+    ceiling = _largest_message_bytes(started_with)
+    largest = max(config.limits.max_audio_bytes, config.limits.max_text_bytes)
+    if ceiling <= largest and ceiling < _largest_message_bytes(config):
+        raise StartError(
+            f"limits: gRPC was started for messages under {ceiling} bytes; restart the server to "
+            "take larger ones"
+        )
+
+
+def _largest_message_bytes(config: Config) -> int:
+    return min(4 * max(config.limits.max_audio_bytes, config.limits.max_text_bytes), 2**31 - 1)
 
 
 @asynccontextmanager
@@ -50,14 +75,13 @@ async def _health_port(listen: str | None, health: Health) -> AsyncIterator[None
 
 
 def _build(api: Api, health: Health) -> grpc.aio.Server:
-    limits = api.node.config.limits
-    largest_bytes = max(limits.max_audio_bytes, limits.max_text_bytes)
+    check(api.node.config, api.node.config, api.node.config_path)
     server = grpc.aio.server(
         interceptors=[Gate(api)],
         options=[
             ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             # Well above our own limits, whose errors don't look like overload.
-            ("grpc.max_receive_message_length", min(4 * largest_bytes, 2**31 - 1)),
+            ("grpc.max_receive_message_length", _largest_message_bytes(api.node.config)),
             # Left to grow, a stream's window takes in tens of megabytes that nobody has asked for.
             # This one carries 20 MB/s at a round trip of 50 ms.
             ("grpc.http2.bdp_probe", 0),

@@ -53,6 +53,9 @@ class OperationsService:
     async def CancelRequest(self, rpc: Rpc) -> ops.CancelRequestResponse:
         return await self._operations.cancel_request(rpc.caller, rpc.request().request_id)
 
+    async def Reload(self, rpc: Rpc) -> ops.ReloadResponse:
+        return await self._operations.reload(rpc.caller)
+
     async def ProfileBatch(self, rpc: Rpc) -> ops.ProfileBatchResponse:
         async with rpc.call(ops.TASK_SYNTHESIS) as call:
             return await self._api.profile_batch(call, rpc.request())

@@ -3,23 +3,11 @@
 from fnmatch import fnmatchcase
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Model, Task
-from antiphon_server.config import suggestion
-from antiphon_server.errors import StartError
 from antiphon_server.node import Node
 
 # The families that Pipecat's and LiveKit's defaults belong to. Empty means the server's default.
 _MODEL_ALIASES = {"parakeet*": "", "nemotron*": ""}
 _VOICE_ALIASES = {"magpie*": "", "english-us*": ""}
-
-
-def check_model_aliases(node: Node) -> None:
-    known = _model_names(node, TASK_RECOGNITION)
-    for pattern, name in node.config.riva.model_aliases.items():
-        if name and name not in known:
-            raise StartError(
-                f"riva.model_aliases.{pattern}: there is no recognition model {name!r}; "
-                + suggestion(name, known)
-            )
 
 
 def recognition_model(node: Node, given: str) -> str:

@@ -19,7 +19,6 @@ from antiphon_server.records.record import Record
 
 class RivaRecognition:
     def __init__(self, api: Api) -> None:
-        names.check_model_aliases(api.node)
         self._api = api
 
     async def Recognize(self, rpc: Rpc) -> asr.RecognizeResponse:

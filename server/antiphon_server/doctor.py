@@ -1,0 +1,136 @@
+"""`antiphon doctor`: would this configuration run here? It downloads and starts nothing."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from huggingface_hub import constants as hub
+
+from antiphon_server.config import Config, load
+from antiphon_server.errors import StartError
+from antiphon_server.frontends.grpc import riva
+from antiphon_server.security import addresses
+from antiphon_server.security.certificates import read_certificates
+from antiphon_server.security.tokens import Tokens
+from antiphon_server.supervision import budget, environments, launches, lockfile, sources
+from antiphon_server.supervision.ledger import Ledger, readable
+from antiphon_server.supervision.recipes import Recipe, recipes
+from antiphon_server.supervision.verification import PinnedFile
+
+_LOW_DISK_BYTES = 1 << 30
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAIL = "FAIL"
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    subject: str
+    detail: str
+
+
+def findings(config_path: Path | None) -> Iterator[Finding]:
+    try:
+        config = load(config_path)
+        models, lock = recipes(config, config_path), lockfile.read(config_path)
+        riva.check(config, config_path)
+    except StartError as error:
+        yield Finding(Verdict.FAIL, "configuration", str(error))
+        return
+    yield Finding(Verdict.OK, "configuration", str(config_path or "the defaults"))
+    yield _checked("security", partial(_security, config))
+    reservations: dict[str, dict[str, int]] = {}
+    for recipe in models:
+        yield _checked(f"{recipe.name}'s files", partial(_files, recipe, lock, reservations))
+        yield _checked(f"{recipe.name}'s environment", partial(_environment, recipe, lock))
+    yield _checked("memory", partial(_memory, config, reservations))
+    # A cache that already holds what is needed may be read-only.
+    yield _folder("derived files", environments.cache_folder(), "ANTIPHON_CACHE", Verdict.NOTE)
+    if any(recipe.source and not recipe.local_folder for recipe in models):
+        yield _folder("downloads", Path(hub.HF_HUB_CACHE), "HF_HOME", Verdict.NOTE)
+    temporary = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
+    yield _folder("workers' sockets", temporary, "TMPDIR", Verdict.FAIL)
+
+
+def _checked(subject: str, check: Callable[[], tuple[Verdict, str]]) -> Finding:
+    try:
+        verdict, detail = check()
+    except StartError as error:
+        verdict, detail = Verdict.FAIL, str(error)
+    return Finding(verdict, subject, detail)
+
+
+def _security(config: Config) -> tuple[Verdict, str]:
+    has_tokens = Tokens(config.auth).required
+    addresses.check_exposure(config, has_tokens=has_tokens)
+    for key, side in (("health.listen", config.health), ("metrics.listen", config.metrics)):
+        if side.listen and not addresses.socket_path(side.listen):
+            addresses.host_and_port(key, side.listen)
+    if config.tls:
+        read_certificates(config.tls)
+    tokens, tls = ("tokens" if has_tokens else "no tokens"), ("TLS" if config.tls else "no TLS")
+    return Verdict.OK, f"{config.listen}, with {tokens} and {tls}"
+
+
+def _files(
+    recipe: Recipe, lock: lockfile.Lock, reservations: dict[str, dict[str, int]]
+) -> tuple[Verdict, str]:
+    reservations[recipe.name] = launches.reservation(recipe, [])
+    digests = lockfile.model_digests(recipe, lock)
+    paths = {name: sources.find(recipe, digests.revision, name) for name in digests.files}
+    files = [PinnedFile(path, digests.files[name]) for name, path in paths.items() if path]
+    reservations[recipe.name] = launches.reservation(recipe, files)
+    for file in files:
+        file.verify()
+    if not (absent := len(paths) - len(files)):
+        return Verdict.OK, f"{len(files)} verified"
+    problem = f"{absent} of {len(paths)} are not downloaded from {recipe.source} yet"
+    if hub.HF_HUB_OFFLINE:
+        raise StartError(f"{problem}, and HF_HUB_OFFLINE is set; see `antiphon fetch`")
+    return Verdict.NOTE, f"{problem}, so the memory below is too low; a start will fetch them"
+
+
+def _environment(recipe: Recipe, lock: lockfile.Lock) -> tuple[Verdict, str]:
+    if interpreter := launches.find_interpreter(recipe, lock):
+        interpreter.verify()
+    python = interpreter.path if interpreter else None
+    environments.check_versions(python, recipe.config.overlay, recipe.expected_versions)
+    return Verdict.OK, str(python or "the server's own")
+
+
+def _memory(config: Config, reservations: dict[str, dict[str, int]]) -> tuple[Verdict, str]:
+    ledger = Ledger(budget.capacities(config.budget))
+    demands = [(name, config.models[name].replicas, sizes) for name, sizes in reservations.items()]
+    ledger.check(demands)
+    for name, sizes in reservations.items():
+        try:
+            with ledger.reserve(sizes):
+                pass
+        except StartError as error:
+            raise StartError(f"models.{name}: {error}") from None
+    accounts = (
+        f"{readable(sum(n * sizes.get(resource, 0) for _, n, sizes in demands))} of "
+        f"{readable(capacity)} in {resource}"
+        for resource, capacity in ledger.capacities.items()
+    )
+    return Verdict.OK, ", ".join(accounts)
+
+
+def _folder(subject: str, path: Path, variable: str, if_unusable: Verdict) -> Finding:
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        remedy = f"can't write in {path} ({error.strerror}); {variable} chooses another folder"
+        return Finding(if_unusable, subject, remedy)
+    free = shutil.disk_usage(nearest).free
+    verdict = Verdict.OK if free >= _LOW_DISK_BYTES else Verdict.NOTE
+    return Finding(verdict, subject, f"{path}, with {readable(free)} free")
