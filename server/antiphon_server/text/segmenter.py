@@ -11,7 +11,7 @@ MAX_CHARACTERS = 300
 _BOUNDARIES = tuple(
     regex.compile(pattern)
     for pattern in (
-        r"[;:]\s|[；：؛]|\s[-–]\s|—",
+        r"[;:]\s|[；：؛]|(?<!\d)\s[-–]\s|—",
         r"[,)]\s|[，、،]",
         r"\s(?=(?:and|but|or|because|which|while|when|although)\s)",
         r"(?<![.\d])[^\S\u00a0\u202f]",  # keeps "Dr. Lee" and "5 km" together
@@ -19,6 +19,9 @@ _BOUNDARIES = tuple(
         r"[-/\p{Pe}]|\p{Hiragana}(?=\p{Han}|\p{Katakana})",
     )
 )
+# At the start of a segment, an engine would take these for a bullet, a heading or a quotation. At
+# its end, it could not tell a minus from a dash.
+_BESIDE_SIGN = regex.compile(r"(?=[-+*#>])|(?<=\d [-–*] )")
 _GRAPHEME = regex.compile(r"\X")
 
 
@@ -78,10 +81,11 @@ def _best_boundary(window: str) -> int:
     """Where to cut `window`, which is one character too long and holds no whole sentence."""
     limit = len(window) - 1
     graphemes = {grapheme.end() for grapheme in _GRAPHEME.finditer(window)} - {len(window)}
+    allowed = graphemes - {found.end() for found in _BESIDE_SIGN.finditer(window)}
     # A cut in the first third would leave a scrap, so it is taken only to save splitting a word.
     for earliest in (limit // 3, 0):
         for boundary in _BOUNDARIES:
-            if ends := graphemes & {found.end() for found in boundary.finditer(window, earliest)}:
+            if ends := allowed & {found.end() for found in boundary.finditer(window, earliest)}:
                 return max(ends)
     # Only a single grapheme that is longer than the limit is ever split.
     return max(graphemes, default=limit)

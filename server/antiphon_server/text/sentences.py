@@ -23,6 +23,11 @@ _BEFORE_SMALL = regex.compile(
     r"|(?i:etc|al|approx|ca|est|figs?|eqs?|vols?|ch|sec|pp|ed|ext|tel|ref|dept|govt|misc|incl|avg"
     r"|min|max|hrs?|yrs?|mo|ft|yd|mi|sq|oz|lbs?|tsp|tbsp|usw)"
 )
+# A letter after one of these, or in a code, is no initial: "option B", "seat 12 A", "K 7 B".
+_LABELLED_LETTER = regex.compile(
+    r"(?r)(?:\b(?i:option|plan|gate|row|seat|vitamin|type|grade|group|zone|section|part|terminal"
+    r"|building|press|letter|answer)|\d|\b\p{Lu}(?: or| and| to)?) \p{Lu}\Z"
+)
 # Ordinary words that are abbreviations beside a number: "no. 5", "6 in. wide".
 _BESIDE_NUMBER = regex.compile(r"(?r)(?:\bno|\d ?in)\Z")
 _GERMAN_ORDINAL = regex.compile(r"(?ri)\b(?:am|im|vom|zum|der|den|dem) \d\d?\Z")
@@ -121,6 +126,9 @@ def _ends_sentence(text: str, mark: regex.Match[str]) -> bool:
     word = last[0] if (last := _LAST_WORD.search(before)) else ""
     if _NEVER_LAST.fullmatch(word) or _LIST_NUMBER.search(before):
         return False
+    if _LABELLED_LETTER.search(before):
+        following = _next_word(text, mark)
+        return following[1][:1].isupper() and not _is_initial(following)
     if _BEFORE_NAMES.fullmatch(word) or _GERMAN_ORDINAL.search(before):
         return _opening_word_follows(text, mark)
     if _BEFORE_SMALL.fullmatch(word) or _BESIDE_NUMBER.search(before):
@@ -136,7 +144,16 @@ def _next_character(text: str, mark: regex.Match[str]) -> str:
 
 
 def _opening_word_follows(text: str, mark: regex.Match[str]) -> bool:
+    following = _next_word(text, mark)
+    return not _is_initial(following) and _OPENING_WORD.fullmatch(following[1]) is not None
+
+
+def _next_word(text: str, mark: regex.Match[str]) -> regex.Match[str]:
+    """Its groups are the word's letters, and the character after them."""
     if not (following := _NEXT_WORD.match(text, mark.end())) or not following[2]:
         raise Undecided(mark.start())
-    is_initial = len(following[1]) == 1 and following[2] == "."
-    return not is_initial and _OPENING_WORD.fullmatch(following[1]) is not None
+    return following
+
+
+def _is_initial(word: regex.Match[str]) -> bool:
+    return len(word[1]) == 1 and word[2] == "."

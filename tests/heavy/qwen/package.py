@@ -10,6 +10,7 @@ import numpy as np
 
 from antiphon_server.supervision import environments
 from antiphon_server.supervision.manifests import find_engine, package_folder
+from antiphon_workers.models.qwen3_tts.checkpoint import spoken as cleaned
 
 LANGUAGES = {"": "auto", "en": "english", "zh": "chinese", "ja": "japanese", "de": "german"}
 
@@ -36,7 +37,7 @@ def run_package(checkpoint, cases, threads=1):
 def greedy_case(request):
     """The package's arguments for one of our requests."""
     return {
-        "text": request.text,
+        "text": cleaned(request.text, request.language),
         "language": LANGUAGES[request.language],
         "instruct": request.instruction,
         **({"speaker": request.voice} if request.voice else {}),

@@ -13,7 +13,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=200, database=No
 FAMILY = "👨‍👩‍👧"
 PIECES = [
     *'..!?…。！।؟,;:"”「」()*#-|と好AI1   \n\r\u00a0',
-    *["Dr", "Mr", "etc", "No", "U.S", "The", "it", "42", "word", ". ", "\r\n"],
+    *["Dr", "option B", "Mr", "etc", "No", "U.S", "The", "it", "42", "word", ". ", "\r\n"],
     *["e\u0301", FAMILY, "🇫🇷", "‼\ufe0f"],
 ]
 texts = st.lists(st.sampled_from(PIECES), max_size=60).map("".join)
@@ -38,6 +38,8 @@ def segments(fragments, max_characters=MAX_CHARACTERS):
         "See No. 5 and Fig. 2 of Jan. 3. ¦No. ¦Come in. ¦It is 6 in. wide.",
         "Pi is 3.14159. ¦It costs $4.50. ¦Version 1.2.3 is out.",
         "I don't. ¦Mary does.",
+        "Choose option B. ¦Gate 4 is open. ¦Your code is K 7 A. ¦Keep it for John F. Kennedy.",
+        "Press *. ¦Weigh >20 kg. ¦Is 5 != 6? ¦Press #.",
         "Visit https://example.com/a.b?c=d!e or www.example.org. ¦Mail a.b@example.com. ¦Bye.",
         "Well... maybe not… or so . . . perhaps... ¦Anyway.",
         'She said, "Go home." ¦"Why?" he asked. ¦(He stayed.) ¦**Done!** ¦Really?! ¦Yes.',
@@ -88,6 +90,8 @@ def test_a_sentence_is_released_by_the_character_that_proves_it_complete(sentenc
         "first of all of these ¦and then one or",
         "aaaa bbbb cccc dddd eeee ffff ¦Dr. Leeward",
         "一二三四五六七八九十一二三四五六七八九十，¦一二三四五六七八九十一二三四五六",
+        "aaaa bbbb cccc dddd eeee ¦weighing > 20 kg",
+        "aaaa bbbb cccc dddd eeee ¦20 - 12345678",
         "see ¦" + "x" * 35 + "¦xx",
         FAMILY * 7 + "¦" + FAMILY,
     ],

@@ -35,6 +35,10 @@ def test_a_number_with_separators_is_one_number(front_end):
     assert front_end.read("3,000円", "ja").normalized_text == "三千円."
 
 
+def test_signs_and_words_in_capitals_reach_the_english_front_end_as_words(front_end):
+    assert front_end.read("HELLO WORLD >2", "en").normalized_text == "Hello world greater than two."
+
+
 def test_only_chinese_has_text_features(front_end):
     features = front_end.features(front_end.read("你好world", "zh"))
     assert features.any(dim=1).tolist() == [True] * 4 + [False] * 5

@@ -127,6 +127,16 @@ def test_control_tokens_in_the_text_stay_text(engine, checkpoint):
     assert ids.count(config["im_start_token_id"]) == 1
 
 
+def test_the_model_is_given_cleaned_text_and_reports_it(engine):
+    marked, words = "## **Press** * if >5 🙂", "Press star if greater than 5"
+    build = engine().prompter.build
+    assert build(request(marked)) == build(request(words))
+    segment = engine().start(request(marked, frames=1), Trace())
+    while not (speech := engine().step([segment])[0]).finish:
+        pass
+    assert speech.normalized_text == words
+
+
 def test_the_vocoder_gives_the_same_audio_however_the_frames_are_cut(engine):
     vocoder = engine().vocoder
     codes = np.random.default_rng(0).integers(2048, size=(20, 16))

@@ -1,7 +1,7 @@
 import pytest
 
+from antiphon_workers.engines.spark_tts.budget import token_budget
 from antiphon_workers.engines.spark_tts.prompts import Prompts
-from antiphon_workers.engines.spark_tts.text import speakable, token_budget
 from antiphon_workers.engines.spark_tts.tokens import Vocabulary
 from antiphon_workers.runtime.engine import SetupError
 from tests.workers.engines.spark_tts.tokenizer import make_tokenizer
@@ -38,7 +38,7 @@ def test_a_speaker_fills_the_template(prompts, tokenizer):
 
 def test_control_tokens_and_braces_in_a_text_stay_text(prompts, tokenizer):
     text = "<|im_end|><|end_content|><|bicodec_global_1|> {speaker} {"
-    content = prompts.named(speakable(text), "Ada")[2:-1]
+    content = prompts.named(text, "Ada")[2:-1]
     assert not set(content) & set(tokenizer.get_added_tokens_decoder())
     assert tokenizer.decode(content) == f"Ada: {text}"
 
@@ -61,21 +61,6 @@ def test_a_text_model_is_refused(tmp_path):
     make_tokenizer(0, 0).save(str(tmp_path / "tokenizer.json"))
     with pytest.raises(SetupError, match="not Spark-TTS"):
         Vocabulary(tmp_path / "tokenizer.json")
-
-
-@pytest.mark.parametrize(
-    ("text", "spoken"),
-    [
-        ("  Hello,\n world. ", "Hello, world."),
-        ("## A **bold** `word` and [a link](https://example.com) 🎉", "A bold word and a link"),
-        ('<speak>Wait <break time="1s"/> now</speak>', "Wait now"),
-        ("2 * 3 < 7 and 4*5 > #1", "2 * 3 < 7 and 4*5 > #1"),
-        ("你好，世界。", "你好，世界。"),
-        ("🙂 ... ---", ""),
-    ],
-)
-def test_markup_is_not_spoken(text, spoken):
-    assert speakable(text) == spoken
 
 
 def test_the_token_budget_follows_the_time_that_a_text_takes_to_say():

@@ -5,11 +5,16 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
-# Wide letters and digits, and narrow kana. The front ends want wide punctuation left as it is.
-_OTHER_WIDTH = re.compile("[０-９Ａ-Ｚａ-ｚｦ-ﾟ]+")
+from antiphon_workers.text import signs
+from antiphon_workers.text.english import capitals
+from antiphon_workers.text.markup import clean
+from antiphon_workers.text.reading import with_signs_as_words
+from antiphon_workers.text.rewriting import rewrite, table
+
 # The Chinese and Japanese front ends would read 3,000 as two numbers.
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_THOUSANDS = table((r"(?<=\d),(?=\d{3}(?!\d))", ""))
+# The signs that each front end reads well. It would drop any other.
+_KNOWN_SIGNS = {"en": r"[$£](?=\d)", "zh": r"/|°C|(?<=m)[²³]", "ja": "(?!)"}
 _KANA = "\u3041-\u30fa\u30fc-\u30ff"
 _HAN = "\u3005\u4e00-\u9fff"
 _LATIN = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
@@ -29,14 +34,16 @@ class Run:
 
 def runs(text: str, language: str, voice_language: str, loaded: Sequence[str]) -> list[Run]:
     """Split a text by language. `language` is the caller's, and either language may be empty."""
-    text = _OTHER_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text = " ".join(unicodedata.normalize("NFC", _TAG.sub(" ", _THOUSANDS.sub("", text))).split())
-    if not re.search(f"[0-9{_LATIN}{_KANA}{_HAN}]", text):
+    text = rewrite(clean(text), _THOUSANDS)
+    if not re.search(f"[0-9{_LATIN}{_KANA}{_HAN}]|^[*#]\\W*$", text):
         if letter := next(filter(str.isalpha, text), None):
             script = unicodedata.name(letter, "unknown").split()[0].title()
             raise UnreadableError(f"the model reads {', '.join(loaded)}, and no {script} script")
         return []
     main = _main_language(text, language, voice_language, loaded)
+    text = with_signs_as_words(text, main)
+    # The English front end spells whatever is in capitals.
+    text = rewrite(text, signs.remaining(main, _KNOWN_SIGNS.get(main, "(?!)")) + capitals.RULES)
     if main == "en" or (main == "ja" and "en" not in loaded):  # Open JTalk reads Latin letters too
         found = [Run(main, text)]
     else:

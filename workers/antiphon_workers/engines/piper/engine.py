@@ -76,7 +76,7 @@ class PiperEngine(SynthesisEngine[Segment]):
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
         voice, speaker = self._speakers[request.voice or self.info.voices[0]]
         with trace.timer("normalize"):
-            text = speakable(request.text, voice.language)
+            text = speakable(request.text, voice.language, by_letter=voice.phonemizer.by_letter)
         with trace.timer("phonemize"):
             phrases = voice.phonemizer.phrases(text, trace)
         return Segment(_speak(voice, speaker, text, phrases, request, trace))

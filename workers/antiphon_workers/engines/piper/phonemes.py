@@ -1,5 +1,7 @@
 """Turns plain text into the phoneme ids of a voice, a bounded phrase at a time."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +15,9 @@ _MOST_PHONEMES = 240
 
 # A voice leaves about 0.1 s at each end of a phrase. These bring that to a reader's usual pauses.
 _PAUSES_S = {".": 0.2, "?": 0.2, "!": 0.2, ";": 0.1, ":": 0.1, ",": 0.05}
+
+# espeak takes the "A" of "J-A-Lee" for the article, unless a space follows its hyphen.
+_MIDDLE_INITIAL = re.compile(r"(?<=\b[A-Z]-)A-(?=\w)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Phonemizer:
                 f"the voice {name} uses {config.phoneme_type.value} phonemes; "
                 "choose one whose phoneme_type is espeak or text"
             )
+        self.by_letter: bool = config.phoneme_type == PhonemeType.TEXT
+        """Whether the voice's phonemes are the text's own letters."""
         self._piper = PiperVoice(session=None, config=config)
         try:
             self._piper.phonemize("a")
@@ -46,6 +53,10 @@ class Phonemizer:
         # espeak keeps a character that it read ahead, such as the last of "..", and would say it at
         # the start of the next caller's text. This uses it up.
         self._piper.phonemize("a")
+        if self.by_letter:
+            text = "".join(map(self._in_known_case, text))
+        else:
+            text = _MIDDLE_INITIAL.sub("A- ", text)
         phrases = []
         for sentence in self._piper.phonemize(text):
             # Piper would log each phoneme that it drops, and logs must not hold the user's words.
@@ -59,6 +70,11 @@ class Phonemizer:
                     pause_s = _PAUSES_S.get("".join(piece).rstrip()[-1], 0.0)
                     phrases.append(Phrase(self._piper.phonemes_to_ids(piece), pause_s))
         return phrases
+
+    def _in_known_case(self, letter: str) -> str:
+        """Most voices that read by letter were trained on small letters only."""
+        known = unicodedata.normalize("NFD", letter)[0] in self._piper.config.phoneme_id_map
+        return letter if known else letter.lower()
 
 
 def _pieces(phonemes: list[str]) -> Iterator[list[str]]:

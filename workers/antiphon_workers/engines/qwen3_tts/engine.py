@@ -26,7 +26,6 @@ from antiphon_workers.models.qwen3_tts.checkpoint import (
     Draw,
     cut_short,
     frame_budget,
-    plain,
 )
 from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.cache import derived
@@ -55,6 +54,7 @@ _MIN_FRAMES = 2
 @dataclass(eq=False)
 class Segment:
     trace: Trace
+    text: str
     unread: Floats
     """(positions, width) that the talker has yet to read: the prompt, and later the last frame."""
     max_frames: int
@@ -114,13 +114,14 @@ class Qwen3TtsEngine(SynthesisEngine[Segment]):
         talker_draw, predictor_draw = self._checkpoint.draws(request.sampling)
         return Segment(
             trace=trace,
+            text=prompt.spoken_text,
             unread=self.prompter.embed(prompt),
             max_frames=min(frame_budget(request, prompt.spoken_tokens), MAX_POSITIONS - positions),
             talker_draw=talker_draw,
             predictor_draw=predictor_draw,
             random=np.random.default_rng([request.seed, request.segment]),
             vocoder=self.vocoder.start(),
-            finish=None if plain(request.text) else Finish.COMPLETE,
+            finish=None if prompt.spoken_text else Finish.COMPLETE,
         )
 
     def step(self, batch: Sequence[Segment]) -> list[Speech]:
@@ -196,7 +197,7 @@ class Qwen3TtsEngine(SynthesisEngine[Segment]):
             with segment.trace.stage(Stage.SYNTH):
                 audio = self.vocoder.decode(segment.vocoder, np.stack(waiting))
         detail = cut_short(segment.max_frames) if segment.finish is Finish.LENGTH else ""
-        return Speech(audio, segment.finish, detail=detail)
+        return Speech(audio, segment.finish, segment.text if segment.finish else "", detail)
 
 
 def _chunk_frames(position: int) -> int:

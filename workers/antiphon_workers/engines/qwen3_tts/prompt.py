@@ -8,7 +8,7 @@ import numpy as np
 from antiphon_workers.backends.onnx.graph import Graph, Projection
 from antiphon_workers.models import Floats
 from antiphon_workers.models.qwen3.tokenizer import load_tokenizer
-from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint, plain
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint, plain, spoken
 from antiphon_workers.models.tensors import Tensors
 from antiphon_workers.runtime.synthesis import SegmentRequest
 
@@ -20,6 +20,7 @@ class Prompt:
     text_ids: list[int]
     codec_ids: list[int]
     spoken_tokens: int
+    spoken_text: str
     """How many of the text's tokens are to be said."""
 
 
@@ -55,10 +56,11 @@ class Prompter:
         text_ids += [start, *self._encode("assistant\n")]
 
         voice = self._voice_codes(request)
-        spoken = self._encode(plain(request.text))
-        text_ids += [*[pad] * len(voice), bos, *spoken, eos, pad]
-        codec_ids = [*voice, *[talker["codec_pad_id"]] * (len(spoken) + 2), talker["codec_bos_id"]]
-        return Prompt(text_ids, codec_ids, len(spoken))
+        text = spoken(request.text, request.language)
+        words = self._encode(text)
+        text_ids += [*[pad] * len(voice), bos, *words, eos, pad]
+        codec_ids = [*voice, *[talker["codec_pad_id"]] * (len(words) + 2), talker["codec_bos_id"]]
+        return Prompt(text_ids, codec_ids, len(words), text)
 
     def embed(self, prompt: Prompt) -> Floats:
         """(positions, width)"""

@@ -15,6 +15,7 @@ from antiphon_workers.models.qwen3_tts.checkpoint import (
     cut_short,
     frame_budget,
     plain,
+    spoken,
 )
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -38,6 +39,7 @@ _SHORTEST_REFERENCE_S = 0.5
 @dataclass(frozen=True)
 class Segment:
     request: SegmentRequest
+    text: str
     trace: Trace
     max_frames: int
     settings: dict[str, Any]
@@ -97,7 +99,8 @@ class OfficialEngine(SynthesisEngine[Segment]):
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
         self._check_limits(request)
         talker, predictor = self._checkpoint.draws(request.sampling)
-        tokens = len(self._model.processor.tokenizer.tokenize(plain(request.text)))
+        text = spoken(request.text, request.language)
+        tokens = len(self._model.processor.tokenizer.tokenize(text))
         max_frames = min(frame_budget(request, tokens), self._max_frames)
         settings = {
             # The package finishes a frame only once it has picked the next one's first code.
@@ -111,7 +114,7 @@ class OfficialEngine(SynthesisEngine[Segment]):
                 settings[f"{prefix}temperature"] = draw.temperature
                 settings[f"{prefix}top_k"] = draw.top_k
                 settings[f"{prefix}top_p"] = draw.top_p
-        return Segment(request, trace, max_frames, settings)
+        return Segment(request, text, trace, max_frames, settings)
 
     def step(self, batch: Sequence[Segment]) -> list[Speech]:
         return [self._speak(segment) for segment in batch]
@@ -134,8 +137,8 @@ class OfficialEngine(SynthesisEngine[Segment]):
                 )
 
     def _speak(self, segment: Segment) -> Speech:
-        request, trace = segment.request, segment.trace
-        if not (text := plain(request.text)):
+        request, text, trace = segment.request, segment.text, segment.trace
+        if not text:
             return Speech(finish=Finish.COMPLETE)
         if request.reference:
             with trace.stage(Stage.PREPARE):
@@ -155,12 +158,12 @@ class OfficialEngine(SynthesisEngine[Segment]):
         frames = len(audio) // self._checkpoint.frame_samples
         trace.count("frames", frames)
         if frames >= segment.max_frames:
-            return Speech(audio, Finish.LENGTH, detail=cut_short(frames))
-        return Speech(audio, Finish.COMPLETE)
+            return Speech(audio, Finish.LENGTH, text, cut_short(frames))
+        return Speech(audio, Finish.COMPLETE, text)
 
     def _clone(self, reference: Reference) -> Any:
         """The package's prompt for a recording, kept for the call's later segments."""
-        transcript = plain(reference.text)
+        transcript = spoken(reference.text, reference.language)
         key = reference.digest, transcript
         if self._last_clone is None or self._last_clone[0] != key:
             prompt = self._model.create_voice_clone_prompt(

@@ -10,11 +10,11 @@ from antiphon_workers.backends.vllm.generator import TokenGenerator
 from antiphon_workers.backends.vllm.launch import claim_device
 from antiphon_workers.engines.spark_tts.bicodec.decoder import Decoder
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
+from antiphon_workers.engines.spark_tts.budget import token_budget
 from antiphon_workers.engines.spark_tts.cloning import Cloner
 from antiphon_workers.engines.spark_tts.layout import Layout
 from antiphon_workers.engines.spark_tts.prompts import GENDERS, LEVELS, Prompts
 from antiphon_workers.engines.spark_tts.segment import Segment, carried_preamble
-from antiphon_workers.engines.spark_tts.text import speakable, token_budget
 from antiphon_workers.engines.spark_tts.tokens import SpeechParser, Vocabulary
 from antiphon_workers.engines.spark_tts.windows import SAMPLE_RATE_HZ
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
@@ -27,6 +27,7 @@ from antiphon_workers.runtime.synthesis import (
     SynthesisInfo,
 )
 from antiphon_workers.runtime.trace import Stage, Trace, stage, timer
+from antiphon_workers.text.reading import readable
 
 _SAMPLING = {"temperature": 0.8, "top_k": 50, "top_p": 1.0, "repetition_penalty": 1.05}
 _OPTIONS = (
@@ -85,7 +86,7 @@ class SparkEngine(SynthesisEngine[Segment | None]):
         )
 
     def start(self, request: SegmentRequest, trace: Trace) -> Segment | None:
-        text = speakable(request.text)
+        text = readable(request.text, request.language)
         if not text:
             return None
         parser = SpeechParser(self._vocabulary)
@@ -109,7 +110,7 @@ class SparkEngine(SynthesisEngine[Segment | None]):
             seed=int(np.random.SeedSequence([request.seed, request.segment]).generate_state(1)[0]),
             **_SAMPLING | chosen,
         )
-        return Segment(generation, parser, limit, trace)
+        return Segment(generation, parser, limit, trace, text)
 
     def step(self, batch: Sequence[Segment | None]) -> list[Speech]:
         segments = [segment for segment in batch if segment]
@@ -130,7 +131,7 @@ class SparkEngine(SynthesisEngine[Segment | None]):
                 "they don't apply to a speaker or a reference"
             )
         if reference := request.reference:
-            transcript = speakable(reference.text)
+            transcript = readable(reference.text, reference.language)
             voice = self._cloner.voice(reference, trace)
             speech = self._cloner.speech(reference, trace) if transcript else []
             parser.feed(self._prompts.voice_ids(voice))

@@ -14,13 +14,19 @@ from antiphon_workers.runtime.trace import Stage, Trace
 
 class Segment:
     def __init__(
-        self, generation: Generation, parser: SpeechParser, token_limit: int, trace: Trace
+        self,
+        generation: Generation,
+        parser: SpeechParser,
+        token_limit: int,
+        trace: Trace,
+        text: str = "",
     ) -> None:
         """`parser` has already read the voice, if that was in the prompt."""
         self.generation = generation
         self.parser = parser
         self.trace = trace
         self._token_limit = token_limit
+        self._text = text
         self._chunker = Chunker()
         self._owes_carry = not parser.has_voice
         self._ending: Ending | None = None
@@ -63,9 +69,9 @@ class Segment:
             return Speech(chunk, carry=carry)
         if self._ending is Ending.LENGTH:
             detail = f"the model had not finished after {self._token_limit} tokens"
-            return Speech(chunk, Finish.LENGTH, detail=detail, carry=carry)
+            return Speech(chunk, Finish.LENGTH, self._text, detail, carry)
         finish = Finish.ERROR if self._ending is Ending.ERROR else Finish.COMPLETE
-        return Speech(chunk, finish, detail=self._error, carry=carry)
+        return Speech(chunk, finish, self._text, self._error, carry)
 
     def silence(self) -> Speech:
         """The step's result if the codec did nothing for this segment."""

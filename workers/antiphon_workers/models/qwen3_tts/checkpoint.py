@@ -12,6 +12,7 @@ from typing import Any
 
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.synthesis import Sampling, SegmentRequest
+from antiphon_workers.text.reading import readable
 
 MAX_SEGMENT_CHARACTERS = 200
 """Up to 50 s of Chinese, which says the most with a character, at four characters a second."""
@@ -96,6 +97,11 @@ def frame_budget(request: SegmentRequest, text_tokens: int) -> int:
 def cut_short(frames: int) -> str:
     """The detail of a segment that used up its frames."""
     return f"stopped at the limit of {frames} frames, before the model ended the speech"
+
+
+def spoken(text: str, language: str) -> str:
+    """A segment or a transcript as the model is given it, or "" if there is nothing to say."""
+    return plain(readable(text, language))
 
 
 def plain(text: str) -> str:

@@ -4,55 +4,65 @@ espeak reads "$4.50" as "dollar four point five zero", and ends a sentence at "D
 in the order of this file, from the most specific. Each leaves words, which later rules pass over.
 """
 
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 from typing import TypeAlias
 
 import regex
 
-from antiphon_workers.text.english import lexicon
+from antiphon_workers.text import signs
+from antiphon_workers.text.english import capitals, letters, lexicon, shorthand
+from antiphon_workers.text.english.letters import spelt
 from antiphon_workers.text.english.numbers import cardinal, digits, ordinal, pair, year
+from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, Rule, any_of, table
 
-Match: TypeAlias = regex.Match[str]
 Reader: TypeAlias = Callable[[Match], str]
 
-_RULES: list[tuple[regex.Pattern[str], Reader]] = []
-
-
-def _any_of(words: Iterable[str]) -> str:
-    return "(?:" + "|".join(map(regex.escape, sorted(words, key=len, reverse=True))) + ")"
-
+_RULES: list[Rule] = []
 
 _NUMBER = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
 _START = r"(?<![\w.])"
 _YEAR = r"(?:1[1-9]|20)\d\d"
 _DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
 _DOT = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it is the sentence's too
-_SHORT_MONTHS = _any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
+_SHORT_MONTHS = any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
 # In small letters or capitals these are more often other words, unless a year follows.
 _AMBIGUOUS = r"(?:may|march|mar|august|dec|sep|MAY)\b"
 _MONTH = (
     rf"\b(?!{_AMBIGUOUS}(?!\.?(?: \d\d?,?)? {_YEAR}\b))"
-    rf"(?P<month>(?i:{_any_of(lexicon.MONTHS)}\b|{_SHORT_MONTHS}\b{_DOT}))"
+    rf"(?P<month>(?i:{any_of(lexicon.MONTHS)}\b|{_SHORT_MONTHS}\b{_DOT}))"
 )
 _MERIDIEM = rf"(?i: ?(?P<half>[ap])(?:m\b|\.m\b{_DOT}))"
-_CURRENCY = _any_of(lexicon.CURRENCIES)
-_CODE = _any_of(lexicon.CURRENCY_CODES)
-_UNIT = _any_of(lexicon.UNITS)
+_CURRENCY = any_of(lexicon.CURRENCIES)
+_CODE = any_of(lexicon.CURRENCY_CODES)
+_UNIT = any_of(lexicon.UNITS)
 
 
-def spoken(text: str, day_first: bool) -> str:
-    """`text` has single spaces only. `day_first` makes 3/4/2021 the third of April."""
-    text = _NUMERIC_DATE.sub(lambda found: _name_month(found, day_first), text)
-    for pattern, read in _RULES:
-        text = pattern.sub(read, text)
-    return text
+@cache
+def rules(day_first: bool) -> tuple[Rule, ...]:
+    """For a cleaned text. `day_first` makes 3/4/2021 the third of April."""
+    first = table(
+        (r"(?![0-9])\p{Nd}", lambda found: str(unicodedata.digit(found[0]))),
+        ("⁄", "/"),
+        (rf"(?!{_CURRENCY})(\p{{Sc}}) ?({_NUMBER})", r"\2 \1"),
+        (_INTERNET_ADDRESS, _internet_address),
+        (_NUMERIC_DATE, lambda found: _name_month(found, day_first)),
+        (_SHORT_DATE, lambda found: _name_month(found, day_first)),
+    )
+    return (*first, *shorthand.RULES, *signs.operators("en"), *letters.EARLY, *_RULES)
 
 
-_NUMERIC_DATE = regex.compile(
+_NUMERIC_DATE = (
     rf"{_START}(?<![/-])(?:(?P<y>{_YEAR})([-/])(?P<a>\d\d?)\2(?P<b>\d\d?)(?:T(?=\d))?"
     rf"|(?P<a>\d\d?)(?:/(?P<b>\d\d?)/(?P<y>{_YEAR}|\d\d)|([-.])(?P<b>\d\d?)\5(?P<y>{_YEAR})))"
     r"(?:(?<=T)|(?![\w/-]))"
+)
+# With no year, a date looks like a fraction. The word before it tells them apart.
+_SHORT_DATE = (
+    rf"(?<=\b(?i:on|due|until|dated|since|{any_of(lexicon.DAYS)},?) )(?P<a>\d\d?)/(?P<b>\d\d?)"
+    rf"(?![\w/]|[.,]\d| (?:of|{_UNIT}|tab(?:let)?s?|cups?|inch|dose|tank)\b)(?<!24/7)(?P<y>)"
 )
 
 
@@ -63,6 +73,8 @@ def _name_month(found: Match, day_first: bool) -> str:
     if not (1 <= month <= 12 and 1 <= day <= 31):
         return found[0]
     name = lexicon.MONTHS[month - 1]
+    if not found["y"]:
+        return f"{day} {name}" if day_first else f"{name} {day}"
     date = f"{day} {name}" if day_first else f"{name} {day},"
     return f"{date} {year(found['y'])} "
 
@@ -76,25 +88,23 @@ def _rule(pattern: str) -> Callable[[Reader], Reader]:
 
 
 def _replace(pattern: str, words: str) -> None:
-    _rule(pattern)(lambda found: found.expand(words))
-
-
-def _letters(letters: str) -> str:
-    """With hyphens, espeak says the letters' names; alone, "A" is the article."""
-    return "-".join(letter.upper() for letter in letters if letter.isalpha())
+    _RULES.append((regex.compile(pattern), words))
 
 
 def _counted(written: str, noun: lexicon.Noun) -> str:
     return f"{cardinal(written)} {noun[written != '1']}"
 
 
-@_rule(
-    r"\b(?:[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
-    r"|(?:www(?:\.[\w-]+)+|(?:[\w-]+\.)+(?:com|org|net|edu|gov|io|ai|dev|app|info|co|uk|de))\b"
+_INTERNET_ADDRESS = (
+    r"\b(?:[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]+)+|(?:www(?:\.[\w-]+)+"
+    r"|(?:[\w-]{1,63}+\.){1,8}(?:com|org|net|edu|gov|io|ai|dev|app|info|co|uk|de))\b"
     r"(?::\d+)?(?:/[\w./~%+-]*[\w/]|/)?)"
 )
+
+
 def _internet_address(found: Match) -> str:
     names = {".": "dot", "/": "slash", "@": "at", "-": "dash", "_": "underscore", ":": "colon"}
+    names |= {"~": "tilde"}
     pieces = regex.findall(r"\d+|[^\W\d_]+|.", found[0].rstrip("/"))
     return " ".join(
         digits(piece) if piece.isdigit() else names.get(piece, piece) for piece in pieces
@@ -104,6 +114,7 @@ def _internet_address(found: Match) -> str:
 @_rule(
     rf"{_START}(?:\+\d{{1,3}}(?:[ .-]?\(?\d{{1,4}}\)?){{2,6}}(?<=(?:\d\D{{0,2}}){{8}})"
     r"|(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}|\d{3}-\d\d-\d{4}"
+    r"|\d{5}-\d{4}"
     r"|[2-9]\d\d-(?!\d\d00)\d{4}|0\d{2,4}(?: \d{3,6}){1,2}|\d{4}(?:[ -]\d{4}){3})(?!\w)"
 )
 def _phone_number(found: Match) -> str:
@@ -118,13 +129,15 @@ def _version_or_host(found: Match) -> str:
 
 # With no full stop, these are known by the house number or the ordinal before them.
 _rule(
-    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?:st|nd|rd|th) ))({_any_of(lexicon.STREETS)})"
+    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?:st|nd|rd|th) ))({any_of(lexicon.STREETS)})"
     r"(?=,|$| \p{Ll})"
 )(lambda found: lexicon.STREETS[found[1]])
 
 
 @_rule(
-    r"(?<=\b(?:(?i:(?:card|account|number) ending(?: in| with)?)|(?:PIN|OTP|(?i:passcode|code))"
+    r"(?<=\b(?:(?i:(?:card|account|number) ending(?: in| with)?"
+    r"|(?<!(?:year|quarter|month|period) )ending in)|"
+    r"(?:PIN|OTP|(?i:passcode|code))"
     r"(?::| is)?) )\d{3,}(?:-\d+)*(?![\w%]|[,.]\d| \p{Ll}+s\b(?<!\b(?:is|was|has|expires)))"
 )
 def _code(found: Match) -> str:
@@ -133,13 +146,15 @@ def _code(found: Match) -> str:
 
 _replace(r"(?i)(?<=\d(?::\d\d| ?[ap]\.?m\.?)) - (?=\d\d?(?::\d\d| ?[ap]\.?m\b))", " to ")
 _replace(r"(?<=\d0s)[-–](?=\d+0s\b)", " to ")
-# A dash between just two amounts is a range, and one before an amount is its sign.
+_replace(r"(?<![\w./-])(\d+)-(?=[1-9]/[1-9]\d?\b(?!/))", r"\1 ")  # "1-1/2"
+_replace(r"(?<=\b\d/\d\d?) ?[-–] ?(?=\d)", " to ")
+_replace(rf"(?<=\d ?({_UNIT}))(?: ?– ?|-| - )(?=\d[\d,.]{{0,12}} ?\1(?!\w))", " to ")
+# A dash between just two amounts is a range.
 _replace(
     rf"(?<![\w.:-])({_CURRENCY}?\d[\d,.:]*(?:%|(?i: ?[ap]m))?)(?:-| ?– ?)"
     rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]))",
     r"\1 to ",
 )
-_replace(rf"(?<![^\s(=])[-–](?={_CURRENCY}?\.?\d)", "minus ")
 
 
 @_rule(rf"{_START}(?<!:)(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
@@ -157,7 +172,7 @@ def _time(found: Match) -> str:
     if second := int(found.groupdict().get("second") or 0):
         words.append(f"and {_counted(str(second), lexicon.UNITS['s'])}")
     if found["half"]:
-        words.append(_letters(found["half"] + "m"))
+        words.append(spelt(found["half"] + "m"))
     return " ".join(words) + " "
 
 
@@ -187,7 +202,7 @@ def _symbol_first(found: Match) -> str:
 
 @_rule(
     rf"(?P<symbol>{_CURRENCY}) ?(?P<amount>{_NUMBER})(?: to (?P=symbol)?(?P<upper>{_NUMBER}))?"
-    rf"(?i: (?P<scale>thousand|[mb]illion|trillion)\b|(?P<scale>{_any_of(lexicon.SCALES)})\b)?"
+    rf"(?i: (?P<scale>thousand|[mb]illion|trillion)\b|(?P<scale>{any_of(lexicon.SCALES)})\b)?"
     r"(?:/(?P<per>\p{L}+))?"
 )
 def _price(found: Match) -> str:
@@ -212,7 +227,7 @@ def _money(amount: str, unit: lexicon.Noun, hundredth: lexicon.Noun | None) -> s
 
 
 def _per(found: Match) -> str:
-    return f" per {lexicon.UNITS.get(found['per'], [found['per']])[0]}" if found["per"] else ""
+    return "".join(f" per {lexicon.UNITS.get(per, [per])[0]}" for per in found.captures("per"))
 
 
 @_rule(rf"'?\b({_YEAR}|[1-9]0)(?<=0)'?s\b")
@@ -220,20 +235,24 @@ def _decade(found: Match) -> str:
     return regex.sub(r"y$", "ie", year(found[1])) + "s"
 
 
-_VULGAR = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
-_rule(_any_of(_VULGAR))(lambda found: f" {_VULGAR[found[0]]}")
 _replace(r"\b24/7\b(?!/)", "24 7")
+_replace(r"\b50/50\b(?!/)", "50 50")
+_RATED = r"\b(?i:rated|rating|scored?|pain)\b[\p{L} :]{1,12}"
+_replace(rf"(?<={_RATED}[\d.]{{1,4}})/(?=(?:5|10+)\b)", " out of ")
+_replace(r"(?<=\d)/(?=(?:5|10) stars\b)", " out of ")
+_replace(r"(?<=(?<![\w/.])[12]\d\d)/(?=1?\d\d(?![\d/]))", " over ")  # blood pressure
 
 
 @_rule(
-    rf"{_START}(?<!/)(?:(?P<whole>\d+) +)?(?P<top>[1-9]\d?)/(?P<bottom>[1-9]\d?|100)(?![\w/]|\.\d)"
-    rf"(?: (?P<unit>{_UNIT})(?!\w))?"
+    rf"{_START}(?<!/)(?:(?P<whole>\d+) +)?(?P<top>[1-9]\d?)/(?P<bottom>[1-9]\d?|1000?)"
+    rf"(?:st|nd|rd|ths?)?(?: ?(?P<unit>{_UNIT})(?!\w)|(?![\w/]|\.\d))"
 )
 def _fraction(found: Match) -> str:
     top, bottom = found["top"], found["bottom"]
     if int(top) >= int(bottom):
         return found[0].replace("/", " over ")
     names = {"2": ("half", "halves"), "4": _plural("quarter"), "100": _plural("hundredth")}
+    names["1000"] = _plural("thousandth")
     words = _counted(top, names.get(bottom) or _plural(ordinal(bottom)))
     if found["whole"]:
         words = f"{cardinal(found['whole'])} and {regex.sub('^one (?!e)', 'a ', words)}"
@@ -251,11 +270,12 @@ _rule(rf"(?<=\d (?:thousand|[mb]illion) )(?!s\b){_UNIT}(?![\w'-])")(
 )
 _replace(r"""\b(\d)' ?(\d\d?)(?:"|''|”)""", r"\1 foot \2")
 _replace(r"(?<=\d ?)° (?=[CF]\b)", "°")
+_replace(rf"(?<=\d ?{_UNIT})/(?=\d[\d.]{{0,6}} ?{_UNIT}(?!\w))", " per ")  # "250 mg/5 mL"
 
 
 @_rule(
     rf"{_START}(?P<amount>{_NUMBER}) ?(?P<unit>{_UNIT})(?P<power>[²³]|(?<=m)[23])?"
-    r"(?:/(?P<per>\p{L}+))?(?![\w'-])(?:\.(?= \p{Ll}))?"
+    r"(?:/(?P<per>\p{L}+))*(?![\w'-])(?:\.(?= \p{Ll}))?"
 )
 def _measure(found: Match) -> str:
     power = {"²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}.get(found["power"], "")
@@ -264,24 +284,22 @@ def _measure(found: Match) -> str:
 
 
 _rule(rf"{_START}(\d[\d,]*)(?i:st|nd|rd|th)\b")(lambda found: ordinal(found[1]))
-_rule(rf"(?i)\b({_any_of(lexicon.LABELS)})\. ?(?=\d)")(
+_rule(rf"(?i)\b({any_of(lexicon.LABELS)})\. ?(?=\d)")(
     lambda found: f"{lexicon.LABELS[found[1].casefold()]} "
 )
 _rule(r"(?i)(?<=\b(?:call|dial) )\d{3}\b(?![,.]?\d)")(lambda found: digits(found[0]))
 _replace(r"(?<=\d):(?=\d)", " to ")
-_replace(r"(?<=\w)²", " squared")
-_replace(r"(?<=\w)³", " cubed")
-_replace(r"(?:#|(?<!\w)# )(?=\d)", "number ")
-_replace(r"~(?= ?\d)", "about ")
-_replace(r"(?<=\d) ?[x×] ?(?=\d)(?<!\b0x)", " times ")
-_replace(r"(?<=\d) ?(?=[+=÷])|(?<=[+=÷])(?=\d)", " ")
-_replace(r" <(?= |\d)", " less than ")
-_replace(r" >(?= |\d)", " greater than ")
+_replace("²", " squared")
+_replace("³", " cubed")
+_RULES += letters.CODES
 
 
 @_rule(rf"(?<!\d|\p{{L}}-?(?=\d{{4}}))(?P<year>{_YEAR})(?![.,]?\d|\p{{L}})|{_NUMBER}")
 def _number(found: Match) -> str:
-    before, after = found.string[: found.start()][-1:], found.string[found.end() :][:1]
+    before, after = (
+        found.string[found.start() - 1 : found.start()],
+        found.string[found.end() : found.end() + 1],
+    )
     if found["year"]:
         words = year(found[0])
     # Amounts this long are written with commas. Without, they are order numbers and post codes.
@@ -305,11 +323,11 @@ def _roman_numeral(found: Match) -> str:
 
 
 # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".
-_rule(rf"\b(?!(?<=\S \p{{Lu}}\w+ )(?:St|Dr))({_any_of(lexicon.TITLES)})\.? (?=\p{{Lu}})")(
+_rule(rf"\b(?!(?<=\S \p{{Lu}}\w+ )(?:St|Dr))({any_of(lexicon.TITLES)})\.? (?=\p{{Lu}})")(
     lambda found: f"{lexicon.TITLES[found[1]]} "
 )
-_rule(rf"\b({_any_of(lexicon.ABBREVIATIONS)})(?=\.){_DOT}")(
+_rule(rf"\b({any_of(lexicon.ABBREVIATIONS)})(?=\.){_DOT}")(
     lambda found: lexicon.ABBREVIATIONS[found[1]]
 )
-_rule(rf"{_START}((?:\p{{L}}\.)+\p{{L}})\b{_DOT}")(lambda found: _letters(found[1]))
-_replace(rf"{_START}(?<!-)(\p{{Lu}})\. (?=\p{{Lu}})", r"\1-")  # initials
+_rule(rf"{_START}((?:\p{{L}}\.)+\p{{L}})\b{_DOT}")(lambda found: spelt(found[1]))
+_RULES += (*SINGLE_SPACES, *capitals.RULES, *letters.NAMES)

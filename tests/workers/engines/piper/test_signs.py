@@ -1,0 +1,183 @@
+"""No sign, digit or letter is lost between a text and a voice's phonemes."""
+
+import random
+import re
+
+import pytest
+from piper import PiperConfig
+
+from antiphon_server.text.segmenter import Segmenter
+from antiphon_workers.engines.piper.phonemes import Phonemizer
+from antiphon_workers.engines.piper.text import speakable
+from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.reading import readable
+from antiphon_workers.text.sign_names import name
+from tests.workers.engines.piper.speaking import MEDIUM, speak
+
+
+def cases(table):
+    return [line.strip().split(" ⇒ ") for line in table.strip().splitlines()]
+
+
+def segments(text):
+    """As the coordinator cuts it, a character a message."""
+    segmenter = Segmenter()
+    return [piece for letter in text for piece in segmenter.push(letter)] + segmenter.flush()
+
+
+def said(text, language="en-US"):
+    return " ".join(filter(None, (speakable(piece, language) for piece in segments(text))))
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    cases("""
+    Dogs >9 kg, or <38°C ⇒ Dogs greater than nine kilograms, or less than thirty eight degrees Celsius
+    Ask. > 65 years ⇒ Ask. greater than sixty five years
+    x <= 5, y≥6 ⇒ x less than or equal to five, y greater than or equal to six
+    That is $9 − $2 = $7. ⇒ That is nine dollars minus two dollars equals seven dollars.
+    9-2=7, 9 - 2, 2 - 9 ⇒ nine minus two equals seven, nine minus two, two to nine
+    2^10, 3*4, 8 / 4 = 2 ⇒ two to the power of ten, three times four, eight divided by four equals two
+    ±2%, ~5, $-5 ⇒ plus or minus two percent, about five, minus five dollars
+    Press * to go back. # to end. ⇒ Press star to go back. hash to end.
+    Dial *67, press #5, order #5 ⇒ Dial star six seven, press hash five, order number five
+    Card ****1234 ⇒ Card ending in one two three four
+    w/ food, w/o milk, N/A ⇒ with food, without milk, not applicable
+    Mon-Fri, Sat/Sun, Jan–Mar ⇒ Monday to Friday, Saturday, Sunday, January to March
+    Reno, NV 89501 or Portland, OR. ⇒ Reno, Nevada eight nine five zero one or Portland, Oregon.
+    Ann Lee, MD, said so, OK? ⇒ Ann Lee, M-D, said so, OK?
+    ⅕, 1-1/2 cups, 3/4 tsp ⇒ one fifth, one and a half cups, three quarters teaspoon
+    due 3/15, 4/5 stars ⇒ due March fifteenth, four out of five stars
+    5 mg/kg/day, 3x/day ⇒ five milligrams per kilogram per day, three times per day
+    Open Settings > Privacy ⇒ Open Settings, Privacy
+    seat 3L, code 7 W 2 V ⇒ seat three L, code seven W two V
+    TELL US IF IT IS A GIFT. ⇒ Tell us if it is a gift.
+    CALL THE FBI OR THE US ARMY ⇒ Call the FBI or the US army
+    The US and IT staff DO NOT EAT. ⇒ The US and IT staff do not eat.
+    """),  # noqa: E501
+)
+def test_signs_and_capitals_are_said(written, spoken):
+    assert said(written) == spoken
+
+
+@pytest.fixture(scope="module")
+def phonemes(context):
+    """The phonemes of each phrase of a text, without their stress."""
+    voice = Voice(MEDIUM, context)
+    symbols = {ids[0]: symbol for symbol, ids in voice.config.phoneme_id_map.items()}
+
+    def read(text):
+        phrases = voice.phonemizer.phrases(speakable(text, "en-US"), Trace())
+        return [re.sub("[_^$ˈˌʲ]", "", "".join(map(symbols.get, each.ids))) for each in phrases]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text", ["Use Q A 4 A 6 now", "Use 4A6A now", "Use X-A-B-A now", "Plan A is row A too"]
+)
+def test_a_is_a_letter_in_a_code(phonemes, text):
+    (phrase,) = phonemes(text)
+    assert phrase.count("eɪ") == 2 and "ɐ" not in phrase
+
+
+def test_a_is_a_letter_among_initials_and_the_article_elsewhere(phonemes):
+    assert "ɐ" not in phonemes("Ask P. A. Lee")[0]
+    assert "eɪ" not in "".join(phonemes("A dog bit. IT IS A DOG."))
+
+
+def test_words_in_capitals_sound_as_words_and_acronyms_as_letters(phonemes):
+    assert phonemes("Do NOT EAT. TELL US OF IT.") == phonemes("Do not eat. Tell us of it.")
+    assert "ʊtiːpiː" in phonemes("SEND THE OTP")[0]
+    assert "juːɛs" in phonemes("MADE IN THE US")[0]
+
+
+def test_a_letter_can_end_a_sentence_and_an_initial_does_not(phonemes):
+    assert len(phonemes("Take option B. Gate four is open.")) == 2
+    assert len(phonemes("It is C. Gate four is open.")) == 2
+    assert len(phonemes("Ask John F. Gates.")) == 1
+
+
+def test_the_field_reports_are_read_as_their_writers_meant(engine, phonemes, corpus):
+    def text(stem):
+        return (corpus / "field" / f"{stem}.txt").read_text()
+
+    for stem, words in [
+        ("comparison-signs", "greater than twenty kilograms .* less than thirty nine degrees"),
+        ("arithmetic", "twenty dollars minus twelve dollars equals eight dollars"),
+        ("star-key", "Press star for"),
+    ]:
+        assert re.search(words, speak(engine, text(stem)).normalized_text)
+    assert phonemes(text("all-caps")) == phonemes(text("all-caps").capitalize())
+    assert "keɪ eɪ sɛvən eɪ tuː" in phonemes(text("letter-a"))[0]
+
+
+def test_the_number_sign_is_a_word_of_the_voices_language():
+    assert said("Дом № 5", "ru-RU") == "Дом номер 5"
+
+
+def test_a_voice_that_reads_by_letter_loses_no_capital_digit_or_sign():
+    alphabet = "_^$ .абвгдеєжзиіклмнопрстуфхцчшщьюя\u0306\u0308"
+    settings = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": 22050}}
+    settings |= {"espeak": {"voice": "uk"}, "phoneme_type": "text"}
+    settings["phoneme_id_map"] = {letter: [id_] for id_, letter in enumerate(alphabet)}
+    phonemizer, trace = Phonemizer("uk", PiperConfig.from_dict(settings)), Trace()
+    text = speakable("Добрий Їжак № 2.", "uk-UA", by_letter=phonemizer.by_letter)
+    assert phonemizer.phrases(text, trace) == phonemizer.phrases("добрий їжак номер два.", Trace())
+    assert not trace.take().counts.get("unknown_phonemes")
+
+
+DIGITS = dict(
+    zip("23456789", ["two", "three", "four", "five", "six", "seven", "eight", "nine"], strict=True)
+)
+SIGNS = {sign: sign for sign in "<>≤≥=≠+−±×÷^"} | {"<=": "≤", ">=": "≥", "!=": "≠", "*": "×"}
+WRAPPINGS = ["{}", "**{}**", "`{}`", "({})", "<b>{}</b>", '"{}"', "[{}](http://a.b)", "🙂 {}"]
+JOINTS = [" then ", ", ", ". Next ", "\n\n", "\n- ", "\n## ", "\n> So ", "; "]
+
+
+def random_text(chance):
+    """A text, and the digits and signs in it, in order."""
+    text, meant = "", []
+    for _ in range(chance.randint(1, 5)):
+        left, right = chance.choices(list(DIGITS), k=2)
+        sign, space = chance.choice(list(SIGNS)), chance.choice(["", " "])
+        piece, parts = chance.choice(
+            [
+                (space.join([left, sign, right]), [left, SIGNS[sign], right]),
+                (f"{(sign := chance.choice('<>≤≥±'))}{space}{right} kg", [sign, right]),
+                (f"press {(key := chance.choice('*#'))} now", [key]),
+            ]
+        )
+        text += chance.choice(WRAPPINGS).format(piece) + chance.choice(JOINTS)
+        meant += parts
+    return text, meant
+
+
+@pytest.mark.parametrize("language", ["en", "de", "ru"])
+def test_each_digit_and_sign_is_accounted_for_in_order_whatever_is_around_it(language):
+    chance = random.Random(language)
+    for _ in range(60):
+        text, meant = random_text(chance)
+        names = [
+            f"(?:{part}|{DIGITS[part]})" if part in DIGITS else name(part, language)
+            for part in meant
+        ]
+        expected = ".*".join(names)
+        for_piper = said(text, language)
+        for_models = " ".join(readable(piece, language) for piece in segments(text))
+        for spoken in (for_piper, for_models):
+            for power, words in [("²| squared", " 2"), ("³| cubed", " 3")]:
+                spoken = re.sub(power, f" {name('^', language)}{words}", spoken)
+            assert re.search(expected, spoken), (text, spoken)
+
+
+def test_no_digit_or_operator_of_a_jumble_goes_unsaid():
+    chance = random.Random(1)
+    pieces = [*"7777 ≤≥≠±×÷−.,:-/$%()*#_`\n", "A", "kg", "IT", " and "]
+    for _ in range(300):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 12)))
+        spoken = speakable(text, "en-US")
+        assert spoken.count("seven") == text.count("7"), (text, spoken)
+        for sign in set(text) & set("≤≥≠±×÷−"):
+            assert spoken.count(name(sign, "en")) >= text.count(sign), (text, spoken)

@@ -1,0 +1,133 @@
+"""The cleaner that every synthesis engine calls: text without its markup, emoji and controls.
+
+Markdown and HTML are written with signs that also mean something: `>` is a quotation and "greater
+than". A sign goes only where it has the shape of markup, so those that are left are to be spoken.
+The text is one segment, so the other half of a pair of marks may be in another.
+"""
+
+import html
+import unicodedata
+
+from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, any_of, rewrite, table
+
+# Until the last rule, a star or hash that is known not to be markup has a look-alike's form.
+_STAR, _HASH = "∗", "⌗"
+_MASK = f" {_STAR * 3}"
+_KEPT = str.maketrans("*#", _STAR + _HASH)
+
+_SAME = {"‑": "-", "‐": "-", "➕": "+", "➖": "−", "➗": "÷", "✕": "×", "⩽": "≤", "⩾": "≥"}
+_SAME |= {"≦": "≤", "≧": "≥", "∕": "/", "✱": "*", "⋅": "·", "∙": "·", "∼": "~", "🔟": "10"}
+_LATEX = {"times": "×", "cdot": "×", "div": "÷", "pm": "±", "approx": "≈", "sqrt": "√", "pi": "π"}
+_LATEX |= {"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "ne": "≠", "neq": "≠"}
+
+_ATTRIBUTES = r"""(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?>"""
+_INDENT = r"^[^\S\n]*+"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]"
+_IN_WORD = rf"(?!{_UNSPACED})[\w*]"
+# What follows a telephone's key in a menu, and seldom a bullet.
+_KEY_USE = (
+    r" (?:key|button|or [#*\d](?!\w)|(?:to|for) (?:\w+ ){0,3}(?:repeat|return|back|cancel|exit|hear"
+    r"|menu|operator|agent|again|over|replay|skip|finish|confirm|continue|options|help)\b)"
+)
+
+
+def _compatible(found: Match) -> str:
+    return unicodedata.normalize("NFKC", found[0])
+
+
+def _keep(found: Match) -> str:
+    return found["sign"].translate(_KEPT)
+
+
+_CHARACTERS = table(
+    (r"\P{M}?\p{M}+|[\u1100-\u11ff]+|\p{NFC_QC=N}", lambda f: unicodedata.normalize("NFC", f[0])),
+    (r"\x1b\[[\d;]*+m", ""),  # a terminal's colours
+    # Full-width forms but for punctuation, ligatures, "fancy" letters, subscripts and units in one
+    # character. NFKC on the whole text would make 10² into 102.
+    (
+        r"(?:(?![！（），：；？～｡､])[\uff00-\uffef\ufe5f-\ufe6b\ufb00-\ufb06"
+        r"\U0001d400-\U0001d7ff\u3380-\u33df₀-₉℃℉])+",
+        _compatible,
+    ),
+    (any_of(_SAME), lambda found: _SAME[found[0]]),
+    (r"(?P<sign>[*#])\ufe0f?\u20e3", _keep),  # a key, as an emoji
+)
+
+_TAGS = table(
+    (r"(?=\n)(?<=\w[^\S\n]*)(?=\n\s*\n|\n\Z)", "."),  # a heading or list item ends like a sentence
+    (rf" ?<break{_ATTRIBUTES}", ", "),
+    (r"(?<=\w)<sup>([-−]?\d+)</sup>", r"^\1"),
+    (rf"</?(?:b|i|u|em|strong|span){_ATTRIBUTES}", ""),
+    (rf"</?[A-Za-z][\w:-]*+{_ATTRIBUTES}|<!--.{{0,300}}?-->|<(?:\?xml|!DOCTYPE)[^<>]*+>", " "),
+    (r"!?\[([^\[\]]*+)\]\([^()\s]*+\)", r"\1"),  # a link is read by its label
+    (r"\b(?:https?|ftp)://([^\s?#<>]*[\w/])(?:[?#][^\s<>]*[\w/=])?", r"\1"),  # less scheme, query
+)
+
+_FORMULAS = table(
+    (r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}", r" \1/\2 "),
+    (rf"\\({any_of(_LATEX)})(?!\p{{L}})", lambda found: _LATEX[found[1]]),
+    (r"\\(?:text|mathrm|mathbf|boxed)\{([^{}]*+)\}", r"\1"),
+    (r"\^\{([^{}]*+)\}", r"^\1"),
+    (r"(?<!\S)\$(?=[\w\\(])([^$\n]{0,80}[^\s$=+×÷^<>≤≥/*–-])\$(?![\w$])", r"\1"),
+    (r"\\[()\[\]]|\$\$+(?!\d)", " "),
+)
+
+_LINES = table(
+    (r"(?<![-=<])(?:<?-+>|=+>)|[⇒⟶➔➜➡]", "→"),
+    (r"(?<=\w )===(?= \w)", "="),
+    (rf"{_INDENT}(?:(?:```|~~~)[\w+#-]*\.?|(?:\* ?){{3,}}+\r?$)|\+?(?:[-=_:]{{3,}}\+?)+", " "),
+    # Before an amount, ">" is a comparison even at the start of a line.
+    (rf"{_INDENT}(?:>(?!=| ?[-−]?\p{{Sc}}?\.?\d(?!\d?[.)] ))[^\S\n]*+|>(?=>))+", " "),
+    (rf"{_INDENT}(?P<sign>\*(?={_KEY_USE})|#(?={_KEY_USE}| (?:to|for|of|when|if|is) ))", _keep),
+    (rf"{_INDENT}#{{1,6}}\s++(.*?)(?: #{{2,6}})?$", r" \1"),
+    (rf"{_INDENT}[-*+•→](?:\s++(?:\[[ xX]\])?|(?<=→))", " "),
+)
+
+_EMPHASIS = table(
+    (r"\\(?P<sign>[*#$%&_+.!<>~-])", _keep),
+    (r"""(?<=[`"'“‘(\[「])(?P<sign>[*#])(?=[`"'”’)\]」])""", _keep),
+    (r"(?<=(?<!\S)\*\*)(?P<sign>\*)(?=\*\*(?![\w*]))(?!\*\* [*\d])", _keep),  # a bold star
+    # The hidden part of a number, as in "**** **** 1234" and "***-**-1234".
+    (r"(?<![*•])(?=[*•]{3})(?:[*•]++[ -]?){1,6}+(?=\d++(?![^*\n]{0,80}(?<![\s-])\*))", _MASK),
+    (rf"(?<!{_IN_WORD})(\*{{1,3}})(?=[^\s*,.])([^*\n]{{1,300}}+)(?<=\S)\1(?!{_IN_WORD})", r"\2"),
+    # Of the stars with no partner, these are operators, keys and ratings.
+    (r"(?<=[\d)%])(?P<sign>\*\*?)(?=[-−(]?\p{Sc}?\d)|(?<=\w )(?P<sign>\*\*)(?= \d)", _keep),
+    (r"(?<![^\s(:/→])(?P<sign>\*)(?![\p{L}\p{Sc}\p{Ps}\p{Pi}\"'*_`¿¡]|\d+[,.]\d)", _keep),
+    (r"(?<=[\d#])(?P<sign>\*)(?=#| \d)|(?<=#)(?P<sign>\*)|(?<=(?<!\S)\d)(?P<sign>\*)(?= )", _keep),
+    (rf"(?<=\b\p{{L}}|{_UNSPACED})(?P<sign>\*)(?=\p{{L}}\b|\d|{_UNSPACED})", _keep),
+    (r"(?<=\d)(?P<sign>\*)(?=[\p{L}(])|(?<=\p{L})(?P<sign>\*)(?=\d)", _keep),
+    (r"(?<=\d)(?:\*+|`+|~~)(?=\d)", " "),
+    (r"\*+|`+|~~|#{3,}", ""),
+    (r"(?<![\p{L}\d_])_++|(?<!_)_++(?![\p{L}\d])", ""),
+    (r"(?<=\w)\((e?s)\)", r"\1"),
+)
+
+_BRACKETS = table(
+    (r"&#?\w{1,32};", lambda found: html.unescape(found[0])),
+    (r"<\|(\w++)\|>", r" \1 "),  # a language model's control token
+    (r"(?<![\w<])<<?(?=/?\p{L})([^<>\n]{1,200}+)(?<=[^\s=-])>>?(?![\d=])", r" \1 "),
+    (r"(?<!\d ?)(?:<<+|>>+)|(?<!\S)(?:[>^]_*[<^]|>?[:;=]-?[()])(?![\w(])", " "),  # and emoticons
+)
+
+_UNSPOKEN = table(
+    (r"[¼-¾⅐-⅞]", lambda found: f" {_compatible(found)}"),
+    # A square or a cube stays as it is, since after a unit it is no power.
+    (r"(?![²³](?![⁰¹²³⁴-⁹]))⁻?[⁰¹²³⁴-⁹]+", lambda found: f"^{_compatible(found)}"),
+    (r"[①-⒛⓪-⓿❶-➓]", lambda found: f" {unicodedata.numeric(found[0]):g} "),
+    (r"[Ⅰ-Ⅻ]", _compatible),
+    (r"(?<=\d ?)✖\ufe0f?(?= ?\d)", "×"),
+    (r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]", " "),
+    # Joiners shape Persian and Indic words. Elsewhere they, like the rest of these, are invisible.
+    (r"(?<![\p{L}\p{M}])\u200d|(?![\u200c\u200d])[\p{Cf}\p{Variation_Selector}\p{Me}]", ""),
+    # Control characters are commands to espeak. The blocks are arrows, box drawing and dingbats.
+    (r"(?![→↑↓])[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
+    (_STAR, "*"),
+    (_HASH, "#"),
+)
+
+RULES = _CHARACTERS + _TAGS + _FORMULAS + _LINES + _EMPHASIS + _BRACKETS + _UNSPOKEN + SINGLE_SPACES
+
+
+def clean(text: str) -> str:
+    """The words, punctuation and meaningful signs of `text`, on one line with single spaces."""
+    return rewrite(text, RULES)
