@@ -12,6 +12,7 @@ _AMOUNT = r"[-−(]?\p{Sc}?\.?\d"
 _LEFT = r"(?:[\d)%²³]|\d ?\p{Sc}|(?<![\w'’])[a-zA-Z])"
 _RIGHT = rf"(?:{_AMOUNT}|\(|[a-zA-Z]\b)"
 _TERM = r"(?:[\d\p{Sc}%() +*×÷/^−–-]|[.,](?=\d))"
+_OPENS_SUM = r"(?:[\d)] ?[×÷]|[\d)] \+|\b[Ww]hat(?: is|'s) )"
 _KEY_VERB = r"(?i:\b(?:press|dial|hit|enter|tap|push)(?:es|ed|ing)?) "
 
 
@@ -72,6 +73,8 @@ def operators(language: str) -> tuple[Rule, ...]:
         (rf"(?<=[=≠≈]{_TERM}{{0,40}}{_LEFT}) [-–] (?={_RIGHT})", "−"),
         (r"(?<=\p{L} = (?:\w{1,20} ?\W ?){0,4}\w{1,20}) - (?=\w)", "−"),
         (r"(?<=\d[ \p{L}]{2,10}) - (?=\d[^=.,;]{0,20}=)", "−"),
+        (rf"(?<=[\d)]) - (?={_TERM}{{0,40}}[\d)](?: \+ | ?[×÷]))", "−"),
+        (rf"(?<={_OPENS_SUM}{_TERM}{{0,40}}[\d)]) - (?=\d)", "−"),
         (rf"(?<=[\d)]) / (?={_AMOUNT})(?={_TERM}{{0,40}}[=≠≈?])", "÷"),
         (r"(?<![\d/])([1-9]\d{1,8})/(?=\d{1,9} ?=)", r"\1÷"),
         # Otherwise, between just two amounts, it is a range if they rise.

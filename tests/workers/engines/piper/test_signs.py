@@ -39,6 +39,8 @@ def said(text, language="en-US"):
     That is $9 − $2 = $7. ⇒ That is nine dollars minus two dollars equals seven dollars.
     9-2=7, 9 - 2, 2 - 9 ⇒ nine minus two equals seven, nine minus two, two to nine
     2^10, 3*4, 8 / 4 = 2 ⇒ two to the power of ten, three times four, eight divided by four equals two
+    2 - 9 + 3, 2 * 3 - 8 ⇒ two minus nine plus three, two times three minus eight
+    What is 4 - 6 - 1? ⇒ What is four minus six minus one?
     ±2%, ~5, $-5 ⇒ plus or minus two percent, about five, minus five dollars
     Press * to go back. # to end. ⇒ Press star to go back. hash to end.
     Dial *67, press #5, order #5 ⇒ Dial star six seven, press hash five, order number five
