@@ -14,7 +14,7 @@ from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
 from antiphon_server.calls import choice, languages
 from antiphon_server.config import Limits, suggestion
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.decoding import decode_file, is_longer
+from antiphon_server.media.decoding import decode_file
 from antiphon_server.media.formats import check_input_format, output_format
 
 _LONGEST_PROMPT_BYTES = 8192
@@ -94,12 +94,6 @@ def check_whole_text(text: str, limits: Limits) -> None:
 def check_audio(data: bytes, limits: Limits) -> None:
     remedy = "send it in several events of a stream"
     check_size("audio", len(data), limits.max_audio_bytes, remedy)
-
-
-async def check_length(audio: bytes, format: AudioFormat, limits: Limits) -> None:
-    if await is_longer(audio, format, longest_s := limits.max_unary_audio_seconds):
-        message = f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH"
-        raise CallError(Reason.LIMIT_EXCEEDED, message)
 
 
 def check_reply(size_bytes: int, limits: Limits, stream: str) -> None:
