@@ -29,7 +29,7 @@ def write_ctranslate2(source: Path, target: Path, quantization: str) -> None:
     def linear(spec, *names):
         weights = [tensors[f"{name}.weight"] for name in names]
         spec.weight = np.concatenate(weights)
-        zeros = np.zeros(len(weights[0]), np.float32)
+        zeros = np.zeros(len(weights[0]), weights[0].dtype)
         spec.bias = np.concatenate([tensors.get(f"{name}.bias", zeros) for name in names])
 
     def norm(spec, name):
@@ -69,3 +69,5 @@ def write_ctranslate2(source: Path, target: Path, quantization: str) -> None:
     model.optimize(quantization=quantization)
     model.save(str(target))
     shutil.copy(source / "tokenizer.json", target)
+    bands = {"feature_size": config["num_mel_bins"]}
+    (target / "preprocessor_config.json").write_text(json.dumps(bands))

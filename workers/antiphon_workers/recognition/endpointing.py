@@ -14,6 +14,9 @@ STILL_SPEECH_PROBABILITY = 0.25
 """For entering speech and for staying in it. Both are 0.1 below what Silero recommends, because a
 missed word is lost for good, while the engine can still find no words in a false alarm."""
 
+SURE_PROBABILITY = 0.8
+"""Silero passes this within most words, and seldom for other noises that people make."""
+
 ONSET_WINDOWS = 2
 """A click can pass for speech in one window; the shortest words fill more."""
 

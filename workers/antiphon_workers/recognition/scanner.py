@@ -2,19 +2,16 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 from antiphon.worker.v1.worker_pb2 import Failed
 from antiphon_workers.recognition.endpointing import SPEECH_PROBABILITY, WINDOW
 from antiphon_workers.recognition.job import RecognitionJob
-from antiphon_workers.recognition.voice_activity import Activity
+from antiphon_workers.recognition.voice_activity import Activity, Judge
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.trace import Stage, stage
 
 log = logging.getLogger(__name__)
-
-Judge: TypeAlias = Callable[[Sequence[tuple[Samples, bytes]]], list[Activity]]
 
 ROUND_WINDOWS = 32
 """The most that one stream gets of a round: a second of audio, a millisecond or two of work. So a

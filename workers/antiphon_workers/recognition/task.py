@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Failed, Open, WarmUpResponse
 from antiphon_workers.recognition.endpointing import Rules
+from antiphon_workers.recognition.forgetting import judge_forgetfully
 from antiphon_workers.recognition.job import Decoding, RecognitionJob
-from antiphon_workers.recognition.scanner import Judge, Scanner, all_speech
-from antiphon_workers.recognition.voice_activity import VoiceActivity
+from antiphon_workers.recognition.scanner import Scanner, all_speech
+from antiphon_workers.recognition.voice_activity import Judge, VoiceActivity
 from antiphon_workers.recognition.warm_up import warm_up
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.recognition import (
@@ -40,7 +42,7 @@ class RecognitionTask(Task[RecognitionJob]):
                 raise SetupError(f"segment_seconds is {seconds}; choose from 1 to {longest:g}")
             self._fixed_rules = Rules.fixed(round(seconds * SAMPLE_RATE_HZ))
         else:
-            self.judge = VoiceActivity().judge
+            self.judge = partial(judge_forgetfully, VoiceActivity().judge)
         self._scanner = Scanner(self.judge)
 
     def rules(self, config: RecognitionConfig) -> Rules:

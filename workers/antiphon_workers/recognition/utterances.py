@@ -13,14 +13,18 @@ from antiphon.v1.recognition_pb2 import (
 from antiphon.worker.v1.checkpoint_pb2 import Checkpoint, PendingUtterance
 from antiphon.worker.v1.worker_pb2 import Settle
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
-from antiphon_workers.recognition.endpointing import WINDOW, Ended, Endpointer, Rules, Started
+from antiphon_workers.recognition.endpointing import (
+    SURE_PROBABILITY,
+    WINDOW,
+    Ended,
+    Endpointer,
+    Rules,
+    Started,
+)
 from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Hypothesis
-
-SURE_PROBABILITY = 0.8
-"""Silero passes this within most words, and seldom for other noises that people make."""
 
 
 class Utterance:

@@ -1,10 +1,11 @@
 """Silero's voice activity model, run for many channels at once."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnx
@@ -37,6 +38,9 @@ class Activity:
     loudness: list[float]
     memory: bytes
     """To pass in with the channel's next audio."""
+
+
+Judge: TypeAlias = Callable[[Sequence[tuple[Samples, bytes]]], list[Activity]]
 
 
 class VoiceActivity:

@@ -47,8 +47,13 @@ _TENSORS = {
 class Weights:
     """Float32 tensors under Transformers' names, less `model.`, each read when it is asked for."""
 
-    def __init__(self, path: Path) -> None:
-        self._readers = dict(_ctranslate2(path) if path.suffix == ".bin" else _safetensors(path))
+    def __init__(self, folder: Path) -> None:
+        shards = sorted(folder.glob("*.safetensors"))
+        self._readers = dict(_safetensors(shards) if shards else _ctranslate2(folder / "model.bin"))
+        # The output layer is the token table, and is stored once, unless a fine-tune untied them.
+        for name, twin in itertools.permutations(["proj_out", "decoder.embed_tokens"]):
+            if f"{name}.weight" not in self:
+                self._readers[f"{name}.weight"] = self._readers[f"{twin}.weight"]
 
     def __getitem__(self, name: str) -> Floats:
         return self._readers[name]()
@@ -57,11 +62,13 @@ class Weights:
         return name in self._readers
 
     def layers(self, side: str) -> int:
-        return next(n for n in itertools.count() if f"{side}.layers.{n}.fc1.weight" not in self)
+        """Counted to the last that is there, so that a missing shard can't pass for fewer."""
+        found = (re.match(rf"{side}\.layers\.(\d+)\.", name) for name in self._readers)
+        return 1 + max(int(match[1]) for match in found if match)
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    """The suppressed tokens and the alignment heads, under Transformers' names."""
+    """The model's and the generation's settings, under Transformers' names."""
     settings: dict[str, Any] = {}
     for path in (folder / "config.json", folder / "generation_config.json"):
         if path.exists():
@@ -73,8 +80,10 @@ def read_settings(folder: Path) -> dict[str, Any]:
 _Readers: TypeAlias = Iterator[tuple[str, Callable[[], Floats]]]
 
 
-def _safetensors(path: Path) -> _Readers:
-    tensors = Tensors(path)
+def _safetensors(shards: list[Path]) -> _Readers:
+    if (total := re.search(r"-of-(\d+)", shards[0].name)) and int(total[1]) != len(shards):
+        raise ValueError(f"it has {len(shards)} of its {int(total[1])} safetensors files")
+    tensors = Tensors(*shards)
     for name in tensors:
         yield name.removeprefix("model."), partial(tensors.__getitem__, name)
 

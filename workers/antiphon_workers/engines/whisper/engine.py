@@ -1,25 +1,24 @@
 """The `whisper` engine."""
 
-import itertools
 import math
 import struct
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from antiphon_workers.engines.whisper import graphs
-from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
+from antiphon_workers.engines.whisper.checkpoint import read_settings
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.search import Search
 from antiphon_workers.engines.whisper.trimming import TRIM_FROM_SAMPLES, Passed, trimmed
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
+from antiphon_workers.engines.whisper.window import is_short
 from antiphon_workers.engines.whisper.word_times import time_words, word_spans
 from antiphon_workers.models.clip import spoken_clip
-from antiphon_workers.runtime.cache import derived
+from antiphon_workers.runtime.cache import CacheError, derived
 from antiphon_workers.runtime.engine import EngineContext, Samples, SetupError
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
@@ -72,23 +71,24 @@ class Utterance:
 class WhisperEngine(RecognitionEngine[Utterance]):
     def __init__(self, context: EngineContext) -> None:
         context.require_cpu()
+        short_window = is_short(context)
         try:
-            settings = read_settings(context.folder)
-            folder = derived(
-                context, "whisper", context.digests, lambda into: _convert(context, into)
+            build = partial(graphs.write_graphs, context.folder)
+            self._model = Model(
+                derived(context, "whisper", context.digests, build), context.threads
             )
-            self._model = Model(folder, context.threads)
             self._vocabulary = Vocabulary(
-                context.folder / "tokenizer.json",
-                self._model.vocabulary_size,
-                settings["suppress_tokens"] or (),
+                context.folder, self._model.vocabulary_size, read_settings(context.folder)
             )
+        except CacheError:
+            raise
         except (SetupError, LookupError, ValueError, struct.error) as error:
             raise SetupError(
                 f"the model's files are not a whole Whisper checkpoint ({error!r}); point `source` "
                 "at one in Transformers' or CTranslate2's format"
             ) from error
-        self._model.learn_padding(spoken_clip())
+        if short_window:
+            self._model.shorten_window(spoken_clip())
         self.info = RecognitionInfo(
             languages=tuple(self._vocabulary.languages),
             precision="int8",
@@ -99,6 +99,7 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         )
 
     def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:
+        request = replace(request, language=request.language or self._vocabulary.own_language)
         context = self._vocabulary.context(request.hotwords)
         return Utterance(request, trace, context, request.language)
 
@@ -153,7 +154,8 @@ class WhisperEngine(RecognitionEngine[Utterance]):
         ):
             tokens = []
         words: tuple[TimedWord, ...] = ()
-        trims = len(audio) > TRIM_FROM_SAMPLES and settled and not query.final
+        long_interim = len(audio) > TRIM_FROM_SAMPLES and not query.final
+        trims = long_interim and settled and self._model.shortened
         if (with_times or trims) and 0 < len(tokens) <= self._model.max_tokens - len(prompt):
             yield
             with trace.stage(Stage.DECODE), trace.timer("word_times"):
@@ -216,14 +218,3 @@ def _step(utterance: Utterance) -> Hypothesis | None:
         hypothesis: Hypothesis = finished.value
         return hypothesis
     return None
-
-
-def _convert(context: EngineContext, into: Path) -> None:
-    name = "model.safetensors" if "model.safetensors" in context.digests else "model.bin"
-    weights = Weights(context.folder / name)
-    layers, heads = weights.layers("decoder"), len(weights["encoder.conv1.bias"]) // HEAD_WIDTH
-    # Where nobody has picked the heads that follow the audio, the upper layers' do on average.
-    upper = list(itertools.product(range(layers // 2, layers), range(heads)))
-    graphs.write_graphs(
-        weights, read_settings(context.folder).get("alignment_heads") or upper, into
-    )

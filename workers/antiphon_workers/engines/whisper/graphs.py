@@ -4,6 +4,7 @@ The encoder is a graph a layer, so that a step stays short however long the utte
 decoder takes any number of tokens at once, so that a guess at the text can be checked in one pass.
 """
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,12 +12,15 @@ import numpy as np
 
 from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.builder import Builder
-from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights
+from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
 from antiphon_workers.models import Floats
 from antiphon_workers.models.spectrum import mel_filters
 
 
-def write_graphs(weights: Weights, alignment_heads: Sequence[Sequence[int]], folder: Path) -> None:
+def write_graphs(checkpoint: Path, folder: Path) -> None:
+    weights = Weights(checkpoint)
+    alignment_heads = _alignment_heads(weights, read_settings(checkpoint).get("alignment_heads"))
+
     def write(name: str, content: bytes) -> None:
         (folder / f"{name}.onnx").write_bytes(content)
 
@@ -29,6 +33,18 @@ def write_graphs(weights: Weights, alignment_heads: Sequence[Sequence[int]], fol
     write("logits", _Network(weights).logits())
     np.save(folder / "tokens.npy", weights["decoder.embed_tokens.weight"].astype(np.float16))
     np.save(folder / "positions.npy", weights["decoder.embed_positions.weight"])
+
+
+def _alignment_heads(
+    weights: Weights, named: Sequence[Sequence[int]] | None
+) -> Sequence[Sequence[int]]:
+    """The heads that follow the audio. Where nobody has picked them, the upper layers' do on
+    average. A distilled model often carries its teacher's list, of which no entry means anything.
+    """
+    layers, heads = weights.layers("decoder"), len(weights["encoder.conv1.bias"]) // HEAD_WIDTH
+    if named and all(0 <= layer < layers and 0 <= head < heads for layer, head in named):
+        return named
+    return list(itertools.product(range(layers // 2, layers), range(heads)))
 
 
 class _Network(Builder):
@@ -110,7 +126,7 @@ class _Network(Builder):
         return self.finish({"y": hidden, "attention": op("Concat", *alignment, axis=0), **cache})
 
     def logits(self) -> bytes:
-        return self.finish({"y": self._linear(self.input("x"), "decoder.embed_tokens")})
+        return self.finish({"y": self._linear(self.input("x"), "proj_out")})
 
     def _attend(self, query: str, keys: str, values: str, *, bias: str) -> tuple[str, str]:
         op = self.op

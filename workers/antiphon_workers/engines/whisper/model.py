@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 
 from antiphon_workers.backends.onnx.session import open_session
+from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH
 from antiphon_workers.models import Floats
 from antiphon_workers.models.spectrum import HOP_SAMPLES, power_spectrum
 from antiphon_workers.runtime.engine import Samples
@@ -20,7 +21,7 @@ WINDOW_POSITIONS = 1500
 """Whisper was trained on windows of 30 s, and loses its way at the end of a shorter one."""
 
 SILENT_POSITIONS = 50
-"""The padding that is really encoded: 1 s. The rest of the window is the same for everybody."""
+"""The padding that a short window holds: 1 s. The rest of the window is the same for everybody."""
 
 LEAD_POSITIONS = 10
 """Silence put before the audio. Whisper mishears a word that starts in its very first frames."""
@@ -65,6 +66,8 @@ def _share_one_arena() -> None:
 
 
 class Model:
+    """Encodes the whole window for each utterance, until `shorten_window` is called."""
+
     def __init__(self, folder: Path, threads: int) -> None:
         _share_one_arena()
         load = functools.partial(open_session, threads=threads, settings=_SESSION_SETTINGS)
@@ -78,9 +81,16 @@ class Model:
         self.encoder_parts = len(self._encoder)
         self.vocabulary_size = len(self._tokens)
         self.max_tokens = len(self._positions)
-        self._padding: list[Floats] = []
+        heads = self._tokens.shape[1] // HEAD_WIDTH
+        self._no_cache = [np.zeros((heads, 0, HEAD_WIDTH), np.float32)] * len(self._memory_names)
+        self._padding = self._no_cache
+        self._min_positions = WINDOW_POSITIONS
 
-    def learn_padding(self, speech: Samples) -> None:
+    @property
+    def shortened(self) -> bool:
+        return self._min_positions < WINDOW_POSITIONS
+
+    def shorten_window(self, speech: Samples) -> None:
         """Encode one whole window, to stand in for the padding of every utterance."""
         x = self._padded_mel(speech, WINDOW_POSITIONS)
         for part in range(self.encoder_parts):
@@ -115,7 +125,7 @@ class Model:
         return Memory(inputs | {"log_weights": log_weights}, -(-samples // POSITION_SAMPLES))
 
     def decode(self, memory: Memory, tokens: Sequence[int], cache: Sequence[Floats] = ()) -> Pass:
-        cache = cache or [padding[:, :0] for padding in self._padding]
+        cache = cache or self._no_cache
         start, end = cache[0].shape[1], cache[0].shape[1] + len(tokens)
         inputs = {
             f"past_{name}": past for name, past in zip(self._memory_names, cache, strict=True)

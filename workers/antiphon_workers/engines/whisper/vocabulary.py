@@ -1,13 +1,20 @@
 """Whisper's tokens: its prompts, and text to and from them."""
 
-from collections.abc import Sequence
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+from antiphon_workers.engines.whisper.languages import CODES, code_of
 from antiphon_workers.runtime.engine import RequestError
 from antiphon_workers.text.words import is_unspaced
+
+log = logging.getLogger(__name__)
 
 MAX_HOTWORD_TOKENS = 128
 """The decoder holds 448 tokens, and 28 s of speech can need most of the rest."""
@@ -16,8 +23,8 @@ _ENGLISH_ONLY_SIZE = 51_864
 
 
 class Vocabulary:
-    def __init__(self, path: Path, size: int, suppressed: Sequence[int]) -> None:
-        self._tokenizer = Tokenizer.from_file(str(path))
+    def __init__(self, folder: Path, size: int, settings: Mapping[str, Any]) -> None:
+        self._tokenizer, self._specials = _read(folder, settings)
         self._tokenizer.encode_special_tokens = True  # A caller's "<|endoftext|>" stays text.
         self.end = self._special("endoftext")
         self.start = self._special("startoftranscript")
@@ -26,12 +33,17 @@ class Vocabulary:
         self._no_timestamps = self._special("notimestamps")
         self.no_speech = self._no_timestamps - 1  # Its name differs between releases.
         self.multilingual = size > _ENGLISH_ONLY_SIZE
-        # Whisper's "jw" is Javanese, which ISO 639 calls "jv".
         self.languages = {
-            str(self._tokenizer.id_to_token(token))[2:-2].replace("jw", "jv"): token
-            for token in range(self.start + 1, self._special("translate"))
-            if self.multilingual or token == self.start + 1
+            code_of(name): token
+            for name, token in sorted(self._specials.items(), key=lambda special: special[1])
+            if re.fullmatch(r"<\|[a-z]{2,3}\|>" if self.multilingual else r"<\|en\|>", name)
         }
+        self.own_language = code_of(str(settings.get("language") or ""))
+        """What a fine-tune was trained to write, if it says. Its detection is seldom intact."""
+        if self.own_language and self.own_language not in self.languages:
+            log.warning("the model has no token for its language %r", settings["language"])
+            self.own_language = ""
+        suppressed = settings["suppress_tokens"] or ()
         self.penalties = np.zeros(self.end + 1, np.float32)
         """Added to the logits of the text tokens and the end, it rules out symbols such as ♪."""
         self.penalties[[token for token in suppressed if 0 <= token < self.end]] = -np.inf
@@ -74,6 +86,32 @@ class Vocabulary:
         return self.encode(text)
 
     def _special(self, name: str) -> int:
-        if (token := self._tokenizer.token_to_id(f"<|{name}|>")) is None:
-            raise ValueError(f"tokenizer.json lacks Whisper's token <|{name}|>")
-        return int(token)
+        if (token := self._specials.get(f"<|{name}|>")) is None:
+            raise ValueError(f"the tokenizer lacks Whisper's token <|{name}|>")
+        return token
+
+
+def _read(folder: Path, settings: Mapping[str, Any]) -> tuple[Tokenizer, dict[str, int]]:
+    """The tokenizer, and the numbers of the tokens that are not text."""
+    try:
+        if (whole := folder / "tokenizer.json").exists():
+            tokenizer = Tokenizer.from_file(str(whole))
+        else:
+            pieces = (str(folder / name) for name in ("vocab.json", "merges.txt"))
+            tokenizer = Tokenizer(models.BPE.from_file(*pieces))
+            tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+            tokenizer.decoder = decoders.ByteLevel()
+    except Exception as error:  # The library raises nothing narrower.
+        raise ValueError(f"its tokenizer can't be read: {error}") from error
+    tokens = tokenizer.get_vocab()
+    specials = {name: token for name, token in tokens.items() if name.startswith("<|")}
+    if (added := folder / "added_tokens.json").exists():
+        specials |= json.loads(added.read_bytes())
+    if "<|startoftranscript|>" not in specials:
+        # They follow the text tokens in a fixed order. Cantonese came with 128 mel bands.
+        codes = CODES if settings.get("num_mel_bins") == 128 else CODES[:-1]
+        names = ["endoftext", "startoftranscript", *codes, "translate", "transcribe"]
+        names += ["startoflm", "startofprev", "nospeech", "notimestamps"]
+        end = tokens.get("<|endoftext|>", tokens.get("", len(tokens)))
+        specials = {f"<|{name}|>": token for token, name in enumerate(names, end)}
+    return tokenizer, specials
