@@ -48,6 +48,7 @@ class Call:
             rules=task.rules(message.recognition.config),
             wake_loop=lambda: None,
             wake_scanner=lambda job: None,
+            holdings=task.holdings,
         )
 
     def send(self, command):

@@ -14,15 +14,15 @@ class AudioBuffer:
         self._origin = start
         self._store: Samples = np.empty((0, 0), np.float32)  # (channels, capacity)
 
+    @property
+    def size_bytes(self) -> int:
+        return self._store.nbytes
+
     def append(self, audio: Samples) -> None:
         """Add audio of shape (channels, frames)."""
         channels, frames = audio.shape
         if self.end + frames - self._origin > self._store.shape[1] or not self._store.size:
-            held = self.end - self.start
-            store = np.empty((channels, 2 * (held + frames)), np.float32)
-            if held:
-                store[:, :held] = self.read(self.start, self.end)
-            self._store, self._origin = store, self.start
+            self._move(channels, frames)
         offset = self.end - self._origin
         self._store[:, offset : offset + frames] = audio
         self.end += frames
@@ -37,3 +37,14 @@ class AudioBuffer:
 
     def drop_before(self, position: int) -> None:
         self.start = min(max(self.start, position), self.end)
+        channels, capacity = self._store.shape
+        if self.end - self.start < capacity // 2:
+            self._move(channels, 0)
+
+    def _move(self, channels: int, more_frames: int) -> None:
+        """Move to a new store, with a quarter to spare so that moves are rare."""
+        held = self.end - self.start
+        store = np.empty((channels, (held + more_frames) * 5 // 4), np.float32)
+        if held:
+            store[:, :held] = self.read(self.start, self.end)
+        self._store, self._origin = store, self.start

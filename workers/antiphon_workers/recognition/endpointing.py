@@ -20,6 +20,11 @@ SURE_PROBABILITY = 0.8
 ONSET_WINDOWS = 2
 """A click can pass for speech in one window; the shortest words fill more."""
 
+FAINT_WINDOWS = 6
+FAINT_REACH = 48 * WINDOW
+"""A faint voice may never be more than "still speech". This much of it ends a pause, and starts an
+utterance within 1.5 s of the last."""
+
 PRE_ROLL = 12 * WINDOW
 """Kept before an onset. Silero can miss all of an unvoiced start such as the "s" of "six"."""
 
@@ -70,16 +75,23 @@ class Endpointer:
     ) -> Iterator[Started | Ended]:
         """Take the window that ends at `position`."""
         state, rules = self._state, self._rules
+        faint = probability >= STILL_SPEECH_PROBABILITY
+        state.faint_windows = state.faint_windows + 1 if faint else 0
         if not state.HasField("start"):
             state.onset_windows = (
                 state.onset_windows + 1 if probability >= SPEECH_PROBABILITY else 0
             )
-            if state.onset_windows >= ONSET_WINDOWS:
+            follows = state.floor and position - state.floor <= FAINT_REACH
+            if state.onset_windows >= ONSET_WINDOWS or (
+                follows and state.faint_windows >= FAINT_WINDOWS
+            ):
                 yield self._open(self.needed_from(position), position)
             return
 
         speaking = state.speech_end == position - WINDOW
-        if probability >= (STILL_SPEECH_PROBABILITY if speaking else SPEECH_PROBABILITY):
+        if probability >= SPEECH_PROBABILITY or state.faint_windows >= (
+            1 if speaking else FAINT_WINDOWS
+        ):
             state.speech_end = position
         # Smoothed, so that a gap between words beats the closure of a stop inside one.
         state.level = (state.level + loudness * probability) / 2

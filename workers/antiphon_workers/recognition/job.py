@@ -7,13 +7,16 @@ the scanner's brings voice activity, and the loop's runs the engine.
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from antiphon.worker.v1.worker_pb2 import Command, Event, Failed, Heard, Open
-from antiphon_workers.recognition.endpointing import Rules
+from antiphon_workers.recognition import evidence
+from antiphon_workers.recognition.decoding import Decoding
+from antiphon_workers.recognition.endpointing import WINDOW, Rules
+from antiphon_workers.recognition.holdings import Holdings
 from antiphon_workers.recognition.utterances import Utterance, Utterances
 from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
@@ -39,24 +42,6 @@ REPORT_SAMPLES = SAMPLE_RATE_HZ // 2
 """The coordinator hears of settled audio in pieces of this size, even if there are no results."""
 
 
-@dataclass
-class Decoding:
-    """An utterance's dealings with the engine."""
-
-    utterance: Utterance
-    state: Any
-    asked: tuple[int, bool] = (0, False)
-    """The last query's end, and whether it was final."""
-    answer: Hypothesis | None = None
-    steps: int = 0
-    stepped_at: float = 0.0
-    """When the last step ended, while its query is unanswered."""
-
-    @property
-    def under_way(self) -> bool:
-        return self.asked[0] > 0 and self.answer is None
-
-
 class RecognitionJob(Job):
     def __init__(
         self,
@@ -68,14 +53,20 @@ class RecognitionJob(Job):
         rules: Rules,
         wake_loop: Callable[[], None],
         wake_scanner: Callable[["RecognitionJob"], None],
+        holdings: Holdings | None = None,
     ) -> None:
+        """`holdings` is shared with the worker's other jobs, if it has any."""
         super().__init__(number, opening, emit)
+        holdings = holdings or Holdings(engine.info.max_batch)
+        self._places, self._audio_budget = holdings.places, holdings.audio
         self._config = opening.recognition.config
         self._engine = engine
         self._wake_loop = wake_loop
         self._wake_scanner = wake_scanner
         self._lock = threading.Lock()
-        self._utterances = Utterances(rules, opening.recognition.checkpoint)
+        self._utterances = Utterances(
+            rules, opening.recognition.checkpoint, engine.info.preceding_seconds
+        )
         self._decodings: dict[Utterance, Decoding] = {}
         self._claim: Claim | None = None
         self._reported_samples = self._utterances.audio.start
@@ -91,6 +82,7 @@ class RecognitionJob(Job):
                 self._utterances.append(audio)
             else:
                 self._utterances.settle(command.settle)
+            self._audio_budget.record(self, self._utterances.audio.size_bytes)
         self._wake_scanner(self)
 
     def unscanned(self, max_windows: int) -> list[tuple[Samples, bytes]]:
@@ -107,7 +99,8 @@ class RecognitionJob(Job):
             self._wake_loop()
 
     def claim(self) -> Claim | None:
-        return self._claim
+        placed = self._places.is_open_to(self) or self._places.has_one(self)
+        return self._claim if placed else None
 
     def wait_stage(self) -> Stage:
         claim = self._claim
@@ -115,22 +108,24 @@ class RecognitionJob(Job):
 
     def begin_step(self, room: int) -> list[Decoding]:
         """Put the most urgent queries to the engine, and return up to `room` that need a step."""
+        requests: dict[Decoding, UtteranceRequest] = {}
         with self._lock:
-            requests = {utterance: self._request(utterance) for utterance in self._due()[:room]}
-        decodings = []
-        for utterance, request in requests.items():
-            decoding = self._decodings.get(utterance)
-            decoding = decoding or Decoding(utterance, self._engine.start(request, self.trace))
-            with self._lock:
+            for utterance in self._due():
+                decoding = self._decodings.get(utterance)
+                if len(requests) == room or not self._places.is_open_to(self, decoding):
+                    continue
+                decoding = decoding or Decoding(utterance, self._engine, self.trace)
                 self._decodings[utterance] = decoding
-                query = self._next_query(decoding)
-            if query is not None:
-                self._engine.ask(decoding.state, query)
-            decodings.append(decoding)
-        return [decoding for decoding in decodings if decoding.under_way]
+                self._ask(decoding)
+                if decoding.under_way:
+                    self._places.take(self, decoding)
+                    requests[decoding] = self._request(utterance)
+        for decoding, request in requests.items():
+            decoding.prepare(request)
+        return list(requests)
 
     def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | Failure | None]]) -> None:
-        now = time.monotonic()
+        now, served = time.monotonic(), False
         with self._lock:
             for decoding, answer in answers:
                 if isinstance(answer, Failure):
@@ -139,27 +134,33 @@ class RecognitionJob(Job):
                 if decoding.stepped_at:
                     self.trace.add_time("step_interval", now - decoding.stepped_at)
                 decoding.steps += 1
-                decoding.answer, decoding.stepped_at = answer, 0.0 if answer else now
-                if answer is None:
+                if answer is not None:
+                    decoding.take(answer)
+                decoding.stepped_at = 0.0 if decoding.outcome else now
+                if decoding.outcome is None:
                     continue
-                self.suspect = False
+                self._places.leave(self, decoding)
+                self.suspect, served = False, True
                 if self._config.interim_results and not decoding.utterance.record.end_reason:
-                    self._utterances.interim(decoding.utterance, answer, decoding.asked[0])
+                    hypothesis = decoding.outcome.hypothesis
+                    self._utterances.interim(decoding.utterance, hypothesis, decoding.asked[0])
             heard = Heard()
             finished = self._make_finals(heard)
             if self._claim is not None:
                 # A job with a backlog goes to the back of the line after each result.
-                served = finished or any(answer is not None for _, answer in answers)
-                self._claim = Claim(self._claim.need, now, now if served else self._claim.due_at)
+                due_at = now if served or finished else self._claim.due_at
+                self._claim = Claim(self._claim.need, now, due_at)
             self._report(heard)
         for decoding in finished:
-            self._engine.release(decoding.state)
+            decoding.release()
 
     def release(self) -> None:
         with self._lock:
             decodings, self._decodings = self._decodings, {}
+        self._audio_budget.forget(self)
         for decoding in decodings.values():
-            self._engine.release(decoding.state)
+            self._places.leave(self, decoding)
+            decoding.release()
 
     def _due(self) -> list[Utterance]:
         """The utterances that need the loop: finals in order, then the longest unheard."""
@@ -193,19 +194,24 @@ class RecognitionJob(Job):
             word_times=self._config.word_times,
         )
 
-    def _next_query(self, decoding: Decoding) -> Query | None:
-        """The newest audio, unless its query is already put. Only a final displaces another."""
-        record = decoding.utterance.record
-        end, complete = self._utterances.extent(decoding.utterance)
+    def _ask(self, decoding: Decoding) -> None:
+        """Ask about the newest audio, unless that is done. Only a final displaces another query."""
+        utterance = decoding.utterance
+        end, complete = self._utterances.extent(utterance)
         if decoding.asked == (end, complete) or (decoding.under_way and not complete):
-            return None
-        decoding.asked, decoding.answer = (end, complete), None
-        return Query(
-            audio=self._utterances.audio.read(record.start, end)[record.channel],
-            settled_text=record.stable_text,
-            surely_speech=record.surely_speech,
+            return
+        audio = self._utterances.samples(utterance, end)
+        activity = bytes(utterance.activity[: len(audio) // WINDOW])
+        preceding, preceding_texts = self._utterances.preceding(utterance)
+        query = Query(
+            audio=audio,
+            settled_text=utterance.record.stable_text,
+            surely_speech=evidence.surely_speech(activity),
             final=complete,
+            preceding=preceding,
+            preceding_texts=preceding_texts,
         )
+        decoding.ask(end, query, activity)
 
     def _make_finals(self, heard: Heard) -> list[Decoding]:
         """Make the finals that are ready, keeping each channel's in order."""
@@ -215,10 +221,15 @@ class RecognitionJob(Job):
             if (
                 record.channel not in blocked
                 and decoding is not None
-                and decoding.answer is not None
+                and decoding.outcome is not None
                 and decoding.asked == (record.end, True)
             ):
-                self._utterances.final(utterance, decoding.answer)
+                hypothesis = decoding.outcome.hypothesis
+                if not self._config.word_times:
+                    hypothesis = replace(hypothesis, words=())
+                self._utterances.final(utterance, hypothesis)
+                for sentence in decoding.outcome.notices(record.start, record.end):
+                    self.trace.notice(sentence)
                 heard.utterance_steps[record.number] = decoding.steps
                 finished.append(self._decodings.pop(utterance))
             else:
@@ -231,6 +242,7 @@ class RecognitionJob(Job):
         utterances = self._utterances
         busy = self._claim is not None
         settled = utterances.release_settled()
+        self._audio_budget.record(self, utterances.audio.size_bytes)
         if not (
             utterances.results
             or busy != self._reported_busy

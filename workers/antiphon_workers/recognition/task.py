@@ -7,9 +7,11 @@ from typing import Any
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Failed, Open, WarmUpResponse
+from antiphon_workers.recognition.decoding import Decoding
 from antiphon_workers.recognition.endpointing import Rules
 from antiphon_workers.recognition.forgetting import judge_forgetfully
-from antiphon_workers.recognition.job import Decoding, RecognitionJob
+from antiphon_workers.recognition.holdings import Holdings
+from antiphon_workers.recognition.job import RecognitionJob
 from antiphon_workers.recognition.scanner import Scanner, all_speech
 from antiphon_workers.recognition.voice_activity import Judge, VoiceActivity
 from antiphon_workers.recognition.warm_up import warm_up
@@ -27,13 +29,16 @@ ready by then, because decoding starts when the pause does."""
 
 
 class RecognitionTask(Task[RecognitionJob]):
-    """Reads the options `fixed_segments` and `segment_seconds`, where the engine declares them."""
+    """Reads `fixed_segments`, `segment_seconds` and `max_audio_mib`, if the engine has them."""
 
     info: RecognitionInfo
 
     def __init__(self, engine: RecognitionEngine[Any], context: EngineContext) -> None:
         self.info = engine.info
         self._engine = engine
+        if (max_audio_mib := context.options.get("max_audio_mib", math.inf)) <= 0:
+            raise SetupError(f"max_audio_mib is {max_audio_mib}; it must be more than 0")
+        self.holdings = Holdings(self.info.max_batch, max_audio_mib)
         self._fixed_rules: Rules | None = None
         self.judge: Judge = all_speech
         if context.options.get("fixed_segments"):
@@ -66,6 +71,7 @@ class RecognitionTask(Task[RecognitionJob]):
             rules=self.rules(opening.recognition.config),
             wake_loop=wake,
             wake_scanner=self._scanner.wake,
+            holdings=self.holdings,
         )
 
     def step(self, batch: Sequence[RecognitionJob]) -> None:

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from antiphon.v1.recognition_pb2 import (
     Finalized,
     SpeechStarted,
@@ -10,14 +12,13 @@ from antiphon.v1.recognition_pb2 import (
     Transcript,
     Word,
 )
-from antiphon.worker.v1.checkpoint_pb2 import Checkpoint, PendingUtterance
+from antiphon.worker.v1.checkpoint_pb2 import ChannelState, Checkpoint, PendingUtterance
 from antiphon.worker.v1.worker_pb2 import Settle
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
+from antiphon_workers.recognition.channel import Channel
 from antiphon_workers.recognition.endpointing import (
-    SURE_PROBABILITY,
     WINDOW,
     Ended,
-    Endpointer,
     Rules,
     Started,
 )
@@ -31,7 +32,9 @@ class Utterance:
     """Announced, and still without a final."""
 
     def __init__(self, record: PendingUtterance) -> None:
-        self.record = record
+        self.record = PendingUtterance.FromString(record.SerializeToString())
+        self.record.ClearField("activity")
+        self.activity = bytearray(record.activity)
         self.stable = StableText(record.stable_text)
         self.showed_text = False
 
@@ -39,27 +42,21 @@ class Utterance:
 class Utterances:
     """Results collect in `results`; `checkpoint` accounts for exactly those made so far."""
 
-    def __init__(self, rules: Rules, checkpoint: Checkpoint) -> None:
+    def __init__(self, rules: Rules, checkpoint: Checkpoint, preceding_seconds: float = 0) -> None:
         self._rules = rules
-        self._state = state = Checkpoint()
-        state.CopyFrom(checkpoint)
-        del state.utterances[:]
-        self._endpointers = [Endpointer(rules, channel.endpoint) for channel in state.channels]
+        self._preceding_samples = round(preceding_seconds * SAMPLE_RATE_HZ)
+        self._scanned = checkpoint.scanned_samples
+        self._next_number = checkpoint.next_utterance
+        self._channels = [Channel(rules, state) for state in checkpoint.channels]
         self._unapplied: deque[tuple[int, Settle]] = deque()
         self._unanswered: deque[tuple[int, Settle]] = deque()
-        self.audio = AudioBuffer(state.settled_samples)
-        self.pending = [
-            Utterance(PendingUtterance.FromString(record.SerializeToString()))
-            for record in checkpoint.utterances
-        ]
+        self.audio = AudioBuffer(checkpoint.settled_samples)
+        self.pending = [Utterance(record) for record in checkpoint.utterances]
         self.results: list[StreamRecognizeResponse] = []
 
     def append(self, audio: Samples) -> None:
         """Take audio of shape (channels, frames)."""
-        if not self._endpointers:
-            self._endpointers = [
-                Endpointer(self._rules, self._state.channels.add().endpoint) for _ in audio
-            ]
+        self._channels = self._channels or [Channel(self._rules, ChannelState()) for _ in audio]
         self.audio.append(audio)
 
     def settle(self, settle: Settle) -> None:
@@ -68,42 +65,40 @@ class Utterances:
 
     def unscanned(self, max_windows: int) -> list[tuple[Samples, bytes]]:
         """Each channel's next whole windows and detector memory, or nothing if there are none."""
-        start = self._state.scanned_samples
+        start = self._scanned
         end = self._unapplied[0][0] if self._unapplied else self.audio.end
         windows = min((end - start) // WINDOW, max_windows)
         if windows <= 0:
             return []
         audio = self.audio.read(start, start + windows * WINDOW)
-        return [(audio[i], channel.detector) for i, channel in enumerate(self._state.channels)]
+        return [(audio[i], channel.detector) for i, channel in enumerate(self._channels)]
 
     def scan(self, activity: Sequence[Activity]) -> None:
         """Take the verdict on what `unscanned` gave, and apply each Settle that is then reached."""
-        state = self._state
         # Window by window across channels, so that numbering doesn't depend on message sizes.
         for window in range(len(activity[0].probabilities) if activity else 0):
-            position = state.scanned_samples = state.scanned_samples + WINDOW
-            for channel, judged in enumerate(activity):
+            self._scanned += WINDOW
+            for index, judged in enumerate(activity):
                 probability, loudness = judged.probabilities[window], judged.loudness[window]
-                self._mark(
-                    channel, self._endpointers[channel].advance(position, probability, loudness)
-                )
-                if probability >= SURE_PROBABILITY and (record := self._open_on(channel)):
-                    record.surely_speech = True
-        for channel, judged in enumerate(activity):
-            state.channels[channel].detector = judged.memory
+                endpointer = self._channels[index].endpointer
+                self._mark(index, endpointer.advance(self._scanned, probability, loudness))
+                if utterance := self._open_on(index):
+                    windows = (self._scanned - utterance.record.start) // WINDOW
+                    pre_roll = bytes(max(windows - 1 - len(utterance.activity), 0))
+                    utterance.activity += pre_roll + bytes([round(100 * probability)])
+        for channel, judged in zip(self._channels, activity, strict=False):
+            channel.detector = judged.memory
 
-        while self._unapplied and self._unapplied[0][0] < state.scanned_samples + WINDOW:
+        while self._unapplied and self._unapplied[0][0] < self._scanned + WINDOW:
             position, settle = self._unapplied.popleft()
             self._unanswered.append((position, settle))
-            if position < state.scanned_samples:
+            if position < self._scanned:
                 continue  # A replay: the checkpoint already shows its effect.
-            for channel, endpointer in enumerate(self._endpointers):
-                self._mark(
-                    channel, endpointer.settle(state.scanned_samples, position, settle.reason)
-                )
+            for index, channel in enumerate(self._channels):
+                self._mark(index, channel.endpointer.settle(self._scanned, position, settle.reason))
                 # Otherwise the speech that just ended would ring on and open another utterance.
-                state.channels[channel].detector = b""
-            state.scanned_samples = position
+                channel.detector = b""
+            self._scanned = position
         self._answer_settles()
 
     def extent(self, utterance: Utterance) -> tuple[int, bool]:
@@ -111,11 +106,18 @@ class Utterances:
         record = utterance.record
         if record.end_reason:
             return record.end, True
-        endpointer, scanned = self._endpointers[record.channel], self._state.scanned_samples
-        return endpointer.certain_end(scanned), endpointer.paused(scanned)
+        endpointer = self._channels[record.channel].endpointer
+        return endpointer.certain_end(self._scanned), endpointer.paused(self._scanned)
+
+    def samples(self, utterance: Utterance, end: int) -> Samples:
+        """A copy, because a view would keep all the audio of every channel alive."""
+        return np.array(self.audio.read(utterance.record.start, end)[utterance.record.channel])
+
+    def preceding(self, utterance: Utterance) -> tuple[Samples, tuple[str, ...]]:
+        return self._channels[utterance.record.channel].preceding(utterance.record.start)
 
     def last_language(self, channel: int) -> str:
-        return self._state.channels[channel].language
+        return self._channels[channel].language
 
     def interim(self, utterance: Utterance, hypothesis: Hypothesis, end: int) -> None:
         """Show a hypothesis of the audio up to `end`, unless there is nothing to show or undo."""
@@ -143,42 +145,56 @@ class Utterances:
             for word in hypothesis.words
         )
         if text:
-            self._state.channels[record.channel].language = hypothesis.language
+            channel = self._channels[record.channel]
+            channel.language = hypothesis.language
+            if self._preceding_samples:
+                audio = self.samples(utterance, record.end)
+                channel.said(record.start, audio, text, self._preceding_samples)
         self.pending.remove(utterance)
         self._answer_settles()
 
     def release_settled(self) -> int:
         """Drop the audio that is final or silent, and return where the rest starts."""
-        scanned = self._state.scanned_samples
-        needed = [endpointer.needed_from(scanned) for endpointer in self._endpointers]
-        needed += [utterance.record.start for utterance in self.pending]
-        self.audio.drop_before(min(needed, default=scanned))
+        needed = map(self._needed_from, range(len(self._channels)))
+        self.audio.drop_before(min(needed, default=self._scanned))
         return self.audio.start
 
     def checkpoint(self) -> Checkpoint:
-        checkpoint = Checkpoint()
-        checkpoint.CopyFrom(self._state)
-        checkpoint.settled_samples = self.audio.start
-        checkpoint.utterances.extend(utterance.record for utterance in self.pending)
+        checkpoint = Checkpoint(
+            settled_samples=self.audio.start,
+            scanned_samples=self._scanned,
+            next_utterance=self._next_number,
+            utterances=[utterance.record for utterance in self.pending],
+            channels=[c.state(self._needed_from(i)) for i, c in enumerate(self._channels)],
+        )
+        for record, utterance in zip(checkpoint.utterances, self.pending, strict=True):
+            record.activity = bytes(utterance.activity)
         return checkpoint
 
+    def _needed_from(self, channel: int) -> int:
+        starts = (u.record.start for u in self.pending if u.record.channel == channel)
+        return next(starts, self._channels[channel].endpointer.needed_from(self._scanned))
+
     def _mark(self, channel: int, edges: Iterable[Started | Ended]) -> None:
+        beyond = b""  # What was scanned past a cut belongs to the utterance that follows it.
         for edge in edges:
             if isinstance(edge, Started):
-                number = self._state.next_utterance
-                self._state.next_utterance += 1
-                record = PendingUtterance(number=number, channel=channel, start=edge.position)
+                number, self._next_number = self._next_number, self._next_number + 1
+                record = PendingUtterance(
+                    number=number, channel=channel, start=edge.position, activity=beyond
+                )
                 self.pending.append(Utterance(record))
                 started = SpeechStarted(
                     utterance=number, channel=channel, start_ms=_ms(edge.position)
                 )
                 self.results.append(StreamRecognizeResponse(speech_started=started))
             elif ending := self._open_on(channel):
-                ending.end, ending.end_reason = edge.position, edge.reason
+                ending.record.end, ending.record.end_reason = edge.position, edge.reason
+                beyond = bytes(ending.activity[(edge.position - ending.record.start) // WINDOW :])
 
-    def _open_on(self, channel: int) -> PendingUtterance | None:
-        records = (utterance.record for utterance in reversed(self.pending))
-        return next((r for r in records if r.channel == channel and not r.end_reason), None)
+    def _open_on(self, channel: int) -> Utterance | None:
+        last = next((u for u in reversed(self.pending) if u.record.channel == channel), None)
+        return None if last is None or last.record.end_reason else last
 
     def _answer_settles(self) -> None:
         while self._unanswered:

@@ -6,8 +6,10 @@ activity, endpointing, stable text and the audio clock belong to `antiphon_worke
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+import numpy as np
 
 from antiphon_workers.runtime.engine import EngineContext, EngineInfo, Samples
 from antiphon_workers.runtime.trace import Trace
@@ -28,6 +30,8 @@ class RecognitionInfo(EngineInfo):
     language_detection: bool = False
     max_utterance_seconds: float = 28.0
     """Longer speech is cut at the best nearby boundary."""
+    preceding_seconds: float = 0.0
+    """The most that the engine wants in `Query.preceding`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +61,10 @@ class Query:
 
     Such a query is made as soon as speech pauses, so others follow it if the speaker goes on.
     """
+    preceding: Samples = field(default_factory=lambda: np.zeros(0, np.float32))
+    """What the channel said just before, if anything, for context. Its words are already sent."""
+    preceding_texts: tuple[str, ...] = ()
+    """Those words, utterance by utterance. Empty if `preceding` starts in the middle of one."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,9 @@ class Hypothesis:
     text: str
     language: str
     words: tuple[TimedWord, ...] = ()
+    """A final may have them unasked. Speech that they leave uncovered is then heard again."""
+    cut_short: bool = False
+    """The engine had to stop the model, so the audio may hold more. A final is heard again."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class PendingUtterance(google.protobuf.message.Message):
     END_REASON_FIELD_NUMBER: builtins.int
     STABLE_TEXT_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
-    SURELY_SPEECH_FIELD_NUMBER: builtins.int
+    ACTIVITY_FIELD_NUMBER: builtins.int
     number: builtins.int
     channel: builtins.int
     start: builtins.int
@@ -77,8 +77,8 @@ class PendingUtterance(google.protobuf.message.Message):
     stable_text: builtins.str
     language: builtins.str
     """The language of stable_text."""
-    surely_speech: builtins.bool
-    """Voice activity was at some point sure that this is speech."""
+    activity: builtins.bytes
+    """The probability of speech in each window from its start, in percent, a byte each."""
     def __init__(
         self,
         *,
@@ -89,9 +89,9 @@ class PendingUtterance(google.protobuf.message.Message):
         end_reason: antiphon.v1.recognition_pb2.EndReason.ValueType = ...,
         stable_text: builtins.str = ...,
         language: builtins.str = ...,
-        surely_speech: builtins.bool = ...,
+        activity: builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start", "surely_speech", b"surely_speech"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["activity", b"activity", "channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start"]) -> None: ...
 
 global___PendingUtterance = PendingUtterance
 
@@ -102,21 +102,36 @@ class ChannelState(google.protobuf.message.Message):
     ENDPOINT_FIELD_NUMBER: builtins.int
     DETECTOR_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
+    PRECEDING_FIELD_NUMBER: builtins.int
+    PRECEDING_END_FIELD_NUMBER: builtins.int
+    PRECEDING_TEXTS_FIELD_NUMBER: builtins.int
     detector: builtins.bytes
     """The voice activity model's memory, as float32."""
     language: builtins.str
     """The language of the channel's last final that had words."""
+    preceding: builtins.bytes
+    """The last of the audio that gave words, as float16, for an engine that hears it again before a
+    short utterance. It is settled, so it would not be replayed.
+    """
+    preceding_end: builtins.int
     @property
     def endpoint(self) -> global___EndpointState: ...
+    @property
+    def preceding_texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The finals of that audio. None, once its start has been cut off."""
+
     def __init__(
         self,
         *,
         endpoint: global___EndpointState | None = ...,
         detector: builtins.bytes = ...,
         language: builtins.str = ...,
+        preceding: builtins.bytes = ...,
+        preceding_end: builtins.int = ...,
+        preceding_texts: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["endpoint", b"endpoint"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["detector", b"detector", "endpoint", b"endpoint", "language", b"language"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["detector", b"detector", "endpoint", b"endpoint", "language", b"language", "preceding", b"preceding", "preceding_end", b"preceding_end", "preceding_texts", b"preceding_texts"]) -> None: ...
 
 global___ChannelState = ChannelState
 
@@ -126,6 +141,7 @@ class EndpointState(google.protobuf.message.Message):
 
     FLOOR_FIELD_NUMBER: builtins.int
     ONSET_WINDOWS_FIELD_NUMBER: builtins.int
+    FAINT_WINDOWS_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
     SPEECH_END_FIELD_NUMBER: builtins.int
     BOUNDARY_FIELD_NUMBER: builtins.int
@@ -135,6 +151,8 @@ class EndpointState(google.protobuf.message.Message):
     """No utterance may start before this."""
     onset_windows: builtins.int
     """Consecutive windows of speech that have not opened an utterance yet."""
+    faint_windows: builtins.int
+    """Consecutive windows that could at least be speech going on."""
     start: builtins.int
     """Where the open utterance starts. The remaining fields describe it."""
     speech_end: builtins.int
@@ -148,6 +166,7 @@ class EndpointState(google.protobuf.message.Message):
         *,
         floor: builtins.int = ...,
         onset_windows: builtins.int = ...,
+        faint_windows: builtins.int = ...,
         start: builtins.int | None = ...,
         speech_end: builtins.int = ...,
         boundary: builtins.int = ...,
@@ -155,7 +174,7 @@ class EndpointState(google.protobuf.message.Message):
         level: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_start", b"_start", "start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "floor", b"floor", "level", b"level", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "faint_windows", b"faint_windows", "floor", b"floor", "level", b"level", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_start", b"_start"]) -> typing.Literal["start"] | None: ...
 
 global___EndpointState = EndpointState

@@ -84,9 +84,9 @@ def test_a_long_utterances_interims_leave_settled_audio_behind(whisper, server, 
 def test_interims_never_settle_more_than_a_final_has_room_for(whisper):
     state = start(whisper, language="en", word_times=True)
     passed = " ".join(["yes"] * 440)
-    state.tokens = whisper._vocabulary.encode(passed)
-    state.passed = Passed(RATE, tuple(state.tokens))
-    assert len(state.tokens) == 440
+    state.transcription.tokens = tokens = whisper._vocabulary.encode(passed)
+    state.transcription.passed = Passed(RATE, tuple(tokens))
+    assert len(tokens) == 440
     audio = np.concatenate([silence(1), CLIP])
     interim = answer(whisper, state, audio, settled_text=passed)
     assert words(interim.text)[440:] == SENTENCE[:3]

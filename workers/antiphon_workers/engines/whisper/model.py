@@ -13,6 +13,7 @@ from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH
 from antiphon_workers.models import Floats
 from antiphon_workers.models.spectrum import HOP_SAMPLES, power_spectrum
 from antiphon_workers.runtime.engine import Samples
+from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ
 
 POSITION_SAMPLES = 2 * HOP_SAMPLES
 """The audio that one position of the encoder stands for: 20 ms."""
@@ -42,6 +43,10 @@ class Memory:
 
     inputs: dict[str, Floats]
     audio_positions: int
+
+    @property
+    def seconds(self) -> float:
+        return self.audio_positions * POSITION_SAMPLES / SAMPLE_RATE_HZ
 
 
 @dataclass(frozen=True)

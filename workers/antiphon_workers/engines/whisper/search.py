@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from antiphon_workers.engines.whisper.model import Memory, Model
+from antiphon_workers.engines.whisper.model import Memory, Model, Pass
 from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.models import Floats
-from antiphon_workers.text.repetition import loop_start
+from antiphon_workers.text.repetition import runaway_start
 
 MAX_GUESS_TOKENS = 16
 """Checking this many costs about as much as decoding three one by one."""
@@ -22,6 +22,7 @@ class Search:
         vocabulary: Vocabulary,
         memory: Memory,
         *,
+        context: Sequence[int],
         prompt: Sequence[int],
         settled: Sequence[int],
         draft: Sequence[int],
@@ -31,7 +32,10 @@ class Search:
         self._draft = draft
         self._settled = len(settled)
         self._max_tokens = max_tokens
-        self._unread = [*prompt, *settled]
+        self._prompt = list(prompt)
+        self._unread = [*context, *prompt, *settled]
+        self._hidden: list[Floats] = []
+        self._attention: list[Floats] = []
         self._cache: list[Floats] = []
         self.tokens = list(settled)
         self.log_probabilities: list[float] = []
@@ -56,15 +60,29 @@ class Search:
             unused -= 1
         self._unread = self.tokens[-1:]
         self._cache = [past[:, : past.shape[1] - unused] for past in result.cache]
+        used = len(result.hidden) - unused
+        self._hidden.append(result.hidden[:used])
+        self._attention.append(result.attention[:, :used])
+
+    def reading(self) -> Pass:
+        """What the decoder made of the prompt's last two tokens and of all the text's."""
+        rows = -2 - len(self.tokens)
+        if self.cut_short:  # It has read more tokens than were kept, or not the last.
+            whole = self._model.decode(self._memory, self._prompt + self.tokens)
+            return Pass(whole.hidden[rows:], whole.attention[:, rows:], [])
+        attention = np.concatenate(self._attention, axis=1)
+        return Pass(np.concatenate(self._hidden)[rows:], attention[:, rows:], [])
 
     def _take(self, token: int) -> None:
         if token == self._vocabulary.end:
             self.done = True
             return
         self.tokens.append(token)
-        if (kept := loop_start(self.tokens)) is not None:
+        full = len(self.tokens) >= self._max_tokens
+        decode, seconds = self._vocabulary.decode, self._memory.seconds
+        if (kept := runaway_start(self.tokens, decode, seconds, out_of_room=full)) is not None:
             del self.tokens[max(kept, self._settled) :]
-        self.done = self.cut_short = kept is not None or len(self.tokens) >= self._max_tokens
+        self.done = self.cut_short = kept is not None or full
 
 
 def continuation(tokens: Sequence[int], draft: Sequence[int]) -> list[int]:

@@ -115,16 +115,18 @@ class Transcription:
     def _answer(self, query: Query) -> Completions[Hypothesis]:
         hotwords = self._request.hotwords
         answer = yield from self._continue(query, self._context)
+        cut_short = self.completion.ran_away
         if hotwords and looks_copied(answer.text, hotwords):
             unprompted = yield from self._continue(query, "")
             if not _was_spoken(answer.text, unprompted.text):
-                answer = unprompted
+                answer, cut_short = unprompted, self.completion.ran_away
         text = (query.settled_text + answer.text).strip()
         if not any(map(str.isalnum, text)):
             text = query.settled_text
         if text:
             self._last = replace(answer, text=text)
-        return Hypothesis(text, self._request.language or self._codes.get(answer.language_name, ""))
+        language = self._request.language or self._codes.get(answer.language_name, "")
+        return Hypothesis(text, language, cut_short=cut_short and bool(text))
 
     def _continue(self, query: Query, context: str) -> Completions[Answer]:
         """What follows the settled text."""
@@ -169,6 +171,8 @@ class Transcription:
             after=self._vocabulary.after_audio() + prefix,
             end_ids=self._vocabulary.end_ids,
             max_tokens=room,
+            decode=self._vocabulary.decode,
+            seconds=len(self.query.audio) / SAMPLE_RATE_HZ,
             draft=draft[: room - 1],
         )
 

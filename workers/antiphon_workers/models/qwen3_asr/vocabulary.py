@@ -42,6 +42,9 @@ class Vocabulary:
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text).ids)
 
+    def decode(self, tokens: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(tokens)))
+
     def before_audio(self, context: str) -> list[int]:
         system = [self._turn_start, *self.encode(f"system\n{context}")]
         return [*system, *self._next_turn("user"), self._audio_start]
@@ -62,7 +65,7 @@ class Vocabulary:
             else:
                 runs[-1].append(token)
         # A token may end within a character, whose bytes then decode as U+FFFD.
-        text = _TAG.join(map(self._tokenizer.decode, runs)).replace("\ufffd", "")
+        text = _TAG.join(map(self.decode, runs)).replace("\ufffd", "")
         if not language_name and (opening := _OPENING.match(text)):
             language_name, text = opening[1].capitalize(), text[opening.end() :]
         return Answer(language_name, _HEADER.sub("", text))
