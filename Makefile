@@ -40,7 +40,7 @@ lint: setup $(OLDEST)/.installed
 # Suites that need other programs or a heavy environment
 
 .PHONY: test-install test-mesh test-examples test-riva-plugins
-.PHONY: test-qwen test-qwen-full test-vllm test-sovits
+.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper
 
 # These build engines' environments, which go under .cache too.
 test-qwen test-qwen-full test-sovits bench-qwen bench-qwen-asr bench-sovits bench-gpu: \
@@ -72,6 +72,10 @@ test-qwen-full: setup
 test-vllm: setup $(VLLM)/.installed
 	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
 
+# vLLM's environment is only borrowed, for its torch and transformers.
+test-whisper: $(VLLM)/.installed
+	PYTHONPATH=protos:workers $(VLLM)/bin/pytest --confcutdir tests/heavy/whisper tests/heavy/whisper
+
 SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests $(ENVS)/gpt-sovits/bin/python
 
 test-sovits: export SOVITS_MODELS := .cache/sovits-models
@@ -84,7 +88,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 
 # Benchmarks
 
-.PHONY: bench bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
+.PHONY: bench bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -94,6 +98,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
+
+bench-whisper: setup
+	$(BIN)/python -m benchmarks.whisper_sizes $(MANIFEST)
 
 bench-qwen: setup
 	$(BIN)/python -m benchmarks.qwen3_tts

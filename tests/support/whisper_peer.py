@@ -7,7 +7,6 @@ from importlib import resources
 from pathlib import Path
 
 import numpy as np
-from ctranslate2.specs import WhisperSpec
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
@@ -22,6 +21,8 @@ def download(source: str) -> Path:
 
 def write_ctranslate2(source: Path, target: Path, quantization: str) -> None:
     """Write the folder that CTranslate2's own converter would, from a Transformers checkpoint."""
+    from ctranslate2.specs import WhisperSpec  # The heavy suite's environment only downloads.
+
     config = json.loads((source / "config.json").read_bytes())
     generation = json.loads((source / "generation_config.json").read_bytes())
     tensors = load_file(source / "model.safetensors")

@@ -78,6 +78,10 @@ class Call:
         return results_of(self.events, kind)
 
     @property
+    def notices(self):
+        return [sentence for event in self.events for sentence in event.trace.notices]
+
+    @property
     def finals(self):
         return [transcript for transcript in self.results("transcript") if transcript.is_final]
 

@@ -2,9 +2,11 @@ import queue
 
 import numpy as np
 import pytest
+from faster_whisper import decode_audio
 
 from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.forgetting import judge_forgetfully
 from antiphon_workers.recognition.scanner import ROUND_WINDOWS, scan_round
 from antiphon_workers.recognition.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
 from antiphon_workers.runtime.engine import EngineDeadError, SetupError
@@ -38,6 +40,22 @@ def test_neither_batch_mates_nor_message_sizes_change_a_verdict():
     _, first = detector.judge([(CLIP[::-1], b""), (CLIP[: 9 * WINDOW], b"")])
     rest, _ = detector.judge([(CLIP[9 * WINDOW :], first.memory), (CLIP[:WINDOW], b"")])
     assert first.probabilities + rest.probabilities == pytest.approx(whole.probabilities, abs=1e-5)
+
+
+@pytest.mark.parametrize("windows_each", [1, 7, 32])
+def test_a_quiet_voice_after_a_loud_one_is_noticed_whatever_the_message_sizes(corpus, windows_each):
+    detector = VoiceActivity()
+    audio = decode_audio(str(corpus / "field" / "quiet-second-speaker.flac"))[: 220 * WINDOW]
+    [adapted] = detector.judge([(audio, b"")])
+    [whole] = judge_forgetfully(detector.judge, [(audio, b"")])
+    assert np.mean(whole.probabilities[-40:]) > 0.5 > 0.1 > np.mean(adapted.probabilities[-40:])
+
+    probabilities, memory = [], b""
+    for start in range(0, len(audio), windows_each * WINDOW):
+        piece = audio[start : start + windows_each * WINDOW]
+        _, verdict = judge_forgetfully(detector.judge, [(CLIP[:WINDOW], b""), (piece, memory)])
+        probabilities, memory = probabilities + verdict.probabilities, verdict.memory
+    assert probabilities == pytest.approx(whole.probabilities, abs=1e-4)
 
 
 def test_a_changed_model_file_is_refused_before_it_is_parsed(tmp_path):

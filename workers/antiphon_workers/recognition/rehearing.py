@@ -30,8 +30,8 @@ MAX_COUNTED_REPEATS = 5
 NOTICED_SAMPLES = SAMPLE_RATE_HZ * 3 // 2
 """Shorter sounds that have no words on a second hearing are mostly an "um" or a laugh."""
 
-_NEAR_WINDOWS = 16
-"""A cut goes within half a second of the edge of what was skipped."""
+_NEAR_WINDOWS = 32
+"""Skipped speech may reach a second further than it seems to, under the word beside it."""
 
 _QUIET_WINDOWS = 3
 """A gap between words is longer than the closure of a stop inside one."""
@@ -103,18 +103,21 @@ def _longest_run(text: str) -> int:
 
 
 def _cut(audio: Samples, skipped: tuple[int, int] | None) -> int:
-    """The quietest window near the inner edge of what was skipped, or else in the middle half."""
+    """A quiet window just outside what was skipped, on its inner side, or else near the middle."""
     windows = len(audio) // WINDOW
-    centre, reach = windows // 2, windows // 4
+    ideal, low, high = windows // 2, windows // 4, windows * 3 // 4
     if skipped:
-        edge = min(skipped, key=lambda edge: abs(edge - len(audio) // 2)) // WINDOW
-        centre, reach = edge, _NEAR_WINDOWS
-    low, high = np.clip(
-        [centre - reach, centre + reach], MIN_PIECE_WINDOWS, windows - MIN_PIECE_WINDOWS
-    )
+        start, end = (edge // WINDOW for edge in skipped)
+        if abs(start - ideal) <= abs(end - ideal):
+            ideal, low, high = start, start - _NEAR_WINDOWS, start
+        else:
+            ideal, low, high = end, end, end + _NEAR_WINDOWS
+    places = np.arange(low, high + 1).clip(MIN_PIECE_WINDOWS, windows - MIN_PIECE_WINDOWS)
     loudness = np.abs(audio[: windows * WINDOW]).reshape(windows, WINDOW).mean(axis=1)
-    smooth = np.convolve(loudness, np.ones(_QUIET_WINDOWS), "same")
-    return int(low + smooth[low : high + 1].argmin())
+    smooth = np.convolve(loudness, np.ones(_QUIET_WINDOWS), "same")[places]
+    # Of gaps that are about as quiet, the nearest wins.
+    smooth += np.median(smooth) / 4 + 1e-6
+    return int(places[np.argmin(smooth * (1 + 2 * abs(places - ideal) / len(places)))])
 
 
 def _joined(first: Hypothesis, second: Hypothesis, second_from_s: float) -> Hypothesis:

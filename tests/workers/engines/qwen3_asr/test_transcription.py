@@ -102,13 +102,19 @@ def test_the_budget_grows_with_the_audio_and_covers_settled_text(transcriber, se
 
 def test_a_loop_is_cut_even_if_it_began_in_settled_text(transcriber):
     looping = Script(transcriber).hear("language English<asr_text>Thank" + " you for" * 99)
-    assert looping.text == "Thank you for"
+    assert looping.text == "Thank you for" and looping.cut_short
     settled = "Thank" + " you for" * 8
     assert Script(transcriber).hear(" you for" * 8, settled_text=settled).text == settled
 
 
 def test_a_person_may_repeat_a_word(transcriber):
     assert Script(transcriber).hear("language English<asr_text>no, no, no").text == "no, no, no"
+
+
+def test_real_repeats_and_what_follows_them_are_kept(transcriber):
+    said = "no, " * 14 + "please do not cancel my order"
+    heard = Script(transcriber).hear(f"language English<asr_text>{said}", seconds=7)
+    assert heard == Hypothesis(said, "en")
 
 
 @pytest.mark.parametrize(

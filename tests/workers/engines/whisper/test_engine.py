@@ -1,5 +1,4 @@
 import dataclasses
-import hashlib
 
 import jiwer
 import numpy as np
@@ -12,44 +11,21 @@ from antiphon_workers.engines.whisper.engine import WhisperEngine
 from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.search import continuation
 from antiphon_workers.engines.whisper.trimming import Passed
-from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.models.spectrum import mel_filters
 from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.runtime.engine import SetupError
-from antiphon_workers.runtime.recognition import Query, UtteranceRequest
+from antiphon_workers.runtime.recognition import Query
 from antiphon_workers.runtime.trace import Trace
 from antiphon_workers.text import hotwords
-from antiphon_workers.text.repetition import loop_start
 from tests.support import whisper_peer
 from tests.support.scoring import as_floats, words
 from tests.support.texts import LONG, PARAGRAPH
+from tests.workers.engines.whisper.asking import CLIP, SENTENCE, answer, in_folder, start
 from tests.workers.recognition.calls import RATE, silence
-
-CLIP = spoken_clip()
-SENTENCE = words("The server is awake and ready to listen.")
-
-
-def answer(engine, state, audio=CLIP, **query):
-    engine.ask(state, Query(audio=audio, **query))
-    while (hypothesis := engine.step([state])[0]) is None:
-        pass
-    return hypothesis
-
-
-def start(engine, trace=None, **request):
-    return engine.start(UtteranceRequest(**request), trace or Trace())
 
 
 def decoder_passes(trace):
     return next(timer.calls for timer in trace.take().timers if timer.name == "decoder")
-
-
-def in_folder(context, folder):
-    files = [path for path in folder.iterdir() if path.is_file()]
-    digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
-    return dataclasses.replace(
-        context, folder=folder, digests=digests, cache_folder=folder / "cache"
-    )
 
 
 def test_a_draft_saves_passes_and_changes_no_word(whisper):
@@ -124,16 +100,10 @@ def test_a_loop_is_cut_and_not_fed_back(whisper):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(whisper._model, "logits", looping)
-        assert len(words(answer(whisper, state).text)) == 3
+        hypothesis = answer(whisper, state)
+    assert len(words(hypothesis.text)) == 3 and hypothesis.cut_short
     assert trace.take().counts["hypotheses_cut_short"] == 1
     assert words(answer(whisper, state).text) == SENTENCE
-
-
-def test_only_long_repetition_counts_as_a_loop():
-    assert loop_start([1, 2, 3] + [4, 5] * 6) is None
-    assert loop_start([1, 2, 3] + [4, 5] * 12) == 5
-    assert loop_start([1, *range(10, 20), *range(10, 20)]) is None
-    assert loop_start([1, *list(range(10, 20)) * 3]) == 11
 
 
 def test_a_draft_is_picked_up_again_after_a_changed_word():

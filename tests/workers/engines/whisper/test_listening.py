@@ -1,4 +1,4 @@
-"""Real weights on the realtime layer."""
+"""Real weights under the layer that all recognisers share."""
 
 import itertools
 
@@ -48,15 +48,23 @@ def test_word_times_follow_the_audio_across_a_pause(whisper_call):
     assert again.start_ms == pytest.approx(7230, abs=250)
 
 
-def test_a_hotword_changes_the_spelling_of_what_was_said_and_adds_nothing(whisper_call):
-    call = whisper_call(hotwords=["Kubernetes", "SERVER", "<|endoftext|>"]).say(CLIP, 60).finish()
+def test_hotwords_that_were_not_said_change_nothing_and_none_is_a_control_token(
+    whisper, whisper_call
+):
+    hotwords = ["Kubernetes", "<|endoftext|>"]
+    vocabulary = whisper._vocabulary
+    assert max(vocabulary.context(hotwords)[1:]) < vocabulary.end
+    call = whisper_call(hotwords=hotwords).say(CLIP, 60).finish()
     assert words(call.text) == SENTENCE
 
 
-def test_a_name_is_spelt_as_the_hotword_has_it(whisper_call, recordings):
+def test_a_hotword_changes_the_spelling_of_what_was_said_and_adds_nothing(whisper_call, recordings):
     [(_, audio)] = recordings(file="2094-142345-0044.flac")
-    assert "irwine" not in words(whisper_call().say(audio, 60).finish().text)
-    assert "irwine" in words(whisper_call(hotwords=["Irwine"]).say(audio, 60).finish().text)
+    plain = words(whisper_call().say(audio, 60).finish().text)
+    helped = words(whisper_call(hotwords=["Kubernetes", "Irwine"]).say(audio, 60).finish().text)
+    assert "irwine" not in plain
+    assert helped[:4] == [*plain[:2], "irwine", plain[3]]
+    assert "kubernetes" not in helped and len(helped) <= len(plain)
 
 
 def test_too_many_hotwords_are_refused_with_the_limit(whisper_call):

@@ -85,13 +85,14 @@ class Transcription:
         self.passed = Passed()
 
     def answer(self, query: Query) -> Steps[Hypothesis]:
-        hypothesis, in_doubt = yield from self._alone(query)
-        if in_doubt and query.final and len(query.preceding) and len(query.audio) <= SHORT_SAMPLES:
-            return (yield from self._after_preceding(query, hypothesis))
+        hypothesis, certainty = yield from self._alone(query)
+        short = query.final and len(query.audio) <= SHORT_SAMPLES
+        if short and len(query.preceding) and certainty < CERTAIN_PROBABILITY:
+            return (yield from self._after_preceding(query, hypothesis, certainty))
         return hypothesis
 
-    def _alone(self, query: Query) -> Steps[tuple[Hypothesis, bool]]:
-        """The hypothesis, and whether what was said before might make it better."""
+    def _alone(self, query: Query) -> Steps[tuple[Hypothesis, float]]:
+        """The hypothesis, and the probability that one made with context has to beat."""
         vocabulary, passed = self._vocabulary, self.passed
         with self._trace.stage(Stage.PREPARE):
             settled = vocabulary.spell(query.settled_text, self.tokens)
@@ -123,15 +124,17 @@ class Transcription:
         self._language, self.tokens = heard.language, [*passed.tokens, *tokens]
         text = vocabulary.text(self.tokens)
         hypothesis = Hypothesis(text, heard.language, words, search.cut_short and bool(text))
-        return hypothesis, not query.settled_text and self._in_doubt(heard)
+        return hypothesis, 1.0 if query.settled_text else self._certainty(heard)
 
-    def _in_doubt(self, heard: _Heard) -> bool:
+    def _certainty(self, heard: _Heard) -> float:
         switched = heard.language != (self._request.language or self._request.likely_language)
         if switched and heard.language_probability >= CERTAIN_PROBABILITY:
-            return False
-        return math.exp(heard.search.log_probabilities[0]) < CERTAIN_PROBABILITY
+            return 1.0  # Speech in another language would only mislead.
+        return math.exp(heard.search.log_probabilities[0])
 
-    def _after_preceding(self, query: Query, alone: Hypothesis) -> Steps[Hypothesis]:
+    def _after_preceding(
+        self, query: Query, alone: Hypothesis, certainty: float
+    ) -> Steps[Hypothesis]:
         """Hear both together, and keep the words that fall in the utterance.
 
         The earlier words are given as text only on a second try, as a wrong one misleads the model.
@@ -143,7 +146,8 @@ class Transcription:
         if query.preceding_texts:
             listed = " ".join(text.rstrip(".,") + "," for text in query.preceding_texts)
             prefixes.append(self._vocabulary.encode(listed))
-        best, best_probability = alone, 0.0 if query.surely_speech else CONVINCING_PROBABILITY
+        best = alone
+        best_probability = max(certainty, 0.0 if query.surely_speech else CONVINCING_PROBABILITY)
         for prefix in prefixes:
             heard = yield from self._hear(memory, "", prefix, [], 0)
             search = heard.search
@@ -157,9 +161,13 @@ class Transcription:
                     continue
                 words = alignment.words(confidence, first, len(query.preceding))
             probability = math.exp(search.log_probabilities[first - len(prefix)])
-            # Context may mend words. More words than were heard without it came from the context.
-            if probability > best_probability and len(words) <= max(len(alone.words), 1):
-                text = self._vocabulary.text(search.tokens[first:])
+            text = self._vocabulary.text(search.tokens[first:])
+            # Context may mend words. Any more than were heard without it came from the context.
+            added = len(words) > max(len(alone.words), 1) or (
+                hotwords.looks_copied(text, self._request.hotwords)
+                and not hotwords.sounds_like(text, alone.text)
+            )
+            if probability > best_probability and not added:
                 best, best_probability = Hypothesis(text, heard.language, words), probability
                 if probability >= CONVINCING_PROBABILITY:
                     break
