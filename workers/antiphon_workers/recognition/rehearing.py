@@ -76,9 +76,11 @@ def hear(query: Query, activity: bytes, depth: int = 0) -> Hearing:
     halves = []
     for start, end in (0, cut), (cut, None):
         audio = query.audio[start * WINDOW : end and end * WINDOW]
-        sure = evidence.surely_speech(activity[start:end])
-        piece = Query(audio=audio, surely_speech=sure, final=True)
-        halves.append((yield from hear(piece, activity[start:end], depth + 1)))
+        own = activity[start:end]
+        # The detector tires of repeats too, but the model has already heard words in these.
+        repeats = (whole.cut_short or uncounted) and evidence.skipped(own, ()) is not None
+        piece = Query(audio=audio, surely_speech=repeats or evidence.surely_speech(own), final=True)
+        halves.append((yield from hear(piece, own, depth + 1)))
     first, second = (half.hypothesis for half in halves)
     joined = _joined(first, second, cut * WINDOW / SAMPLE_RATE_HZ)
     if query.settled_text:

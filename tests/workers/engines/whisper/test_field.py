@@ -52,7 +52,7 @@ def test_a_word_said_many_times_is_kept_with_what_follows(transcribe, read):
     call = transcribe(audio, language="en", word_times=True)
     assert spoken(call.text).endswith("he dropped a handful into her lap")
     repeats = digits(" ".join(words(call.text)[:-7]))
-    assert set(repeats) == {1} and 6 <= len(repeats) <= 12  # The model counts only roughly.
+    assert set(repeats) == {1} and 8 <= len(repeats) <= 10  # The model counts only roughly.
     assert " ".join(word.text for final in call.finals for word in final.words) == call.text
 
 
