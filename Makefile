@@ -73,8 +73,9 @@ test-vllm: setup $(VLLM)/.installed
 	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
 
 # vLLM's environment is only borrowed, for its torch and transformers.
-test-whisper: $(VLLM)/.installed
-	PYTHONPATH=protos:workers $(VLLM)/bin/pytest --confcutdir tests/heavy/whisper tests/heavy/whisper
+test-whisper: setup $(VLLM)/.installed
+	PYTHONPATH=protos:workers $(VLLM)/bin/pytest --noconftest tests/heavy/whisper/test_logits.py
+	$(BIN)/pytest tests/heavy/whisper/test_memory.py
 
 SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests $(ENVS)/gpt-sovits/bin/python
 
