@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -24,10 +25,15 @@ from pydantic_core import ErrorDetails
 from antiphon_server.errors import StartError
 
 
+def at_home(path: Path | str) -> str:
+    """Expand `~`. An unknown user's is left to be reported as a missing file."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     # Links stay unresolved: a virtual environment is recognised by the path of its `python`.
     assert info.context is not None
-    return Path(info.context["folder"], path.expanduser())
+    return Path(info.context["folder"], at_home(path))
 
 
 def _lower(value: object) -> object:
@@ -206,6 +212,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"{where}: {error['msg']}"
     *parents, key = location
     in_model = len(parents) == 2 and parents[0] == "models"
+    if in_model and isinstance(error["input"], dict) and "engine" in error["input"]:
+        return f'a name with a dot needs quotes: write [models."{parents[1]}.{key}"]'
     for name, table in _TABLES.items():
         if key in table.model_fields:
             return f"unknown key {where}; {key} belongs in {name}"

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,9 +72,15 @@ def _checked(subject: str, check: Callable[[], tuple[Verdict, str]]) -> Finding:
 def _security(config: Config) -> tuple[Verdict, str]:
     has_tokens = Tokens(config.auth).required
     addresses.check_exposure(config, has_tokens=has_tokens)
-    for key, side in (("health.listen", config.health), ("metrics.listen", config.metrics)):
-        if side.listen and not addresses.socket_path(side.listen):
-            addresses.host_and_port(key, side.listen)
+    taken = set()
+    for key in ("listen", "health.listen", "metrics.listen"):
+        if not (address := attrgetter(key)(config)):
+            continue
+        if path := addresses.socket_path(address):
+            _require_writable(key, Path(path).parent)
+        elif addresses.host_and_port(key, address)[1] and address in taken:
+            raise StartError(f"{key} needs a port of its own, not {address}")
+        taken.add(address)
     if config.tls:
         read_certificates(config.tls)
     tokens, tls = ("tokens" if has_tokens else "no tokens"), ("TLS" if config.tls else "no TLS")
@@ -99,6 +106,8 @@ def _files(
 
 
 def _environment(recipe: Recipe, lock: lockfile.Lock) -> tuple[Verdict, str]:
+    if log_file := recipe.config.log_file:
+        _require_writable("log_file", _nearest(log_file))
     if interpreter := launches.find_interpreter(recipe, lock):
         interpreter.verify()
     python = interpreter.path if interpreter else None
@@ -111,11 +120,7 @@ def _memory(config: Config, reservations: dict[str, dict[str, int]]) -> tuple[Ve
     demands = [(name, config.models[name].replicas, sizes) for name, sizes in reservations.items()]
     ledger.check(demands)
     for name, sizes in reservations.items():
-        try:
-            with ledger.reserve(sizes):
-                pass
-        except StartError as error:
-            raise StartError(f"models.{name}: {error}") from None
+        ledger.check_devices(name, sizes)
     accounts = (
         f"{readable(sum(n * sizes.get(resource, 0) for _, n, sizes in demands))} of "
         f"{readable(capacity)} in {resource}"
@@ -125,7 +130,7 @@ def _memory(config: Config, reservations: dict[str, dict[str, int]]) -> tuple[Ve
 
 
 def _folder(subject: str, path: Path, variable: str, if_unusable: Verdict) -> Finding:
-    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    nearest = _nearest(path)
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
@@ -134,3 +139,12 @@ def _folder(subject: str, path: Path, variable: str, if_unusable: Verdict) -> Fi
     free = shutil.disk_usage(nearest).free
     verdict = Verdict.OK if free >= _LOW_DISK_BYTES else Verdict.NOTE
     return Finding(verdict, subject, f"{path}, with {readable(free)} free")
+
+
+def _nearest(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if place.exists())
+
+
+def _require_writable(key: str, path: Path) -> None:
+    if not os.access(path, os.W_OK):
+        raise StartError(f"{key}: {path} is missing, or can't be written")

@@ -17,10 +17,11 @@ from antiphon_server.concurrency import (
 from antiphon_server.config import Config, suggestion
 from antiphon_server.errors import CallError, OutageError, Reason, StartError
 from antiphon_server.scheduling.pool import Pool
-from antiphon_server.scheduling.succession import Succession, check_fit, plan
+from antiphon_server.scheduling.succession import Succession, check_fit, fit, plan
 from antiphon_server.supervision import budget, launches, lockfile
 from antiphon_server.supervision.ledger import Ledger
 from antiphon_server.supervision.recipes import recipes
+from antiphon_server.supervision.replica import Replica
 from antiphon_server.supervision.startup import StartupTurns
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ class Node:
         self._lock = lockfile.read(config_path)
         self._turns = StartupTurns()
         self._supervisors: dict[Pool, asyncio.Task[None]] = {}
-        self._started = False
+        self._started = self._served = False
         self._fatal: BaseException | None = None
 
     @property
@@ -77,19 +78,16 @@ class Node:
     async def run(self) -> None:
         """Supervise every worker. Raises `StartError` if they don't fit, or if all are refused."""
 
-        has_served = False
-
         def hopeless() -> bool:
             # A node that has served stays up, to say what happened and to be reloaded.
-            nonlocal has_served
-            has_served |= any(pool.description for pool in self.all_pools)
-            return not has_served and all(pool.refused for pool in self.all_pools)
+            return not self._has_served() and all(pool.refused for pool in self.all_pools)
 
         try:
             for pool in self.pools.values():
                 self._start(pool)
             await self.changes.until(lambda: self._fatal or hopeless())
         finally:
+            self.stopping = True
             await self._stop(list(self._supervisors))
         causes = (f"models.{name}: {p.replicas[0].last_error}" for name, p in self.pools.items())
         raise self._fatal or StartError("no model can start.\n" + "\n".join(causes))
@@ -112,21 +110,33 @@ class Node:
                 await self._evict(evicted, change, end_calls)
             self.ledger.capacities = capacities
             await self._bring_in(change.successors)
-        except StartError:
-            await self._stop(change.successors)
-            self.ledger.capacities = earlier_capacities
-            self.pools = {n: self._revive(p) if p in evicted else p for n, p in present.items()}
-            self.changes.notify()
+        except BaseException as error:  # also when a later reload cancels this one
+            try:
+                await self._stop(change.successors)
+            finally:
+                self.ledger.capacities = earlier_capacities
+                self.pools = {name: self._revived(pool) for name, pool in present.items()}
+                self.changes.notify()
+            if evicted and isinstance(error, StartError):
+                names = ", ".join(pool.name for pool in evicted)
+                raise StartError(f"{error}. To make room, {names} had been stopped") from None
             raise
         self.config, self.pools, self._lock = config, change.pools, lock
         for recipe in wanted:
             self.pools[recipe.name].adopt(recipe)
         for pool in change.retries:
-            self._start(pool)
+            if pool not in self._supervisors:
+                self._start(pool)
+            for replica in pool.replicas:
+                replica.try_again()
         for pool in change.leaving:
             pool.retiring = True
         self.changes.notify()
         return change.response()
+
+    def _has_served(self) -> bool:
+        self._served |= any(pool.description for pool in self.all_pools)
+        return self._served
 
     async def _evict(
         self,
@@ -136,12 +146,8 @@ class Node:
     ) -> None:
         """Until the reload ends, new calls meet a successor that is not ready, and can retry."""
         log.warning("stopping %s first, to make room", ", ".join(pool.name for pool in pools))
-        for pool in pools:
-            if self.pools.get(pool.name) is pool:
-                if successor := change.pools.get(pool.name):
-                    self.pools[pool.name] = successor
-                else:
-                    del self.pools[pool.name]
+        serving = {name: pool for name, pool in self.pools.items() if pool not in pools}
+        self.pools = change.pools | serving
         self.changes.notify()
         await end_calls(pools)
         await self._stop(pools)
@@ -157,9 +163,11 @@ class Node:
         if causes := failures():
             raise StartError(causes[0])
 
-    def _revive(self, stopped: Pool) -> Pool:
-        pool = Pool(stopped.recipe, self.changes.notify)
-        pool.launch = stopped.launch
+    def _revived(self, old: Pool) -> Pool:
+        if old in self._supervisors or self.stopping:
+            return old
+        pool = Pool(old.recipe, self.changes.notify)
+        pool.launch = old.launch
         self._start(pool)
         return pool
 
@@ -184,8 +192,18 @@ class Node:
         await despite_cancellation(asyncio.gather(*tasks, return_exceptions=True))
 
     async def _supervise(self, pool: Pool) -> None:
-        if launch := pool.launch or await self._prepare(pool):
-            await together(*(r.run(launch, self.ledger, self._turns) for r in pool.replicas))
+        async def run(replica: Replica, launch: launches.Launch) -> None:
+            while True:
+                await replica.run(launch, self.ledger, self._turns)
+                await self.changes.until(lambda: not replica.refused)
+
+        try:
+            if launch := pool.launch or await self._prepare(pool):
+                await together(*(run(replica, launch) for replica in pool.replicas))
+        except asyncio.CancelledError:
+            for replica in pool.replicas:
+                replica.stop()
+            raise
 
     async def _prepare(self, pool: Pool) -> launches.Launch | None:
         """Get a model's files and room for its workers, or else refuse it."""
@@ -199,13 +217,14 @@ class Node:
                     await self.changes.until(
                         lambda: all(p.launch or p.refused for p in self.pools.values())
                     )
-            check_fit(self.ledger, self.all_pools)
+            check_fit(self.ledger, self.pools.values())
         except StartError as error:
-            if pool.launch and not self.started:
+            if pool.launch and not self._has_served():
                 raise  # the configuration as a whole is wrong, and not this model
             for replica in pool.replicas:
                 replica.refuse(error)
             return None
+        await self.changes.until(lambda: fit(self.ledger, self.all_pools))  # some may be retiring
         return pool.launch
 
     async def _fetch(self, pool: Pool) -> launches.Launch:

@@ -4,12 +4,13 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from operator import attrgetter
 from typing import NoReturn
 
 from antiphon.v1.operations_pb2 import ReloadResponse
 from antiphon_server.calls.api import Api
-from antiphon_server.concurrency import Changes
+from antiphon_server.concurrency import Changes, alongside
 from antiphon_server.config import Config
 from antiphon_server.errors import CallError, Reason, StartError
 from antiphon_server.scheduling.pool import Pool
@@ -42,32 +43,41 @@ class Reloader:
         while True:
             await self._changes.until(lambda: self._wanted)
             waiting, self._waiting, self._wanted = self._waiting, [], False
-            outcome = await _outcome(api, read)
+            outcome = await self._outcome(api, read)
             for answer in (answer for answer in waiting if not answer.done()):
                 if isinstance(outcome, CallError):
                     answer.set_exception(outcome)
                 else:
                     answer.set_result(outcome)
 
+    async def _outcome(self, api: Api, read: Callable[[], Config]) -> ReloadResponse | CallError:
+        if api.node.stopping:
+            return CallError(Reason.DRAINING, "the server is shutting down, and won't reload")
+        try:
+            config = read()
+            changes = await alongside(_reload(api, config), self._give_way(config, read))
+        except StartError as error:
+            log.error("the reload was refused, and the old configuration stays: %s", error)
+            return CallError(Reason.RELOAD_REFUSED, f"the old configuration stays: {error}")
+        except Exception:
+            log.exception("the reload failed inside the coordinator")
+            return CallError(Reason.INTERNAL, "the reload failed; the log has the traceback")
+        told = (f"; {field.name} {', '.join(names)}" for field, names in changes.ListFields())
+        log.info("reloaded%s", "".join(told))
+        return changes
+
+    async def _give_way(self, pending: Config, read: Callable[[], Config]) -> NoReturn:
+        """A model that is slow to load, or never will, must not hold up the file's correction."""
+        latest = pending
+        while latest == pending:
+            await self._changes.next()
+            with suppress(StartError):
+                latest = read()
+        raise StartError("a later reload, of another configuration, took this one's place")
+
     def _want(self) -> None:
         self._wanted = True
         self._changes.notify()
-
-
-async def _outcome(api: Api, read: Callable[[], Config]) -> ReloadResponse | CallError:
-    if api.node.stopping:
-        return CallError(Reason.DRAINING, "the server is shutting down, and won't reload")
-    try:
-        changes = await _reload(api, read())
-    except StartError as error:
-        log.error("the reload was refused, and nothing has changed: %s", error)
-        return CallError(Reason.RELOAD_REFUSED, f"nothing has changed: {error}")
-    except Exception:
-        log.exception("the reload failed inside the coordinator")
-        return CallError(Reason.INTERNAL, "the reload failed; the server's log has the traceback")
-    told = (f"; {field.name} {', '.join(names)}" for field, names in changes.ListFields())
-    log.info("reloaded%s", "".join(told))
-    return changes
 
 
 async def _reload(api: Api, config: Config) -> ReloadResponse:
@@ -82,6 +92,8 @@ async def _reload(api: Api, config: Config) -> ReloadResponse:
         await api.calls.wind_down(calls, config.drain, why)
 
     changes = await api.node.apply(config, end_calls)
+    if api.access.tokens.required and not tokens.required:
+        log.warning("the configuration now has no tokens, so every caller is an admin")
     api.access.tokens, api.access.certificates = tokens, certificates
     api.calls.history.size = config.limits.history
     return changes

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from antiphon_server.calls.api import Api
 from antiphon_server.concurrency import alongside
-from antiphon_server.config import Config, load
+from antiphon_server.config import Config, load, read_text
 from antiphon_server.drain import Drain
+from antiphon_server.errors import StartError
 from antiphon_server.frontends.grpc import server as grpc_server
 from antiphon_server.frontends.grpc.health import Health
 from antiphon_server.node import Node
@@ -26,6 +27,8 @@ async def serve(config_path: Path | None, listen: str | None, *, exit_with_stdin
         return config.model_copy(update={"listen": listen}) if listen else config
 
     def reread() -> Config:
+        if config_path and not read_text(config_path).strip():  # as while an editor saves it
+            raise StartError(f"{config_path} is empty; save it, and reload again")
         grpc_server.check(latest := read(), config, config_path)
         return latest
 

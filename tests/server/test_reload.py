@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trustme
 
+from antiphon.v1.operations_pb2 import WORKER_STATE_FAILED, WORKER_STATE_READY
 from antiphon_client import (
     AsyncClient,
     Client,
@@ -101,6 +102,7 @@ def node(tmp_path_factory):
         (model("n", "scriptd"), "did you mean 'scripted'"),
         (model("n", source="./absent"), "there is no folder"),
         (model("n", host_ram="100TiB"), "don't fit"),
+        (model("n", device="cuda:7"), "no GPU"),
         ('[auth]\ntokens_file = "absent"\n', "absent: No such file"),
         ('[metrics]\nlisten = "127.0.0.1:0"\n', "metrics.listen can't change"),
         ('[tls]\ncertificate_file = "a"\nkey_file = "b"\n', "TLS, can't change"),
@@ -144,6 +146,31 @@ def test_where_both_do_not_fit_the_old_model_drains_first_and_returns_if_need_be
         assert server.client.synthesize("Hi.", SynthesisConfig(voice="Zed")).audio
 
 
+def test_a_reload_that_hangs_gives_way_to_its_correction_even_before_anything_served(tmp_path):
+    hangs = [order(tmp_path, name, "hang-in-load") for name in ("first", "second")]
+    with (
+        scripted_server(tmp_path, TIGHT, model("first"), ready=False) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        eventually(lambda: not hangs[0].exists())
+        rewrite(server, TIGHT, model("second"))
+        stuck = pool.submit(server.client.reload)
+        eventually(lambda: not hangs[1].exists())
+        with failing("UNAVAILABLE", "MODEL_NOT_READY"):
+            server.client.synthesize("Hi.")
+        rewrite(server, TIGHT, model("third"))
+        assert changes(server.client.reload()) == {"added": ["third"], "removed": ["first"]}
+        with failing("FAILED_PRECONDITION", "RELOAD_REFUSED", "a later reload"):
+            stuck.result()
+        assert workers(server) == [("third", False)]
+
+
+def test_an_empty_file_is_not_taken_for_the_defaults(node):
+    rewrite(node, "")
+    with failing("FAILED_PRECONDITION", "RELOAD_REFUSED", "is empty"):
+        node.client.reload()
+
+
 def test_new_digests_replace_a_model_and_one_that_was_refused_is_tried_again(tmp_path):
     def lock(content):
         files = {"model.bin": hashlib.sha256(content).hexdigest()}
@@ -154,11 +181,22 @@ def test_new_digests_replace_a_model_and_one_that_was_refused_is_tried_again(tmp
     (weights := tmp_path / "weights/model.bin").write_bytes(b"damaged")
     lock(b"first")
     how = {"lock": False, "ready": False, "env": {"ANTIPHON_CACHE": str(tmp_path)}}
-    with scripted_server(tmp_path, model("m", source="./weights"), model("other"), **how) as server:
+    with scripted_server(
+        tmp_path, model("m", source="./weights", replicas=2), model("other"), **how
+    ) as server:
         eventually(lambda: health(server.address) == "SERVING")
         weights.write_bytes(b"first")
         assert changes(server.client.reload()) == {"retried": ["m"]}
         eventually(lambda: server.client.list_models()[0].ready)
+
+        weights.write_bytes(b"damaged")
+        eventually(lambda: server.worker("m", 1).state == WORKER_STATE_READY)
+        os.kill(server.worker("m", 1).pid, signal.SIGKILL)
+        eventually(lambda: server.worker("m", 1).state == WORKER_STATE_FAILED)
+        weights.write_bytes(b"first")
+        assert changes(server.client.reload()) == {"retried": ["m"]}
+        eventually(lambda: server.worker("m", 1).state == WORKER_STATE_READY)
+
         weights.write_bytes(b"second")
         lock(b"second")
         assert changes(server.client.reload()) == {"replaced": ["m"]}

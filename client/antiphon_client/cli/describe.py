@@ -103,4 +103,8 @@ def status(
 
 def _state(worker: operations.WorkerStatus) -> str:
     name = operations.WorkerState.Name(worker.state)
-    return name.removeprefix("WORKER_STATE_").lower().replace("_", " ")
+    return (
+        "retiring"
+        if worker.retiring
+        else name.removeprefix("WORKER_STATE_").lower().replace("_", " ")
+    )

@@ -10,6 +10,7 @@ from antiphon_server.supervision import linux
 SMALL_BYTES = 1 << 20
 """A message up to this size is never refused, so large ones can't crowd out ordinary calls."""
 
+_ORDINARY_GROWTH_BYTES = 16 << 20
 _LOOK_S = 0.02
 _LOOKS_TO_BE_LARGE = 4
 
@@ -66,7 +67,8 @@ class Intake:
         other = linux.allocated_bytes() - self.held_bytes
         self._other_bytes = other if self._other_bytes is None else min(other, self._other_bytes)
         self._arriving = {limit: looks + 1 for limit, looks in self._arriving.items()}
-        if self.held_bytes + other - self._other_bytes > self._budget_bytes():
+        growth = other - self._other_bytes
+        if growth > _ORDINARY_GROWTH_BYTES and self.held_bytes + growth > self._budget_bytes():
             large = [
                 limit for limit, looks in self._arriving.items() if looks >= _LOOKS_TO_BE_LARGE
             ]

@@ -65,6 +65,7 @@ class Outlet(Generic[Response]):
         async for event in events:
             self._active_at = time.monotonic()
             yield event
+            del event  # it may be large, and the next long in coming
 
     async def send(self, response: Response) -> None:
         with self._record.stage(Stage.CLIENT_WAIT):

@@ -94,6 +94,7 @@ class RecognitionCall:
                         self._record.counters["chunks"] += 1
                         self._record.counters["bytes"] += len(data)
                         await self._listen(decoder.feed(data), timed=len(data) > _BRIEF_BYTES)
+                        del data
                     case "finalize":
                         await self._listen(decoder.flush())
                         await self._changes.until(self._has_room)
@@ -105,6 +106,7 @@ class RecognitionCall:
                         raise CallError(
                             Reason.INVALID_EVENT, "send audio or finalize in each event"
                         )
+                del event  # it may be large, and the next long in coming
             await self._listen(decoder.finish())
         self._end_input()
 

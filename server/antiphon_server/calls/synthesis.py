@@ -101,6 +101,7 @@ class SynthesisCall:
                     raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
                 case _:
                     raise CallError(Reason.INVALID_EVENT, "send text, flush or clear in each event")
+            del event  # it may be large, and the next long in coming
             self._changes.notify()
             await self._changes.until(self._has_room)
         self._end_input()

@@ -4,6 +4,7 @@ A call holds a slot only while it has work. Admission is a promise of room, and 
 admitted is never refused later: when it wakes it waits for a slot ahead of all new calls.
 """
 
+import math
 from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ EXPECTATION_S = 0.1
 """Room is kept this long for an admitted stream's first input, which is a round trip away."""
 
 TURN_S = 2.0
-"""What keeps anybody from starving. After this wait a batch call takes the next free slot ahead of
-new realtime calls, and a waking stream takes the slot of whoever has worked longest. Either then
-keeps it for at least as long. A batch call that has worked this long lets another have a turn."""
+"""What keeps anybody from starving. Once no batch work has run for this long, a batch call takes
+the next free slot ahead of new realtime calls. After this wait, a waking stream takes the slot of
+whoever has worked longest. Either then keeps it for at least as long. A batch call that has worked
+this long lets another have a turn."""
 
 FIRST_TURN_WAIT_S = 0.5
 """A batch call that has had no turn yet takes the slot of one that has worked this long."""
@@ -72,6 +74,8 @@ class Admission:
         self._tickets: dict[Standing, dict[Ticket, None]] = {s: {} for s in Standing}
         self._changed: list[Ticket] = []
         self._exclusive: Ticket | None = None
+        self._batch_at_work = False
+        self._batch_worked_at = -math.inf
 
     def arrive(self, ticket: Ticket, now: float) -> None:
         self._move(ticket, Standing.QUEUED, now)
@@ -116,6 +120,8 @@ class Admission:
 
     def decide(self, now: float) -> list[Ticket]:
         """Hand out what is free, and return the tickets whose standing has changed."""
+        if self._batch_at_work:
+            self._batch_worked_at = now
         for ticket in self._of(Standing.EXPECTED):
             if now >= ticket.since + EXPECTATION_S:
                 self._move(ticket, Standing.IDLE, now)
@@ -127,6 +133,7 @@ class Admission:
         self._serve_patient_batch(now)
         self._admit_realtime(now)
         self._admit_batch(now)
+        self._batch_at_work = any(ticket.batch for ticket in self._tickets[Standing.WORKING])
         changed, self._changed = self._changed, []
         return changed
 
@@ -140,11 +147,12 @@ class Admission:
             working = [t.since for t in self._tickets[Standing.WORKING] if t.batch]
             times += [since + wait for since in working for wait in (FIRST_TURN_WAIT_S, OVERDUE_S)]
             times += [t.since + OVERDUE_S for t in batch if t.slots > 1]
+            times.append(self._batch_worked_at + TURN_S)
         return min((at for at in times if at > now), default=None)
 
     def _serve_patient_batch(self, now: float) -> None:
         """Keep one batch call at work however many realtime calls arrive."""
-        if any(ticket.protected for ticket in self._tickets[Standing.WORKING]):
+        if now < self._batch_worked_at + TURN_S:
             return
         if self._room(taking_from_batch=False) <= 0:
             return

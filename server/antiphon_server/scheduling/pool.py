@@ -79,7 +79,7 @@ class Pool:
 
     @property
     def refused(self) -> bool:
-        return all(replica.state == ops.WORKER_STATE_FAILED for replica in self.replicas)
+        return all(replica.refused for replica in self.replicas)
 
     @property
     def description(self) -> LoadResponse | None:

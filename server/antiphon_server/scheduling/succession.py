@@ -1,7 +1,6 @@
 """What a new configuration means for each of a node's models."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -23,7 +22,7 @@ class Succession:
     successors: list[Pool] = field(default_factory=list)
     """New or changed models. The reload waits for them, and fails if one does."""
     retries: list[Pool] = field(default_factory=list)
-    """Unchanged models that had been refused. They must not keep, say, a token from changing."""
+    """Unchanged models with workers that were refused. They must not keep a token from changing."""
 
     @property
     def leaving(self) -> list[Pool]:
@@ -33,14 +32,13 @@ class Succession:
         """The old pools that must stop before the new can start. Raises if that isn't enough."""
         staying = list(self.pools.values())
         check_fit(ledger, staying)
+        for pool in self.successors:
+            assert pool.launch
+            ledger.check_devices(pool.name, pool.launch.reservation)
         # Those that still have a name afterwards are the last to go, since callers would wait.
         old = [pool for pool in running if pool not in staying]
         old.sort(key=lambda pool: (not pool.retiring, pool.name in self.pools))
-        for count in range(len(old)):
-            with suppress(StartError):
-                check_fit(ledger, staying + old[count:])
-                return old[:count]
-        return old
+        return next(old[:n] for n in range(len(old) + 1) if fit(ledger, staying + old[n:]))
 
     def response(self) -> ReloadResponse:
         new = [pool.name for pool in self.successors]
@@ -70,6 +68,7 @@ async def plan(
             new.launch = await abandonable(partial(launches.prepare, recipe, lock))
             if old and old.launch and old.launch.starts_the_same_worker(new.launch):
                 change.pools[recipe.name] = old
+                change.retries += [old] * any(replica.refused for replica in old.replicas)
             else:
                 await abandonable(new.launch.verify)
                 change.successors.append(new)
@@ -81,3 +80,11 @@ async def plan(
 def check_fit(ledger: Ledger, pools: Iterable[Pool]) -> None:
     sized = ((pool, pool.launch) for pool in pools if not pool.refused)
     ledger.check([(p.name, len(p.replicas), launch.reservation) for p, launch in sized if launch])
+
+
+def fit(ledger: Ledger, pools: Iterable[Pool]) -> bool:
+    try:
+        check_fit(ledger, pools)
+    except StartError:
+        return False
+    return True

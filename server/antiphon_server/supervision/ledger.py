@@ -37,13 +37,15 @@ class Ledger:
                     "models or replicas, lower their reservations, or raise [budget]."
                 )
 
+    def check_devices(self, model: str, sizes: Mapping[str, int]) -> None:
+        if missing := sizes.keys() - self.capacities.keys():
+            raise StartError(f"models.{model}: {_no_gpu(missing.pop())}")
+
     @contextmanager
     def reserve(self, sizes: Mapping[str, int]) -> Iterator[None]:
         for resource, size in sizes.items():
             if resource not in self.capacities:
-                raise StartError(
-                    f'no GPU was found for {resource}; set `device = "cpu"` to run without one'
-                )
+                raise StartError(_no_gpu(resource))
             if size > (free := self.capacities[resource] - self.reserved[resource]):
                 raise StartError(f"{resource} has {readable(free)} free, not {readable(size)}")
         self.reserved.update(sizes)
@@ -51,3 +53,7 @@ class Ledger:
             yield
         finally:
             self.reserved.subtract(sizes)
+
+
+def _no_gpu(resource: str) -> str:
+    return f'no GPU was found for {resource}; set `device = "cpu"` to run without one'

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from antiphon_server.config import Config, ModelConfig
+from antiphon_server.config import Config, ModelConfig, at_home
 from antiphon_server.errors import StartError
 from antiphon_server.supervision import linux
 from antiphon_server.supervision.manifests import Engine, find_engine
@@ -39,7 +39,7 @@ class Recipe:
         if not self.config.source:
             return None
         beside = self.config_path.absolute().parent if self.config_path else Path.cwd()
-        folder = beside / Path(self.source).expanduser()
+        folder = beside / at_home(self.source)
         is_hub_id = self.source.count("/") == 1 and not self.source.startswith((".", "/", "~"))
         return None if is_hub_id and not folder.is_dir() else folder
 

@@ -106,6 +106,18 @@ class Replica:
         self.last_error = str(error)
         self._enter(states.WORKER_STATE_FAILED)
 
+    @property
+    def refused(self) -> bool:
+        return self.state == states.WORKER_STATE_FAILED
+
+    def try_again(self) -> None:
+        if self.refused:
+            self._enter(states.WORKER_STATE_STARTING)
+
+    def stop(self) -> None:
+        """Its worker is gone for good, so no call may wait for it."""
+        self._enter(states.WORKER_STATE_STOPPED)
+
     def _enter(self, state: states.WorkerState.ValueType) -> None:
         self.state = state
         self._on_change(self)

@@ -1,6 +1,7 @@
 """Where a worker's output goes: the server's log, tagged, or a file of its own."""
 
 import logging
+import os
 from collections import deque
 from pathlib import Path
 
@@ -27,9 +28,14 @@ class WorkerLog:
         self.tail.append(line)
         if self._path:
             try:
-                with self._path.open("a") as file:  # opened each time, so that it can be rotated
+                # Opened each time, so that it can be rotated.
+                with open(self._path, "a", opener=_without_waiting) as file:
                     print(f"[{self._tag}] {line}", file=file)
                 return
             except OSError:
-                pass  # a full disk must not cost the line, nor block the worker
+                pass  # a full disk or a stalled pipe must not cost the line, nor block the worker
         log.info("[%s] %s", self._tag, line)
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK, 0o666)

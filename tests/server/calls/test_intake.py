@@ -1,5 +1,6 @@
 """What waiting calls may hold, and for how long."""
 
+import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,8 @@ import grpc
 import psutil
 import pytest
 
+from antiphon.v1.recognition_pb2 import StreamRecognizeRequest
+from antiphon.v1.recognition_pb2_grpc import RecognitionServiceStub
 from antiphon_client import AntiphonError, Client, SynthesisConfig, SynthesisStarted
 from antiphon_server.calls.intake import Intake
 from antiphon_server.errors import CallError
@@ -49,12 +52,11 @@ def test_a_message_that_is_alone_or_small_always_fits():
 
 
 def test_large_calls_are_held_once_and_refused_past_the_budget(node):
-    coordinator, audio = psutil.Process(node.process.pid), speech(1).ljust(60 * MIB, b"\0")
+    coordinator, audio = psutil.Process(node.process.pid), (speech(1) * 600)[: 60 * MIB]
     before = coordinator.memory_info().rss
     slow = order(node.folder, "ears", "always-slow")
 
     def hold(number):
-        audio = speech(*[1] * 500).ljust(60 * MIB, b"\0")
         with pytest.raises(AntiphonError) as caught:
             node.client.recognize(audio, pcm_config(request_id=f"large-{number}"))
         return caught.value.reason
@@ -68,12 +70,23 @@ def test_large_calls_are_held_once_and_refused_past_the_budget(node):
         with failing("RESOURCE_EXHAUSTED", "OVERLOADED", "max_held_bytes") as caught:
             node.client.recognize(audio, pcm_config())
         assert caught.value.retry_after_ms
-        assert node.client.recognize(speech(0), pcm_config()).text
+        assert node.client.recognize(bytes(3200), pcm_config()).profile.audio_seconds
         for number in (1, 2):
             node.client.cancel_request(f"large-{number}")
     slow.unlink()
     assert [call.result() for call in held] == ["CANCELLED"] * 2
     eventually(lambda: metric(node, "antiphon_held_bytes") == 0)
+
+
+def test_a_stream_gives_a_large_message_back_once_it_is_used(node):
+    with grpc.insecure_channel(node.address, DIRECT) as channel:
+        requests = queue.SimpleQueue()
+        call = RecognitionServiceStub(channel).StreamRecognize(iter(requests.get, None))
+        requests.put(StreamRecognizeRequest(config=pcm_config()))
+        requests.put(StreamRecognizeRequest(audio={"data": bytes(2 * MIB) + speech(1)}))
+        next(event for event in call if event.transcript.is_final)
+        assert metric(node, "antiphon_held_bytes") == 0
+        requests.put(None)
 
 
 @pytest.mark.parametrize("method", ["Synthesize", "StreamSynthesize"])

@@ -187,6 +187,20 @@ def test_long_batch_calls_all_get_turns_and_few_are_paused_in_mid_work():
     assert served == set(tickets)
 
 
+def test_batch_calls_that_take_turns_keep_no_live_call_out():
+    policy, now = admission(1), 0
+    tickets = [arrive(policy, batch=True) for _ in range(3)]
+    for tick in range(200):
+        policy.decide(now := now + 0.25)
+        for ticket in (ticket for ticket in tickets if policy.turn_is_over(ticket, now)):
+            policy.rest(ticket, now)
+            policy.wake(ticket, now)
+        if tick % 13 == 0:
+            live = arrive(policy, now)
+            assert names(live) == ["WORKING"]
+            policy.leave(live)
+
+
 def test_a_lost_replicas_calls_move_to_another_ahead_of_new_ones():
     policy = admission(1, 1)
     displaced, other, newcomer = (arrive(policy) for _ in range(3))

@@ -9,14 +9,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from antiphon.v1.operations_pb2 import WORKER_STATE_FAILED, WORKER_STATE_STARTING
-from antiphon_client import Credentials
+from antiphon_client import Credentials, SynthesisConfig
 from antiphon_server import config
 from antiphon_server.errors import StartError
 from antiphon_server.supervision import launches, lockfile, sources
 from antiphon_server.supervision.recipes import recipes
 from tests.support.harness import Server, antiphon, eventually
 from tests.support.nodes import health
-from tests.support.scripted import model, scripted_server
+from tests.support.reloading import rewrite
+from tests.support.scripted import audio_of, model, scripted_server
 
 WEIGHTS, COMMIT = b"weights", "c" * 40
 DIGEST = hashlib.sha256(WEIGHTS).hexdigest()
@@ -72,6 +73,24 @@ def test_an_outage_is_waited_out_while_other_models_serve_and_the_whole_does_not
         hub.status = 200
         eventually(lambda: health(server.address) == "SERVING")
         assert health(server.address, "remote") == "SERVING"
+
+
+def test_a_late_model_waits_for_the_memory_of_one_that_is_retiring(tmp_path, hub):
+    hub.status = 522
+    tables = ['[budget]\nhost_ram = "600MiB"\n', model("remote", source="owner/name")]
+    how = {"env": hub.env, "lock": False, "ready": False}
+    with scripted_server(tmp_path, *tables, model("local"), **how) as server:
+        eventually(lambda: health(server.address, "local") == "SERVING")
+        with server.client.stream_synthesize(config=SynthesisConfig(model="local")) as stream:
+            next(stream)
+            rewrite(server, *tables, model("local", capacity=3))
+            server.client.reload()
+            hub.status = 200
+            eventually(lambda: not server.worker("remote").last_error)
+            stream.send("Hi.")
+            stream.end()
+            assert audio_of(stream)
+        eventually(lambda: health(server.address, "remote") == "SERVING")
 
 
 def test_a_gated_model_is_refused_with_its_licence_and_the_token(tmp_path, hub):
@@ -133,6 +152,11 @@ def test_the_doctor_reports_every_fault_in_one_run(tmp_path):
             r"no folder.*did you mean 'openai/whisper-small'\?$",
         ),
         ('engine = "whisper"\nsource = "openai/wisper-base"', "did you mean 'openai/whisper-base'"),
+        (
+            '[models.m.5]\nengine = "piper"\n[models.m.options]',
+            r'needs quotes: write \[models."m.5"',
+        ),
+        ('engine = "whisper"\nsource = "~nobody9/m"', "there is no folder"),
         ('engine = "whisper"\nsource = "./absent"', "there is no folder .*absent, .*NAME$"),
         ('engine = "whisper"\nsource = "models/absent"', "there is no folder models/absent"),
         ('engine = "piper"\nsource = "."', r"there is no en_US-ljspeech-medium.onnx in \S+$"),

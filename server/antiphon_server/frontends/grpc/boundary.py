@@ -79,14 +79,14 @@ class Rpc:
         return self._parse(self.holdings)
 
     async def requests(self) -> AsyncIterator[Any]:
-        """A stream's requests. The first counts until the end, and any other until the next."""
+        """A stream's requests. The first counts until the end, and any other until it is used."""
         if not await self._read():
             return
         yield self.request()
         latest = self.holdings.enter_context(ExitStack())
         while await self._read():
-            latest.close()
             yield self._parse(latest, copies=2)  # its reader takes the audio out of it
+            latest.close()
 
     async def send(self, response: Message) -> None:
         await self._context.write(response)

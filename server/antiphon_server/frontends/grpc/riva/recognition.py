@@ -84,10 +84,12 @@ class _Stream:
             if request.HasField("streaming_config"):
                 yield pb.StreamRecognizeRequest(config=self._begin(request))
             else:
-                audio = pb.RecognitionAudio(data=request.audio_content)
-                yield pb.StreamRecognizeRequest(audio=audio)
+                yield pb.StreamRecognizeRequest(
+                    audio=pb.RecognitionAudio(data=request.audio_content)
+                )
             if request.runtime_config.get("force_eou", "").lower() == "true":
                 yield pb.StreamRecognizeRequest(finalize=pb.Finalize())
+            del request  # it may be large, and the next long in coming
 
     async def send(self, event: pb.StreamRecognizeResponse) -> None:
         if event.HasField("started"):
