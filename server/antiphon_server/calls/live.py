@@ -32,7 +32,8 @@ class Call:
         timeout_s = caller.timeout_s
         self.expires_at = None if timeout_s is None else record.started_at + timeout_s
         self.interruption: CallError | None = None
-        self.limit = asyncio.timeout(None)
+        # A transport that has deadlines of its own, as gRPC does, ends the call first.
+        self.limit = asyncio.timeout(None if timeout_s is None else timeout_s + _DEADLINE_SLACK_S)
         self.notice = DrainNotice()
         self.pool: Pool | None = None
         self.cleanup = ExitStack()
@@ -54,8 +55,9 @@ class Call:
         self._history.begin(self.record)
         if (timeout_s := pool.recipe.config.request_timeout_s) and not self.interruption:
             ends_at = self.record.started_at + timeout_s
-            self.expires_at = min(ends_at, self.expires_at or ends_at)
-            self.limit.reschedule(asyncio.get_running_loop().time() + ends_at - time.monotonic())
+            if self.expires_at is None or ends_at < self.expires_at:
+                self.expires_at, loop = ends_at, asyncio.get_running_loop()
+                self.limit.reschedule(loop.time() + ends_at - time.monotonic())
 
     @asynccontextmanager
     async def admitted(
@@ -127,6 +129,5 @@ class LiveCalls:
 
 
 def _timed_out() -> CallError:
-    return CallError(
-        Reason.TIMED_OUT, "the call ran past the model's request_timeout_s; send less in one call"
-    )
+    message = "the call ran past its deadline, or the model's request_timeout_s; send less in one"
+    return CallError(Reason.TIMED_OUT, message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 import pytest
 
@@ -69,6 +70,9 @@ async def all_four(api):
     assert heard.text.startswith("word0")
     assert [e.transcript.text for e in events if e.transcript.is_final] == [heard.text]
 
+    with pytest.raises(CallError, match="deadline"):
+        async with api.open(replace(caller("dawdle"), timeout_s=0.01), TASK_SYNTHESIS):
+            await asyncio.Future()
     with pytest.raises(CallError, match="token is missing or wrong"):
         api.open(caller("speak", token="guess"), TASK_SYNTHESIS)
     with pytest.raises(CallError, match="admin token"):
@@ -94,6 +98,7 @@ async def test_all_four_calls_run_with_tokens_traces_and_logs(monkeypatch, caplo
         assert call.attributes["rpc.system"] == "carrier pigeon"
         assert "antiphon-worker" in {child.service for child in collector.children(call)}
     logged = [record.fields for record in caplog.records if hasattr(record, "fields")]
+    assert logged.pop()["outcome"] == "TIMED_OUT"
     assert [(line["x_request_id"], line["trace_id"], line["outcome"]) for line in logged] == [
         (f"my {method}", TRACE_ID, "OK") for method in METHODS
     ]
