@@ -42,11 +42,14 @@ MIN_LOG_PROBABILITY = -1.0
 
 STOCK_PHRASE_TOKENS = 8
 GUESS_PROBABILITY = 0.15
+BELIEF = 0.1
 """An invented "Thank you." starts with a guess and is then finished with confidence, so its mean
-probability hides it. This is the least chance that there is speech, and starts as written."""
+probability hides it. These are the least probabilities of the first token: as the model gives it,
+and multiplied by that of there being speech at all."""
 
-LEAST_NO_SPEECH = 0.4
-"""The doubt that voice activity's own stands for. large-v3-turbo never says that there is none."""
+NO_OPINION = 1e-6
+"""large-v3-turbo gives no speech less than this probability, whatever it hears. Such a model is
+taken to be at NO_SPEECH_PROBABILITY."""
 
 LIKELY_LANGUAGE_ODDS = 20
 """How much the speaker's last language is favoured. A sentence in another overrules it easily."""
@@ -261,5 +264,6 @@ def _invented(scores: Sequence[float], no_speech: float) -> bool:
         return True
     short = len(scores) - 1 <= STOCK_PHRASE_TOKENS
     halting = np.mean(scores[:STOCK_PHRASE_TOKENS]) < MIN_LOG_PROBABILITY
-    belief = (1 - max(no_speech, LEAST_NO_SPEECH)) * math.exp(scores[0])
-    return bool(short or halting) and belief < GUESS_PROBABILITY
+    speech = 1 - (NO_SPEECH_PROBABILITY if no_speech < NO_OPINION else no_speech)
+    first = math.exp(scores[0])
+    return bool(short or halting) and (first < GUESS_PROBABILITY or speech * first < BELIEF)
