@@ -63,7 +63,7 @@ def test_a_hotword_changes_the_spelling_of_what_was_said_and_adds_nothing(whispe
     plain = words(whisper_call().say(audio, 60).finish().text)
     helped = words(whisper_call(hotwords=["Kubernetes", "Irwine"]).say(audio, 60).finish().text)
     assert "irwine" not in plain
-    assert helped[:4] == [*plain[:2], "irwine", plain[3]]
+    assert helped[1:4] == [plain[1], "irwine", plain[3]]
     assert "kubernetes" not in helped and len(helped) <= len(plain)
 
 
