@@ -48,7 +48,9 @@ def webm(pcm):
 
 def test_every_ordinary_file_is_heard_at_its_full_length(server, corpus):
     english = RecognitionConfig(language="en", priority="PRIORITY_BATCH")
-    for entry in map(json.loads, (corpus / "formats/manifest.jsonl").read_text().splitlines()):
+    lines = (corpus / "formats/manifest.jsonl").read_text().splitlines()
+    assert lines
+    for entry in map(json.loads, lines):
         data = (corpus / "formats" / entry["file"]).read_bytes()
         length = pytest.approx(entry["frames"] / entry["rate"], abs=0.001)
         assert server.client.recognize(data, english).profile.audio_seconds == length, entry["file"]
@@ -108,4 +110,4 @@ def test_odd_text_is_passed_over_and_the_stream_carries_on(server):
     ends = of(SegmentEnd, server.client.stream_synthesize(text))
     assert {end.finish_reason for end in ends} == {FinishReason.FINISH_REASON_COMPLETE}
     assert [end.end_sample_offset > 0 for end in ends] == [False] * (len(ends) - 1) + [True]
-    assert words(ends[-1].normalized_text) == "hello there"
+    assert ends[-1].normalized_text == "Hello there."

@@ -90,10 +90,12 @@ def test_text_files_are_read_as_people_save_them(tmp_path, encoding):
     ],
 )
 def test_a_mistake_gets_a_message_and_writes_nothing(scripted, tmp_path, arguments, message):
-    (tmp_path / "legacy.txt").write_bytes("Un café, s'il vous plaît.".encode("cp1252"))
+    content = "Un café, s'il vous plaît.".encode("cp1252")
+    (tmp_path / "legacy.txt").write_bytes(content)
     done = antiphon(*arguments, server=scripted.address, cwd=tmp_path, status=1)
     assert message in done.stderr
     assert (done.stdout, list(tmp_path.iterdir())) == (b"", [tmp_path / "legacy.txt"])
+    assert (tmp_path / "legacy.txt").read_bytes() == content
 
 
 def test_an_absent_server_is_named_with_the_remedy():

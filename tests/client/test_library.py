@@ -230,7 +230,7 @@ async def test_events_from_a_newer_server_are_skipped(connect):
 
 async def test_every_operations_call_is_reachable(client):
     assert [model.name for model in await result(client.list_models())] == ["speaker", "listener"]
-    assert all(worker.pid for worker in (await result(client.get_status())).workers)
+    assert [worker.pid > 0 for worker in (await result(client.get_status())).workers] == [True] * 2
     stream = client.stream_synthesize()
     (started,) = await read(stream, SynthesisStarted)
     assert started.request_id in [call.request_id for call in await result(client.list_requests())]

@@ -42,6 +42,7 @@ def test_a_sweep_of_both_tasks_is_reported_in_every_form(scripted, speech, tmp_p
         assert file.readframes(file.getnframes()) == pcm
     assert page.count('<div class="steps">') == 15
     assert not re.search("<script|<link|src=|href=|<clip>", page)
+    assert "&lt;clip&gt;" in page
     assert "Private" not in written + page
     assert "Most live streams" in done.stdout.decode()
 

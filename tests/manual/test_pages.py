@@ -41,8 +41,9 @@ def test_every_key_and_stage_is_documented():
 
 def test_the_table_of_errors_is_the_servers():
     page = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", (ROOT / "docs/api.md").read_text()).lower()
+    (table,) = (part for part in page.split("\n\n") if "| `invalid_argument` |" in part)
     rows = [f"| `{r.code.name}` | `{r.name}` | {r.meaning} |".lower() for r in Reason]
-    assert [row for row in rows if row not in page] == []
+    assert sorted(re.findall(r"^\| `[a-z_]+` \| `[a-z_]+` \| .*", table, re.M)) == sorted(rows)
 
 
 def test_the_diagram_has_every_folder():
@@ -50,4 +51,5 @@ def test_the_diagram_has_every_folder():
     diagram = page.split("```")[1]
     packages = ("server/antiphon_server", "workers/antiphon_workers", "client/antiphon_client")
     folders = [path.parent.name for p in packages for path in (ROOT / p).glob("*/__init__.py")]
+    assert {"calls", "engines", "cli"} <= set(folders)
     assert [name for name in folders if f"{name}/" not in diagram] == []

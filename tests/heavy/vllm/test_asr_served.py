@@ -98,7 +98,7 @@ def test_pauses_part_utterances_and_silence_is_never_decoded(server, model):
 
 
 @both_engines
-def test_a_forced_language_and_hotwords_reach_the_model(server, model):
+def test_a_forced_language_reaches_the_model_and_unspoken_hotwords_add_nothing(server, model):
     assert listen(server, model, CLIPS[0].audio, language="fr")[0] == [(AS_FRENCH, "fr")]
     assert listen(server, model, CLIPS[1].audio, hotwords=HOTWORDS)[0] == [(CLIPS[1].text, "en")]
 

@@ -262,9 +262,9 @@ def test_a_bad_token_source_stops_the_start(tmp_path, monkeypatch, text, complai
 @pytest.mark.parametrize(
     ("key", "authority", "complaint"),
     [
-        ("client.key", "ca.pem", "certificate and its"),
-        ("server.key", "client.key", "no PEM certificate"),
-        ("absent.key", "ca.pem", "No such file"),
+        ("client.key", "ca.pem", r"server\.pem and .*client\.key are not a PEM certificate"),
+        ("server.key", "client.key", r"client\.key holds no PEM certificate"),
+        ("absent.key", "ca.pem", r"absent\.key: No such file|No such file.*absent\.key"),
     ],
 )
 async def test_a_bad_tls_file_is_named(pki, tmp_path, key, authority, complaint):

@@ -172,4 +172,4 @@ def test_an_option_that_is_a_whole_pattern_may_be_a_glob():
     (recipe,) = recipes(config.Config(models={"m": {"engine": "gpt-sovits"}}), None)
     names = ["base/s1v3.ckpt", "base/v2Pro/s2Gv2ProPlus.pth"]
     names += [f"chinese-hubert-base/{name}" for name in ("config.json", "model.safetensors")]
-    assert sources.select(recipe, names) == sorted(names)
+    assert sources.select(recipe, [*names, "base/s1v2.ckpt"]) == sorted(names)

@@ -126,6 +126,7 @@ def test_a_lost_workers_tree_is_gone_before_its_memory_is_reserved_again(tmp_pat
             server.client.synthesize("SPAWN")
         worker = psutil.Process(server.worker().pid)
         tree = [worker, *worker.children()]
+        assert len(tree) == (2 if victim == "worker" else 1)
         (worker if victim == "worker" else worker.parent()).kill()
         ready_again(server, "m", 1)
         assert not alive(tree)

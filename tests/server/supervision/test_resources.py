@@ -38,12 +38,12 @@ def test_a_configuration_that_does_not_fit_is_refused_with_the_arithmetic(tmp_pa
 
 def test_a_reservation_is_all_or_nothing_and_always_comes_back():
     ledger = Ledger({"host_ram": 10, "gpu:0": 4})
-    with pytest.raises(KeyError), ledger.reserve({"host_ram": 6, "gpu:0": 3}):
+    with pytest.raises(InterruptedError), ledger.reserve({"host_ram": 6, "gpu:0": 3}):
         with pytest.raises(StartError, match="gpu:0"), ledger.reserve({"host_ram": 1, "gpu:0": 2}):
             pass
         assert ledger.reserved == {"host_ram": 6, "gpu:0": 3}
-        raise KeyError
-    assert not any(ledger.reserved.values())
+        raise InterruptedError
+    assert ledger.reserved == {"host_ram": 0, "gpu:0": 0}
 
 
 def test_each_gpu_has_an_account_and_a_missing_one_is_reported(tmp_path, two_gpus):

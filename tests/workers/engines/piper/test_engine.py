@@ -135,4 +135,4 @@ def test_a_very_long_sentence_is_spoken_whole_in_bounded_phrases(phonemizer, uni
     assert len(phrases) > 1
     assert max(lengths) <= phonemes._MOST_PHONEMES
     assert 0 <= trace.take().counts["phonemes"] - sum(lengths) < len(phrases)  # a space at each cut
-    assert all(phrase.pause_s > 0 for phrase in phrases[:-1]) == ("," in unit)
+    assert {phrase.pause_s > 0 for phrase in phrases[:-1]} == {"," in unit}

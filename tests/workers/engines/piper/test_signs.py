@@ -85,7 +85,8 @@ def test_a_is_a_letter_in_a_code(phonemes, text):
 
 
 def test_a_is_a_letter_among_initials_and_the_article_elsewhere(phonemes):
-    assert "ɐ" not in phonemes("Ask P. A. Lee")[0]
+    (initials,) = phonemes("Ask P. A. Lee")
+    assert "eɪ" in initials and "ɐ" not in initials
     assert "eɪ" not in "".join(phonemes("A dog bit. IT IS A DOG."))
 
 

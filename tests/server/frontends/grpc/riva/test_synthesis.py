@@ -15,7 +15,7 @@ def profile(node, response):
 
 def test_both_calls_give_the_engines_samples_and_nothing_else(node, tts):
     whole = tts.synthesize("Hello.", sample_rate_hz=16_000)
-    frames = len(whole.audio) // 3200
+    frames = len("Hello")
     assert whole.audio == expected_pcm(profile(node, whole).seed, frames)
     parts = list(tts.synthesize_online("Hello.", sample_rate_hz=16_000))
     assert all(part.audio for part in parts)
@@ -40,7 +40,8 @@ def test_a_streams_responses_join_into_one_file(tts, encoding, codec):
     parts = tts.synthesize_online(["One.", "Two."], encoding=encoding, sample_rate_hz=16_000)
     with av.open(io.BytesIO(b"".join(part.audio for part in parts))) as file:
         assert file.streams.audio[0].codec.canonical_name == codec
-        assert sum(frame.samples for frame in file.decode(audio=0))
+        seconds = sum(frame.samples / frame.rate for frame in file.decode(audio=0))
+    assert 0.59 < seconds < 0.68  # 100 ms a letter, and Opus pads each request to whole packets
 
 
 def test_telephone_audio_is_a_byte_a_sample(tts):
