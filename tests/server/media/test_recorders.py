@@ -67,6 +67,29 @@ async def test_aac_may_follow_an_id3_tag():
     assert_holds_the_sweep((await hear(tag + sample_file("live.aac"))).samples)
 
 
+ID3V1 = b"TAGMemo".ljust(127, b"\0") + b"\xff"
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("comment_bytes", "id3v1"), [(0, ID3V1), (9, b""), (200_000, ID3V1)], ids=["id3", "ape", "both"]
+)
+async def test_aac_may_end_with_tags_but_no_audio_is_lost_behind_them(comment_bytes, id3v1, decode):
+    options = {"write_apetag": "1"} if comment_bytes else {}
+    with av.open(file := io.BytesIO(), "w", "adts", options) as output:
+        output.metadata["comment"] = "x" * comment_bytes
+        with av.open(io.BytesIO(plain := sample_file("live.aac"))) as source:
+            stream = output.add_stream_from_template(source.streams.audio[0])
+            for packet in source.demux():
+                if packet.size:
+                    packet.stream = stream
+                    output.mux(packet)
+    tagged = file.getvalue() + id3v1
+    assert len(tagged) > len(plain) + comment_bytes
+    np.testing.assert_array_equal(await decode(tagged), await decode(plain))
+    await assert_refused(decode(tagged * 2), "corrupt")
+
+
 @each_way
 async def test_a_wma_file_that_is_cut_or_joined_is_refused(decode):
     data = ffmpeg_file(SWEEP, 16_000, "asf", "wmav2")

@@ -24,6 +24,7 @@ from antiphon_server.media.readers.source import (
     cut_off,
     to_block,
 )
+from antiphon_server.media.readers.trailers import TaggedFile
 
 _OPTIONS = {
     "protocol_whitelist": "none",
@@ -53,13 +54,19 @@ def read_container(
     """The audio, with None after each packet of any track."""
     broadcast = transport.TransportFile(file) if format == "mpegts" else None
     options = _OPTIONS | transport.OPTIONS if broadcast else _OPTIONS
+    tagged = TaggedFile(file) if format == "aac" else None
+    opened = broadcast or tagged or file
     with av.open(
-        broadcast or file, "r", format=format, container_options=options, metadata_errors="ignore"
+        opened, "r", format=format, container_options=options, metadata_errors="ignore"
     ) as container:
         stream = _choose(container, track, notify)
         reader = _TrackReader(container, format, stream, notify)
         # PyAV ends with an empty packet for each track, and fails on one that appeared late.
-        packets = takewhile(lambda p: p.size or p.pts is not None, container.demux())
+        packets: Iterator[Packet] = takewhile(
+            lambda p: p.size or p.pts is not None, container.demux()
+        )
+        if tagged:
+            packets = _until_tags(packets, tagged)
         is_film = format == "mov" and _pictures(container)
         for packet in _picture_first(packets) if is_film else packets:
             if broadcast:
@@ -69,6 +76,16 @@ def read_container(
         yield from reader.finish()
         if broadcast:
             broadcast.check_end(notify)
+
+
+def _until_tags(packets: Iterator[Packet], file: TaggedFile) -> Iterator[Packet]:
+    try:
+        for packet in packets:
+            file.saw_packet(packet.pos, packet.size)
+            yield packet
+    except av.InvalidDataError:
+        if not file.only_tags_remain():
+            raise
 
 
 def _pictures(container: InputContainer) -> list[av.VideoStream]:
