@@ -23,6 +23,9 @@ from antiphon_workers.text.reading import readable
         (r"Press \* or `#` or **#** or *️⃣", "Press * or # or # or *"),
         (r"\(3 \times 4 \le \frac{a}{b}\), $x^2$", "3 × 4 ≤ a/b , x^2"),
         ("10<sup>6</sup> &gt; 10⁵", "10^6 > 10^5"),
+        ("Type `List<String>` or `<div>` <i>now</i>", "Type List String or div now"),
+        (r"So $y = \frac{1}{2}$ here", "So y = 1/2 here"),
+        ("|a|b|\n|-|-|\n|1|-2|", "a, b 1, -2"),
     ],
 )
 def test_markup_is_passed_over(text, cleaned):
@@ -41,6 +44,7 @@ def test_markup_is_passed_over(text, cleaned):
         "Dial *67 or *123*1#, then press *.",
         "if a<b and c>d, or <5 and >10",
         "$5-$10 or $3+$4",
+        "|x| + |y|",
         "请按*号键",
     ],
 )

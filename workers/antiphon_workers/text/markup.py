@@ -8,10 +8,13 @@ The text is one segment, so the other half of a pair of marks may be in another.
 import html
 import unicodedata
 
+import regex
+
 from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, any_of, rewrite, table
 
 # Until the last rule, a star or hash that is known not to be markup has a look-alike's form.
 _STAR, _HASH = "∗", "⌗"
+_YES, _NO = "⍻", "⌧"  # and so has a tick or cross that is an answer
 _MASK = f" {_STAR * 3}"
 _KEPT = str.maketrans("*#", _STAR + _HASH)
 
@@ -27,8 +30,12 @@ _IN_WORD = rf"(?!{_UNSPACED})[\w*]"
 # What follows a telephone's key in a menu, and seldom a bullet.
 _KEY_USE = (
     r" (?:key|button|or [#*\d](?!\w)|(?:to|for) (?:\w+ ){0,3}(?:repeat|return|back|cancel|exit|hear"
-    r"|menu|operator|agent|again|over|replay|skip|finish|confirm|continue|options|help)\b)"
+    r"|menu|operator|agent|again|over|replay|skip|finish|confirm|continue|options|help)\b"
+    r"|= |(?:para|pour|per|zum|um|om|для|чтобы) (?:\w+ ){0,2}(?:repetir|volver|voltar|répéter"
+    r"|réécouter|revenir|ripetere|tornare|[Ww]iederholen|herhalen|повтор\w+)\b)"
 )
+_KEY_VERB = r"\b(?i:press|dial|hit|tap|push) "
+_TICK, _CROSS = r"[✓✔✅☑]\ufe0f?", r"[✗✘❌❎]\ufe0f?"
 
 
 def _compatible(found: Match) -> str:
@@ -37,6 +44,19 @@ def _compatible(found: Match) -> str:
 
 def _keep(found: Match) -> str:
     return found["sign"].translate(_KEPT)
+
+
+def _without_brackets(found: Match) -> str:
+    return regex.sub(rf"<(/?[A-Za-z][\w:-]*+(?={_ATTRIBUTES})[^>]*+)>", r" \1 ", found[0])
+
+
+def _cells(found: Match) -> str:
+    cells = [regex.sub(rf"\A{_TICK}\Z", _YES, cell.strip()) for cell in found[1].split("|")]
+    return " " + ", ".join(cell for cell in cells if cell.strip("-–—:"))
+
+
+def _rating(found: Match) -> str:
+    return f" {found[0].count('★')}/{len(found[0])} "
 
 
 _CHARACTERS = table(
@@ -54,6 +74,7 @@ _CHARACTERS = table(
 )
 
 _TAGS = table(
+    (r"(?<!`)`[^`\n]{1,200}+`", _without_brackets),  # a tag in a code span is its subject
     (r"(?=\n)(?<=\w[^\S\n]*)(?=\n\s*\n|\n\Z)", "."),  # a heading or list item ends like a sentence
     (rf" ?<break{_ATTRIBUTES}", ", "),
     (r"(?<=\w)<sup>([-−]?\d+)</sup>", r"^\1"),
@@ -64,16 +85,23 @@ _TAGS = table(
 )
 
 _FORMULAS = table(
-    (r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}", r" \1/\2 "),
     (rf"\\({any_of(_LATEX)})(?!\p{{L}})", lambda found: _LATEX[found[1]]),
     (r"\\(?:text|mathrm|mathbf|boxed)\{([^{}]*+)\}", r"\1"),
     (r"\^\{([^{}]*+)\}", r"^\1"),
-    (r"(?<!\S)\$(?=[\w\\(])([^$\n]{0,80}[^\s$=+×÷^<>≤≥/*–-])\$(?![\w$])", r"\1"),
+    # Between dollar signs, unless they are those of two prices: "$5 or 6$".
+    (
+        r"(?<!\S)\$(?=[\w\\(])(?!\d[\d.,]*+ [\w ,.]++\$)"
+        r"([^$\n]{0,80}[^\s$=+×÷^<>≤≥/*–-])\$(?![\w$])",
+        r"\1",
+    ),
+    (r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}", r" \1/\2 "),
     (r"\\[()\[\]]|\$\$+(?!\d)", " "),
 )
 
 _LINES = table(
-    (r"(?<![-=<])(?:<?-+>|=+>)|[⇒⟶➔➜➡]", "→"),
+    (r"(?<![-=<])(?:<?-+>|=+>|<-+(?= \p{L}))|[⇒⟶➔➜➡]", "→"),
+    # A table's row, unlike "|x| + |y|".
+    (rf"{_INDENT}\|(?!\w++\| )([^\n]*)\|[^\S\n]*+$", _cells),
     (r"(?<=\w )===(?= \w)", "="),
     (rf"{_INDENT}(?:(?:```|~~~)[\w+#-]*\.?|(?:\* ?){{3,}}+\r?$)|\+?(?:[-=_:]{{3,}}\+?)+", " "),
     # Before an amount, ">" is a comparison even at the start of a line.
@@ -87,6 +115,9 @@ _EMPHASIS = table(
     (r"\\(?P<sign>[*#$%&_+.!<>~-])", _keep),
     (r"""(?<=[`"'“‘(\[「])(?P<sign>[*#])(?=[`"'”’)\]」])""", _keep),
     (r"(?<=(?<!\S)\*\*)(?P<sign>\*)(?=\*\*(?![\w*]))(?!\*\* [*\d])", _keep),  # a bold star
+    # Two stars are keys in a code that ends with a hash, or by themselves after "press".
+    (r"(?<![\w*#])(?P<sign>[*#]{2}\d[\d*]{0,30}#)(?![\w*])", _keep),
+    (rf"(?<={_KEY_VERB})(?P<sign>\*\*)(?=\d*+(?:[\s.,]|$)(?![^\n]*\*\*))", _keep),
     # The hidden part of a number, as in "**** **** 1234" and "***-**-1234".
     (r"(?<![*•])(?=[*•]{3})(?:[*•]++[ -]?){1,6}+(?=\d++(?![^*\n]{0,80}(?<![\s-])\*))", _MASK),
     (rf"(?<!{_IN_WORD})(\*{{1,3}})(?=[^\s*,.])([^*\n]{{1,300}}+)(?<=\S)\1(?!{_IN_WORD})", r"\2"),
@@ -94,6 +125,7 @@ _EMPHASIS = table(
     (r"(?<=[\d)%])(?P<sign>\*\*?)(?=[-−(]?\p{Sc}?\d)|(?<=\w )(?P<sign>\*\*)(?= \d)", _keep),
     (r"(?<![^\s(:/→])(?P<sign>\*)(?![\p{L}\p{Sc}\p{Ps}\p{Pi}\"'*_`¿¡]|\d+[,.]\d)", _keep),
     (r"(?<=[\d#])(?P<sign>\*)(?=#| \d)|(?<=#)(?P<sign>\*)|(?<=(?<!\S)\d)(?P<sign>\*)(?= )", _keep),
+    (r"(?P<sign>\*)(?=を押|キー|ボタン|号?键)", _keep),
     (rf"(?<=\b\p{{L}}|{_UNSPACED})(?P<sign>\*)(?=\p{{L}}\b|\d|{_UNSPACED})", _keep),
     (r"(?<=\d)(?P<sign>\*)(?=[\p{L}(])|(?<=\p{L})(?P<sign>\*)(?=\d)", _keep),
     (r"(?<=\d)(?:\*+|`+|~~)(?=\d)", " "),
@@ -116,6 +148,10 @@ _UNSPOKEN = table(
     (r"[①-⒛⓪-⓿❶-➓]", lambda found: f" {unicodedata.numeric(found[0]):g} "),
     (r"[Ⅰ-Ⅻ]", _compatible),
     (r"(?<=\d ?)✖\ufe0f?(?= ?\d)", "×"),
+    # Without its cross, "❌ Take with alcohol" would say the opposite. A lone tick is decoration.
+    (rf"{_TICK}(?:(?=.{{0,300}}{_CROSS})|(?<={_CROSS}.{{0,300}}))", _YES),
+    (_CROSS, _NO),
+    (r"(?<![★☆])(?=(?:[★☆]{5}){1,2}(?![★☆]))★++☆++(?!★)", _rating),
     (r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]", " "),
     # Joiners shape Persian and Indic words. Elsewhere they, like the rest of these, are invisible.
     (r"(?<![\p{L}\p{M}])\u200d|(?![\u200c\u200d])[\p{Cf}\p{Variation_Selector}\p{Me}]", ""),
@@ -123,6 +159,8 @@ _UNSPOKEN = table(
     (r"(?![→↑↓])[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
     (_STAR, "*"),
     (_HASH, "#"),
+    (_YES, "✓"),
+    (_NO, "✗"),
 )
 
 RULES = _CHARACTERS + _TAGS + _FORMULAS + _LINES + _EMPHASIS + _BRACKETS + _UNSPOKEN + SINGLE_SPACES

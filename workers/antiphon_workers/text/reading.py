@@ -36,4 +36,4 @@ def readable(text: str, language: str) -> str:
     clues = (code for code, clue in _CLUES.items() if clue.search(text))
     if language := language.partition("-")[0] or next(clues, ""):
         text = with_signs_as_words(text, language)
-    return text if regex.search(r"[\p{L}\p{N}<>≤≥=≠+−±×÷*#]", text) else ""
+    return text if regex.search(r"[\p{L}\p{N}<>≤≥=≠+−±×÷*#✓✗]", text) else ""

@@ -75,6 +75,13 @@ _NAMES["zh"] |= {"@": "艾特", "-": "负"}
 _NAMES["ja"] |= {"@": "アット"}
 _NAMES["ru"] |= {"$": "долларов", "€": "евро", "₽": "рублей", "°": "градусов", "§": "параграф"}
 _NAMES["uk"] |= {"$": "доларів", "€": "євро", "₴": "гривень", "°": "градусів", "§": "параграф"}
+_ANSWERS = (
+    "en yes no|ca sí no|cs ano ne|da ja nej|de ja nein|el ναι όχι|es sí no|fi kyllä ei|fr oui non"
+    "|it sì no|ja はい いいえ|ko 예 아니요|nl ja nee|no ja nei|pl tak nie|pt sim não|ro da nu"
+    "|ru да нет|sv ja nej|tr evet hayır|uk так ні|vi có không|zh 是 否"
+)
+for _code, _yes, _no in map(str.split, _ANSWERS.split("|")):
+    _NAMES[_code] |= {"✓": _yes, "✗": _no}
 _NAMES |= {"nb": _NAMES["no"], "cmn": _NAMES["zh"]}
 
 

@@ -24,6 +24,10 @@ def _size(amount: str) -> float:
     return float("".join(filter(str.isdigit, amount.partition(".")[0])))
 
 
+def _scientific(found: Match) -> str:
+    return f"{found[1][:-1]}×10^{found[2] or ''}"
+
+
 _TIDY = SINGLE_SPACES + table((r"(?<=\p{L}) (?=[,.;:!?](?!\w))", ""))
 
 
@@ -37,6 +41,10 @@ def operators(language: str) -> tuple[Rule, ...]:
     def dash(found: Match) -> str:
         return found["low"] + say("–" if _size(found["low"]) < _size(found["high"]) else "−")
 
+    def subtraction(found: Match) -> str:
+        first, *rest = map(int, found[0].split(" - "))
+        return found[0].replace("-", "−") if first > sum(rest) else found[0]
+
     powers = {"zh": r"的\1次方", "cmn": r"的\1次方", "ja": r"の\1乗"}
     rules = table(
         (r"<=|=<|< ?or ?=|</=", "≤"),
@@ -45,6 +53,14 @@ def operators(language: str) -> tuple[Rule, ...]:
         (r"\+/?[-−](?= ?\p{Sc}?\.?\d)|\+/[-−]", "±"),
         (r"~=", "≈"),
         (r"==", "="),
+        (r"(?<=\w ?)-=", "−="),
+        (r"[✓✗](?= ?\w)", r"\g<0>,"),
+        (r"(?<![\w.-])(\d++(?:e|\.\d++[eE]))(?:\+|(-))(?=\d{1,3}\b(?!-))", _scientific),
+        (r"(?<=\d)[-–](?=[<≤]\d|[-−]\d(?<=(?<![\w-])[-−][\d.]+[-–][-−]\d))", say("–") + " "),
+        # A minus that is set apart from its amount, follows it as on a statement, or is an offset.
+        (r"(?<=: )[-–] (?=\p{Sc}\d|\d[\d.,]*+ ?[\p{Sc}%°])(?!.* [-–] )", "-"),
+        (r"(?<![\w-])(\p{Sc}\d[\d,]*+\.\d\d)-(?=[.,;](?!\d)|$)", r"-\1"),
+        (r"(?<=\b(?:UTC|GMT))[-–](?=\d)", "−"),
         # A path through menus: "Settings > Privacy > Camera".
         (r"(?<=\p{L}{2}) >(?= \p{Lu}\p{Ll}[\p{L} &-]{0,30} > \p{Lu})", " →"),
         (r"(?<=→ [\p{L} &-]{2,30}) >(?= \p{Lu}\p{Ll})", " →"),
@@ -54,7 +70,7 @@ def operators(language: str) -> tuple[Rule, ...]:
         (
             r"(?<![\w*#])[*#][\d*#]{1,30}#|(?<![\w*#])\d{1,15}\*[\d*]{1,30}#"
             r"|(?<![\w*)])(?<![\d)%] )\*\d{1,4}\b(?![.,]\d)"
-            rf"|(?<={_KEY_VERB})#\d{{1,4}}\b",
+            rf"|(?<={_KEY_VERB})(?:#|\*\*)\d{{1,4}}\b",
             lambda found: " ".join(say(key) if key in "*#" else key for key in found[0]),
         ),
         (r"(?<=[*#])号", ""),  # which ends their Chinese names
@@ -77,6 +93,8 @@ def operators(language: str) -> tuple[Rule, ...]:
         (rf"(?<={_OPENS_SUM}{_TERM}{{0,40}}[\d)]) - (?=\d)", "−"),
         (rf"(?<=[\d)]) / (?={_AMOUNT})(?={_TERM}{{0,40}}[=≠≈?])", "÷"),
         (r"(?<![\d/])([1-9]\d{1,8})/(?=\d{1,9} ?=)", r"\1÷"),
+        # A longer run is a subtraction if something is left, unlike "3 - 2 - 1" or a phone number.
+        (r"(?<![\w.,:/-]|- )[1-9]\d?\d?(?: - [1-9]\d?\d?){2,}+(?!\w|[.,:/]\d| ?-)", subtraction),
         # Otherwise, between just two amounts, it is a range if they rise.
         (
             rf"(?<![\w.,:/-]|[\d)] [-–] |\w \p{{Lu}}\p{{L}}+ )(?!\d{{3}} - \d{{4}}\b)"
@@ -88,11 +106,12 @@ def operators(language: str) -> tuple[Rule, ...]:
         (rf"~(?= ?{_AMOUNT})", "≈"),
         (r"(\p{Sc})[-−](?=\.?\d)", r"-\1"),
         (r"(?<![^\s(=<>≤≥≈×÷^−，：\p{Han}\p{Hiragana}]|\d\p{Han})[-–](?=\p{Sc}?\.?\d)", say("-")),
+        (r"""(?<=[\[{,;|]|[^\d:]:|[\s%]/|(?<!\S)["'“‘„«])-(?=\p{Sc}?\.?\d)""", say("-")),
         (r"(?<![\w)%] ?)−(?=\d)|(?<=\p{Han})−(?=\d)", say("-")),
         (r"(?<=[\w)]) ?\^ ?(\d+)(?![.,]\d)", powers.get(language, rf"{say('^')}\1")),
         (r"(?<=[\w)]) ?\^ ?(?=[\w(−])", say("^")),
         (r"(?<=\p{L}|\d)\+|\+(?!\d)|(?<=[\d)%] ?)\+", say("+")),  # but not that of "+44"
-        (r"[<>≤≥=≠≈−±×÷*№]", lambda found: say(found[0])),
+        (r"[<>≤≥=≠≈−±×÷*№✓✗]", lambda found: say(found[0])),
     )
     return rules + _TIDY
 

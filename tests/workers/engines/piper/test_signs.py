@@ -2,8 +2,11 @@
 
 import random
 import re
+from itertools import product
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from piper import PiperConfig
 
 from antiphon_server.text.segmenter import Segmenter
@@ -57,6 +60,32 @@ def said(text, language="en-US"):
     TELL US IF IT IS A GIFT. ⇒ Tell us if it is a gift.
     CALL THE FBI OR THE US ARMY ⇒ Call the FBI or the US army
     The US and IT staff DO NOT EAT. ⇒ The US and IT staff do not eat.
+    Pay by VISA, VIEW the VIN now ⇒ Pay by visa, view the VIN now
+    Give IV fluids in stage IV of XX ⇒ Give I-V fluids in stage four of X-X
+    SSN XXX-XX-1234, acct x4821 ⇒ SSN ending in one two three four, acct ending in four eight two one
+    Dial **21*5#, or press ** now ⇒ Dial star star two one star five hash, or press star star now
+    Press **1** or press **2 now** ⇒ Press one or press two now
+    * = repeat ⇒ star equals repeat
+    Due: - $20, then $4.50-. ⇒ Due: minus twenty dollars, then minus four dollars and fifty cents.
+    Plans: - $2 a day - $9 a week ⇒ Plans, two dollars a day, nine dollars a week
+    Try "-5" or [-6] or x:-7 ⇒ Try minus five or minus six or x: minus seven
+    It is – 5 °C in UTC-5 ⇒ It is minus five degrees Celsius in UTC minus five
+    Ages 2-<6, -5--9 ⇒ Ages two to less than six, minus five to minus nine
+    1.5e-3, y -= 2 ⇒ one point five times ten to the power of minus three, y minus equals two
+    10 - 4 - 2 and 3 - 2 - 1 ⇒ ten minus four minus two and three, two, one
+    Wait 1h 30m at 12 W 34th St ⇒ Wait one hour thirty minutes at twelve West thirty fourth Street
+    Seats 12K and 14L, 10a-2p ⇒ Seats twelve K and fourteen L, ten A-M to two P-M
+    Take it q4-6h, max 8/day ⇒ Take it every four to six hours, max eight per day
+    It expires 12/25, page 3/10 ⇒ It expires twelve, twenty five, page three of ten
+    22"x14" or 5/16" or "1/2" ⇒ twenty two by fourteen inches or five sixteenths inch or one half
+    2 000 000 or 1,00,000 by 24:00 ⇒ two million or one hundred thousand by twenty four hundred
+    $5 M, $6MM, R$7 ⇒ five million dollars, six million dollars, seven reais
+    It is $5 or 6$ ⇒ It is five dollars or six dollars
+    1.200,50 € ⇒ one thousand two hundred euros and fifty cents
+    NO93 8601 1117 947 ⇒ N O nine three, eight six zero one, one one one seven, nine four seven
+    I said no. 2 is fine for 3/4 of May ⇒ I said no; two is fine for three quarters of May
+    ❌ Take with alcohol ⇒ no, Take with alcohol
+    Done ✅, rated ★★★★☆ ⇒ Done, rated four out of five
     """),  # noqa: E501
 )
 def test_signs_and_capitals_are_said(written, spoken):
@@ -116,16 +145,34 @@ def test_the_field_reports_are_read_as_their_writers_meant(engine, phonemes, cor
     assert "keɪ eɪ sɛvən eɪ tuː" in phonemes(text("letter-a"))[0]
 
 
+def test_the_reported_text_shows_the_letter_a_with_no_hyphen(engine):
+    assert speak(engine, "Type A+").normalized_text == "Type A positive"
+
+
+def test_a_table_is_read_by_its_cells():
+    table = "| Drug | Safe | Change |\n|:--|--:|---|\n| One | ✓ | -2 |\n| Two | ✗ | - |"
+    assert said(table) == "Drug, Safe, Change One, yes, minus two Two, no"
+    assert [readable(row, "de") for row in segments(table)][1:] == ["One, ja, minus 2", "Two, nein"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "word"),
+    [("es", "* para repetir", "asterisco"), ("ja", "次に、*を押して", "こめじるし")],
+)
+def test_a_star_key_is_no_markup_in_other_languages(language, text, word):
+    assert word in said(text, language)
+
+
 def test_the_number_sign_is_a_word_of_the_voices_language():
     assert said("Дом № 5", "ru-RU") == "Дом номер 5"
 
 
 def test_a_voice_that_reads_by_letter_loses_no_capital_digit_or_sign():
     alphabet = "_^$ .абвгдеєжзиіклмнопрстуфхцчшщьюя\u0306\u0308"
-    settings = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": 22050}}
-    settings |= {"espeak": {"voice": "uk"}, "phoneme_type": "text"}
-    settings["phoneme_id_map"] = {letter: [id_] for id_, letter in enumerate(alphabet)}
-    phonemizer, trace = Phonemizer("uk", PiperConfig.from_dict(settings)), Trace()
+    config = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": 22050}}
+    config |= {"espeak": {"voice": "uk"}, "phoneme_type": "text"}
+    config["phoneme_id_map"] = {letter: [id_] for id_, letter in enumerate(alphabet)}
+    phonemizer, trace = Phonemizer("uk", PiperConfig.from_dict(config)), Trace()
     text = speakable("Добрий Їжак № 2.", "uk-UA", by_letter=phonemizer.by_letter)
     assert phonemizer.phrases(text, trace) == phonemizer.phrases("добрий їжак номер два.", Trace())
     assert not trace.take().counts.get("unknown_phonemes")
@@ -184,3 +231,16 @@ def test_no_digit_or_operator_of_a_jumble_goes_unsaid():
         assert spoken.count("seven") == text.count("7"), (text, spoken)
         for sign in set(text) & set("≤≥≠±×÷−"):
             assert spoken.count(name(sign, "en")) >= text.count(sign), (text, spoken)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.text(max_size=8), st.text(max_size=8), st.sampled_from("≤≥≠±×÷"))
+def test_a_sum_is_said_whatever_characters_surround_it(before, after, sign):
+    text = f"{before} so 7 {sign} 9 then {after}"
+    assert f"seven {name(sign, 'en')} nine" in said(text)
+    assert f"7 {name(sign, 'de')} 9" in " ".join(readable(each, "de") for each in segments(text))
+
+
+def test_no_number_is_invented_for_letters_that_begin_like_a_roman_numeral():
+    for letters in product("IVX", "IVX", "AIVXS", "ALX"):
+        assert "zero" not in speakable(f"Use the {''.join(letters)} now", "en-US"), letters

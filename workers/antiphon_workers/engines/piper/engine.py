@@ -8,7 +8,7 @@ import numpy as np
 
 from antiphon_workers.engines.piper import decoding, waveform
 from antiphon_workers.engines.piper.phonemes import Phrase
-from antiphon_workers.engines.piper.text import speakable
+from antiphon_workers.engines.piper.text import speakable, without_hints
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -79,7 +79,7 @@ class PiperEngine(SynthesisEngine[Segment]):
             text = speakable(request.text, voice.language, by_letter=voice.phonemizer.by_letter)
         with trace.timer("phonemize"):
             phrases = voice.phonemizer.phrases(text, trace)
-        return Segment(_speak(voice, speaker, text, phrases, request, trace))
+        return Segment(_speak(voice, speaker, without_hints(text), phrases, request, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
         return [_advance(segment) for segment in batch]

@@ -30,6 +30,7 @@ _PAUSES = table(
 # The signs that espeak reads well, in English and in other languages.
 _KNOWN_IN_ENGLISH = r"&|(?<=\b[A-G])#"
 _KNOWN_ELSEWHERE = r"[$€£¥°²³@§]"
+_HINTS = table((r"(?<=\b[A-Z]-A-) (?=[A-Z]\b)|(?<=\bA)-(?= )", ""))
 _MOST_DIGITS = 12
 
 
@@ -40,6 +41,11 @@ def speakable(text: str, language: str, *, by_letter: bool = False) -> str:
     """
     text = rewrite(clean(text), _rules(language, by_letter))
     return text if any(character.isalnum() for character in text) else ""
+
+
+def without_hints(text: str) -> str:
+    """A speakable text as a reader should see it. The "A-" that guides espeak is no A minus."""
+    return rewrite(text, _HINTS)
 
 
 @cache

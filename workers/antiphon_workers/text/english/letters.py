@@ -56,7 +56,11 @@ EARLY = table(
         r"(?![ -]\p{Lu}{2}|-\d)",
         _one_by_one,
     ),
-    (rf"(?<=(?:{_LETTERED}|Apt\.?) )\d{{1,2}} ?[A-Z]\b(?![.-]\p{{Lu}})", _mixed),
+    (
+        rf"(?<=(?:{_LETTERED}|Apt\.?) (?:\d\d?[A-Z](?:,|,? and|,? or) ){{0,8}})"
+        r"\d{1,2} ?[A-Z]\b(?![.-]\p{Lu})",
+        _mixed,
+    ),
 )
 """These run before the rules for numbers."""
 

@@ -26,6 +26,7 @@ CURRENCIES: dict[str, tuple[Noun, Noun | None]] = {
     "US$": (_noun("US dollar"), _noun("cent")),
     "C$": (_noun("Canadian dollar"), _noun("cent")),
     "A$": (_noun("Australian dollar"), _noun("cent")),
+    "R$": (("real", "reais"), _noun("centavo")),
 }
 CURRENCY_CODES = {"USD": "US$", "CAD": "C$", "AUD": "A$", "EUR": "€", "GBP": "£", "INR": "₹"}
 SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "t": "trillion"}

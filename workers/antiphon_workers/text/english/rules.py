@@ -46,6 +46,10 @@ def rules(day_first: bool) -> tuple[Rule, ...]:
     first = table(
         (r"(?![0-9])\p{Nd}", lambda found: str(unicodedata.digit(found[0]))),
         ("⁄", "/"),
+        (_GROUPED, lambda found: f"{int(regex.sub(r'[ ,]', '', found[0])):,}"),
+        (r"(?<![\d.,])(\d{1,3}(?:\.\d{3})++),(\d\d)(?!\d)", _decimal_comma),
+        (_EXPIRY, lambda found: f"{cardinal(found[1])}, {year(found[2])}"),
+        (_IBAN, _iban),
         (rf"(?!{_CURRENCY})(\p{{Sc}}) ?({_NUMBER})", r"\2 \1"),
         (_INTERNET_ADDRESS, _internet_address),
         (_NUMERIC_DATE, lambda found: _name_month(found, day_first)),
@@ -64,6 +68,27 @@ _SHORT_DATE = (
     rf"(?<=\b(?i:on|due|until|dated|since|{any_of(lexicon.DAYS)},?) )(?P<a>\d\d?)/(?P<b>\d\d?)"
     rf"(?![\w/]|[.,]\d| (?:of|{_UNIT}|tab(?:let)?s?|cups?|inch|dose|tank)\b)(?<!24/7)(?P<y>)"
 )
+
+
+# "1 000 000" and India's "1,00,000". With other digits, spaces more often part a phone number.
+_GROUPED = (
+    r"(?<![\w.,+]|\d |\b(?i:call|dial|phone|tel|number)(?:\W| is| us \w\w)? )"
+    r"[1-9](?:\d{0,2}(?: \d{3}){0,3} 000|\d?(?:,\d\d){1,4},\d{3})(?![ ,]?\d)"
+)
+# This may be a month and a year or a month and a day, so neither is named.
+_EXPIRY = (
+    r"(?<=\b(?i:exp\.?|expires|expiry|expiration|valid thru|valid through)(?: date)?(?::| is)? )"
+    rf"(0[1-9]|1[0-2]|[1-9])/({_YEAR}|\d\d)(?![\w/])"
+)
+_IBAN = r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,6} (?=[A-Z]{0,3}\d)[A-Z\d]{1,4}\b"
+
+
+def _decimal_comma(found: Match) -> str:
+    return f"{found[1].replace('.', ',')}.{found[2]}"
+
+
+def _iban(found: Match) -> str:
+    return ", ".join(" ".join(digits(each) or each for each in part) for part in found[0].split())
 
 
 def _name_month(found: Match, day_first: bool) -> str:
@@ -157,7 +182,7 @@ _replace(
 )
 
 
-@_rule(rf"{_START}(?<!:)(?P<hour>2[0-3]|[01]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
+@_rule(rf"{_START}(?<!:)(?P<hour>2[0-3]|24(?=:00)|[01]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?"
        rf"(?![\d:]){_MERIDIEM}?")  # fmt: skip
 @_rule(rf"{_START}(?<!:)(?P<hour>1[0-2]|0?[1-9])(?:\.(?P<minute>[0-5]\d))?{_MERIDIEM}")
 def _time(found: Match) -> str:
@@ -186,7 +211,7 @@ def _month_and_day(found: Match) -> str:
     return f"{_month(found)} {ordinal(found['day'])}{last}"
 
 
-@_rule(rf"(?P<the>\b[Tt]he )?{_START}{_DAY} (?:of )?{_MONTH}")
+@_rule(rf"(?P<the>\b[Tt]he )?{_START}(?<!/){_DAY} (?:of )?{_MONTH}")
 def _day_and_month(found: Match) -> str:
     return f"{found['the'] or 'the '}{ordinal(found['day'])} of {_month(found)}"
 
@@ -198,6 +223,9 @@ _rule(rf"{_MONTH}(?= {_YEAR}\b)")(_month)
 @_rule(rf"(?:{_CURRENCY}|{_START})(?P<amount>{_NUMBER}) ?(?P<code>{_CODE}\b|[€£](?! ?\d))")
 def _symbol_first(found: Match) -> str:
     return lexicon.CURRENCY_CODES.get(found["code"], found["code"]) + found["amount"]
+
+
+_replace(rf"(?<={_CURRENCY}[\d.,]+)(?: (?=(?:[KMB]|bn)(?![\w&'’-]))|M(?=M\b))", "")
 
 
 @_rule(
@@ -284,6 +312,8 @@ def _measure(found: Match) -> str:
 
 
 _rule(rf"{_START}(\d[\d,]*)(?i:st|nd|rd|th)\b")(lambda found: ordinal(found[1]))
+# This "no" is an answer, and what follows is another sentence.
+_replace(r"(?<=\b(?:said|says?|answer is|yes or) no)\. (?=\d)", "; ")
 _rule(rf"(?i)\b({any_of(lexicon.LABELS)})\. ?(?=\d)")(
     lambda found: f"{lexicon.LABELS[found[1].casefold()]} "
 )
@@ -310,16 +340,25 @@ def _number(found: Match) -> str:
     return " " * before.isalpha() + words + " " * after.isalpha()
 
 
-@_rule(r"\b(?:(?P<name>\p{Lu}\p{Ll}+) )?(?P<numeral>(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3}))\b")
+_COUNTED = regex.compile(
+    rf"(?i)(?<=\b(?:{any_of(lexicon.LETTERED)}|act|article|book|bowl|chapter|class|episode|level"
+    r"|phase|schedule|stage|tier|title|volume|war) )"
+)
+
+
+@_rule(r"\b(?:(?P<name>\p{Lu}\p{Ll}+) )?(?P<numeral>(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3}))(?!\w)")
 def _roman_numeral(found: Match) -> str:
     """espeak would say "Henry Roman eight"."""
     values = [{"I": 1, "V": 5, "X": 10}[letter] for letter in found["numeral"]]
     value = str(sum(-this if this < next_ else this for this, next_ in pairwise([*values, 0])))
     if found["name"] in lexicon.REGNAL_NAMES:
         return f"{found['name']} the {ordinal(value)}"
-    if found["name"] and found["name"] not in ("An", "The"):
-        return f"{found['name']} {cardinal(value)}"
-    return found[0].replace("IV", "I-V") if value == "4" else cardinal(value)
+    # Unless a word before it takes a number, "IV" is the drip and "XX" is a blank.
+    if found["numeral"] in ("IV", "XX", "XXX") and not _COUNTED.match(
+        found.string, found.start("numeral")
+    ):
+        return found[0].replace(found["numeral"], spelt(found["numeral"]))
+    return f"{found['name']} {cardinal(value)}" if found["name"] else cardinal(value)
 
 
 # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".

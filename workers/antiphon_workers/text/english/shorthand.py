@@ -3,6 +3,8 @@
 It leaves numbers as they are, so it serves engines that read those themselves.
 """
 
+import regex
+
 from antiphon_workers.text.english import lexicon
 from antiphon_workers.text.rewriting import Match, any_of, table
 
@@ -22,6 +24,8 @@ _LIST = r"\.?(?:, | ?[/&] ?|,? (?:and|or|to|through) )"
 
 _PLACE = r"\p{Lu}[\p{L}.'’-]{1,20}"
 _STATE = any_of(lexicon.STATES)
+_STREET = rf"{any_of([*lexicon.STREETS, *lexicon.STREETS.values()])}\b"
+_COMPASS = {"N": "North", "S": "South", "E": "East", "W": "West"}
 _HOLDER = r"\b(?:Name|Number|Member|Order|Patient|Account|Customer)"
 _DEGREE = rf"(?<={_PLACE} {_PLACE}, )(?:MD|PA|MS|MA)"
 _ZIP = r" \d{5}(?!\d)"
@@ -84,13 +88,35 @@ RULES = table(
         lambda found: " positive" if found[0] == "+" else " negative",
     ),
     (r"(?<=(?<![\w-])(?:[A-DO]|AB))-(?=[.,;!?)]|$| (?!(?:and|or|to) \w+-))", " minus"),
+    (r"(?<=\b(?:is|was|be|of|at|to) )[-–] (?=\d[\d.]*+ ?(?:°|degrees))", "-"),
+    # Like stars, these hide the start of a number: "XXXX-XXXX-1234", "acct x4821".
+    (r"(?<![\w-])(?=[Xx]{4}|[Xx]{3}-[Xx])(?:[Xx]++[ -]?){1,6}+(?=\d)", "***"),
+    (r"(?<=\b(?i:acct\.?|account|card|checking|savings) )[Xx]{1,3}(?=\d{4}\b)", "***"),
     (r"(?<=\b(?:ending|ends)(?: in| with)? )\*\*\*", ""),
     (r"\*\*\*(?=\d)", "ending in "),
     (r"(?<=(?<![\w.])\d{1,4}(?:\.\d)?) ?[x×](?=[/.,;!?]|$| \p{Ll}{2})", " times"),
+    (r"(?<![\w.])(\d++) ?h ?([0-5]?\d) ?m\b(?!/)", r"\1 h \2 min"),
+    (r"\b(\d\d?(?::\d\d)?)a ?[-–] ?(\d\d?(?::\d\d)?)p\b", r"\1 am to \2 pm"),
+    (
+        r"\bq(\d\d?)(?:[-–](\d\d?))?(?:h|hrs?)\b",
+        lambda found: f"every {' to '.join(filter(None, found.groups()))} h",
+    ),
+    (r"(?<=\b(?i:page|step|question|slide|attempt) \d{1,3})/(?=\d{1,3}(?![\w/]))", " of "),
+    # A closing quotation mark has the same form, so inches need a fraction or more dimensions.
+    (
+        r'(?<![\w.])(?:[\d.]{1,6}["”″] ?[x×] ?){1,2}[\d.]{1,6}["”″]',
+        lambda found: " by ".join(regex.findall(r"[\d.]+", found[0])) + " inches",
+    ),
+    (r'(?<=\d/\d\d?)["”″](?<=\A[^"“]*.)', " inch"),
+    (
+        rf"(?<=\b\d{{1,5}} )([NSEW])\.?"
+        rf"(?= (?:\d+(?:st|nd|rd|th)|{_PLACE})(?: {_PLACE})? {_STREET})",
+        lambda found: _COMPASS[found[1]],
+    ),
     (r"(?<=\d{4},? ?)x\.? ?(?=\d{2,5}\b)(?<=\d{3}[-. ]\d{4}\D+)", " extension "),
     (r"(?<=\p{L} )x(?=\d{1,2}\b)", "times "),
     (
-        rf"(?<=\d[^/.,]{{0,20}}[\p{{L}}%](?:/\p{{L}}{{1,3}})?) ?/ ?({_PER})\b(?![/.]\w)",
+        rf"(?<= \d+|\d[^/.,]{{0,20}}[\p{{L}}%](?:/\p{{L}}{{1,3}})?) ?/ ?({_PER})\b(?![/.]\w)",
         lambda found: f" per {_PERIODS.get(found[1], found[1])}",
     ),
     (
