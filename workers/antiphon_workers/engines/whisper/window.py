@@ -5,9 +5,8 @@ from antiphon_workers.runtime.engine import EngineContext, SetupError
 MEASURED = {
     "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395": "openai/whisper-tiny",
     "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b": "openai/whisper-base",
-    "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b": "openai/whisper-small",
 }
-"""The SHA-256 of each model.safetensors on which `benchmarks.whisper_sizes` has measured it.
+"""The SHA-256 of each model.safetensors that `benchmarks.whisper_sizes` finds no worse for it.
 A name or a size proves nothing: a fine-tune has both, and other weights."""
 
 
