@@ -17,6 +17,7 @@ from tests.support.commands import antiphon
 from tests.support.harness import serve
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
+assert RELEASES
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
