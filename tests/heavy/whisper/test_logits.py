@@ -10,10 +10,10 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 
 from antiphon_workers.backends.onnx import int8
 from antiphon_workers.engines.whisper import graphs
-from antiphon_workers.engines.whisper.checkpoint import read_settings
 from antiphon_workers.engines.whisper.model import LEAD_POSITIONS, POSITION_SAMPLES, Model
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.models.whisper.settings import read_settings
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from tests.support import whisper_peer
 
 CLIP = spoken_clip()

@@ -11,10 +11,11 @@ from safetensors.numpy import load_file, save_file
 from antiphon_server import config
 from antiphon_server.supervision import sources
 from antiphon_server.supervision.recipes import recipes
-from antiphon_workers.engines.whisper.checkpoint import Weights, read_settings
+from antiphon_workers.engines.whisper.checkpoint import Weights
 from antiphon_workers.engines.whisper.engine import WhisperEngine
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.engines.whisper.window import is_short
+from antiphon_workers.models.whisper.settings import read_settings
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.runtime.cache import CacheError
 from antiphon_workers.runtime.engine import SetupError
 from tests.support.scoring import words

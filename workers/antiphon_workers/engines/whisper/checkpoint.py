@@ -1,7 +1,6 @@
 """A Whisper checkpoint in either published format: Transformers' or CTranslate2's."""
 
 import itertools
-import json
 import re
 import struct
 from collections.abc import Callable, Iterator
@@ -65,16 +64,6 @@ class Weights:
         """Counted to the last that is there, so that a missing shard can't pass for fewer."""
         found = (re.match(rf"{side}\.layers\.(\d+)\.", name) for name in self._readers)
         return 1 + max(int(match[1]) for match in found if match)
-
-
-def read_settings(folder: Path) -> dict[str, Any]:
-    """The model's and the generation's settings, under Transformers' names."""
-    settings: dict[str, Any] = {}
-    for path in (folder / "config.json", folder / "generation_config.json"):
-        if path.exists():
-            settings |= json.loads(path.read_bytes())
-    settings.setdefault("suppress_tokens", settings.get("suppress_ids"))
-    return settings
 
 
 _Readers: TypeAlias = Iterator[tuple[str, Callable[[], Floats]]]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from antiphon_workers.engines.whisper import graphs
-from antiphon_workers.engines.whisper.checkpoint import read_settings
 from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.transcription import PRECEDING_SECONDS, Steps, Transcription
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.engines.whisper.window import is_short
 from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.models.whisper.settings import read_settings
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.runtime.cache import CacheError, derived
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.recognition import (

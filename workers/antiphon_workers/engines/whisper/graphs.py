@@ -12,9 +12,10 @@ import numpy as np
 
 from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.builder import Builder
-from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights, read_settings
+from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH, Weights
 from antiphon_workers.models import Floats
 from antiphon_workers.models.spectrum import mel_filters
+from antiphon_workers.models.whisper.settings import read_settings
 
 
 def write_graphs(checkpoint: Path, folder: Path) -> None:

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from antiphon_workers.engines.whisper.model import Memory, Model, Pass
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.models import Floats
-from antiphon_workers.text.repetition import runaway_start
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
+from antiphon_workers.models.whisper.writing import Writing
 
 MAX_GUESS_TOKENS = 16
 """Checking this many costs about as much as decoding three one by one."""
 
 
-class Search:
-    """`tokens` starts as `settled` and grows. The draft changes only how fast, never into what."""
+class Search(Writing):
+    """The draft changes only how fast `tokens` grows, never into what."""
 
     def __init__(
         self,
@@ -26,35 +26,28 @@ class Search:
         prompt: Sequence[int],
         settled: Sequence[int],
         draft: Sequence[int],
-        max_tokens: int,
+        room: int,
     ) -> None:
-        self._model, self._vocabulary, self._memory = model, vocabulary, memory
+        super().__init__(vocabulary, settled, memory.seconds, room)
+        self._model, self._memory = model, memory
         self._draft = draft
-        self._settled = len(settled)
-        self._max_tokens = max_tokens
         self._prompt = list(prompt)
         self._unread = [*context, *prompt, *settled]
         self._hidden: list[Floats] = []
         self._attention: list[Floats] = []
         self._cache: list[Floats] = []
-        self.tokens = list(settled)
-        self.log_probabilities: list[float] = []
-        """Of each token that was chosen, the end included."""
-        self.done = len(settled) >= self._max_tokens
-        self.cut_short = self.done
 
     def advance(self) -> None:
         """One pass of the decoder, which yields at least one token or the end."""
         end = self._vocabulary.end
-        guess = continuation(self.tokens, self._draft)[: self._max_tokens - len(self.tokens) - 1]
+        guess = continuation(self.tokens, self._draft)[: self.max_tokens - len(self.tokens) - 1]
         result = self._model.decode(self._memory, self._unread + guess, self._cache)
         logits = self._model.logits(result.hidden[-1 - len(guess) :])
         unused = len(guess)
         for row, guessed in zip(logits, [*guess, None], strict=True):
             scores = row[: end + 1] + self._vocabulary.penalties
             token = int(scores.argmax())
-            self.log_probabilities.append(-float(np.log(np.exp(scores - scores[token]).sum())))
-            self._take(token)
+            self.take(token, -float(np.log(np.exp(scores - scores[token]).sum())))
             if self.done or token != guessed:
                 break
             unused -= 1
@@ -72,17 +65,6 @@ class Search:
             return Pass(whole.hidden[rows:], whole.attention[:, rows:], [])
         attention = np.concatenate(self._attention, axis=1)
         return Pass(np.concatenate(self._hidden)[rows:], attention[:, rows:], [])
-
-    def _take(self, token: int) -> None:
-        if token == self._vocabulary.end:
-            self.done = True
-            return
-        self.tokens.append(token)
-        full = len(self.tokens) >= self._max_tokens
-        decode, seconds = self._vocabulary.decode, self._memory.seconds
-        if (kept := runaway_start(self.tokens, decode, seconds, out_of_room=full)) is not None:
-            del self.tokens[max(kept, self._settled) :]
-        self.done = self.cut_short = kept is not None or full
 
 
 def continuation(tokens: Sequence[int], draft: Sequence[int]) -> list[int]:

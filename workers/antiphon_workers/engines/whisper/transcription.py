@@ -1,7 +1,7 @@
 """From one utterance's queries to hypotheses: what is encoded, decoded and believed."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias, TypeVar
@@ -11,9 +11,10 @@ import numpy as np
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.search import Search
 from antiphon_workers.engines.whisper.trimming import TRIM_FROM_SAMPLES, Passed, trimmed
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.engines.whisper.word_times import Alignment, confidences, word_spans
 from antiphon_workers.models import Floats
+from antiphon_workers.models.whisper.belief import choose_language, invented, may_echo
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
@@ -31,28 +32,6 @@ Steps: TypeAlias = Generator[None, None, Result]
 
 PASSES_PER_STEP = 4
 """Decoder passes that take about as long as one layer of the encoder."""
-
-BASE_TOKENS = 24
-TOKENS_PER_SECOND = 30
-"""English takes about 4, but scripts that Whisper spells byte by byte take several times that."""
-
-NO_SPEECH_PROBABILITY = 0.6
-MIN_LOG_PROBABILITY = -1.0
-"""Whisper's own test for silence: it suspects that there is no speech, and doubts its words."""
-
-STOCK_PHRASE_TOKENS = 8
-GUESS_PROBABILITY = 0.15
-BELIEF = 0.1
-"""An invented "Thank you." starts with a guess and is then finished with confidence, so its mean
-probability hides it. These are the least probabilities of the first token: as the model gives it,
-and multiplied by that of there being speech at all."""
-
-NO_OPINION = 1e-6
-"""large-v3-turbo gives no speech less than this probability, whatever it hears. Such a model is
-taken to be at NO_SPEECH_PROBABILITY."""
-
-LIKELY_LANGUAGE_ODDS = 20
-"""How much the speaker's last language is favoured. A sentence in another overrules it easily."""
 
 SHORT_SAMPLES = 2 * SAMPLE_RATE_HZ
 """A word or two with their margins, which are too few for the model to tune in to a voice."""
@@ -110,7 +89,7 @@ class Transcription:
         search, tokens = heard.search, heard.search.tokens
         if not query.settled_text and (
             not any(map(str.isalnum, vocabulary.text(tokens)))
-            or (not query.surely_speech and _invented(search.log_probabilities, heard.no_speech))
+            or (not query.surely_speech and invented(search.log_probabilities, heard.no_speech))
         ):
             tokens = []
         words: tuple[TimedWord, ...] = ()
@@ -196,13 +175,11 @@ class Transcription:
             prompt=prompt,
             settled=settled,
             draft=draft,
-            max_tokens=min(BASE_TOKENS + int(TOKENS_PER_SECOND * memory.seconds), room),
+            room=room,
         )
         search = yield from self._run(search_after(context=self._context))
         text = vocabulary.text(search.tokens)
-        if self._context and (
-            no_speech > NO_SPEECH_PROBABILITY or hotwords.looks_copied(text, request.hotwords)
-        ):
+        if self._context and may_echo(text, no_speech, request.hotwords):
             unprompted = yield from self._run(search_after(context=[]))
             if not hotwords.sounds_like(text, vocabulary.text(unprompted.tokens)):
                 search = unprompted
@@ -226,10 +203,7 @@ class Transcription:
         odds = np.exp(logits - logits.max())
         no_speech = float(odds[vocabulary.no_speech] / odds.sum())
         by_language = {code: float(odds[token]) for code, token in vocabulary.languages.items()}
-        if request.likely_language:
-            by_language[request.likely_language] *= LIKELY_LANGUAGE_ODDS
-        language = request.language or max(by_language, key=by_language.__getitem__)
-        return language, by_language[language] / (sum(by_language.values()) or 1), no_speech
+        return *choose_language(by_language, request), no_speech
 
     def _run(self, search: Search) -> Steps[Search]:
         trace = self._trace
@@ -253,17 +227,3 @@ class Transcription:
         if query.final and self._request.word_times:
             confidence = confidences(self._model, self._vocabulary, search.tokens, reading.hidden)
         return Alignment(self._vocabulary, audio, search.tokens, reading.attention), confidence
-
-
-def _invented(scores: Sequence[float], no_speech: float) -> bool:
-    """Whisper writes something for any noise. These signs also show on some real short words.
-
-    `scores` has the log probability of each token, and of the end.
-    """
-    if no_speech > NO_SPEECH_PROBABILITY and np.mean(scores) < MIN_LOG_PROBABILITY:
-        return True
-    short = len(scores) - 1 <= STOCK_PHRASE_TOKENS
-    halting = np.mean(scores[:STOCK_PHRASE_TOKENS]) < MIN_LOG_PROBABILITY
-    speech = 1 - (NO_SPEECH_PROBABILITY if no_speech < NO_OPINION else no_speech)
-    first = math.exp(scores[0])
-    return bool(short or halting) and (first < GUESS_PROBABILITY or speech * first < BELIEF)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from antiphon_workers.engines.whisper.model import POSITION_SAMPLES, Model
-from antiphon_workers.engines.whisper.vocabulary import Vocabulary
 from antiphon_workers.models import Floats
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, TimedWord
 from antiphon_workers.text.words import is_unspaced

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from antiphon_workers.engines.whisper.languages import CODES, code_of
+from antiphon_workers.models.whisper.languages import CODES, code_of
 from antiphon_workers.runtime.engine import RequestError
 from antiphon_workers.text.words import is_unspaced
 

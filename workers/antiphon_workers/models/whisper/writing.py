@@ -1,0 +1,39 @@
+"""A hypothesis's tokens as the decoder writes them, and when it must stop."""
+
+from collections.abc import Sequence
+
+from antiphon_workers.models.whisper.vocabulary import Vocabulary
+from antiphon_workers.text.repetition import runaway_start
+
+BASE_TOKENS = 24
+TOKENS_PER_SECOND = 30
+"""English takes about 4, but scripts that Whisper spells byte by byte take several times that."""
+
+
+class Writing:
+    """`tokens` starts as `settled` and grows, within `room` and the budget for `seconds`."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, settled: Sequence[int], seconds: float, room: int
+    ) -> None:
+        self._vocabulary = vocabulary
+        self._settled = len(settled)
+        self._seconds = seconds
+        self.max_tokens = min(BASE_TOKENS + int(TOKENS_PER_SECOND * seconds), room)
+        self.tokens = list(settled)
+        self.log_probabilities: list[float] = []
+        """Of each token that was chosen, the end included."""
+        self.done = len(settled) >= self.max_tokens
+        self.cut_short = self.done
+
+    def take(self, token: int, log_probability: float) -> None:
+        self.log_probabilities.append(log_probability)
+        if token == self._vocabulary.end:
+            self.done = True
+            return
+        self.tokens.append(token)
+        full = len(self.tokens) >= self.max_tokens
+        decode, seconds = self._vocabulary.decode, self._seconds
+        if (kept := runaway_start(self.tokens, decode, seconds, out_of_room=full)) is not None:
+            del self.tokens[max(kept, self._settled) :]
+        self.done = self.cut_short = kept is not None or full
