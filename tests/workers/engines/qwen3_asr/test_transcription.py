@@ -70,11 +70,17 @@ def test_words_after_no_language_need_voice_activity_to_vouch_for_them(transcrib
     assert Script(transcriber).hear(f"{SILENT}Hm.", surely_speech=False).text == ""
 
 
-def test_a_forced_language_is_written_for_the_model_unless_it_hears_silence(transcriber):
+def test_a_forced_language_is_written_for_the_model(transcriber):
     script = Script(transcriber, language="fr")
-    assert script.hear("language English<asr_text>", "Bonjour.") == Hypothesis("Bonjour.", "fr")
+    assert script.hear("Bonjour.") == Hypothesis("Bonjour.", "fr")
     assert script.was_given("language French<asr_text>")
-    assert Script(transcriber, language="fr").hear(SILENT).text == ""
+
+
+def test_in_doubt_the_model_is_first_asked_whether_it_hears_speech(transcriber):
+    script = Script(transcriber, language="fr")
+    heard = script.hear("language English<asr_text>", "Bonjour.", surely_speech=False)
+    assert heard == Hypothesis("Bonjour.", "fr")
+    assert Script(transcriber, language="fr").hear(SILENT, surely_speech=False).text == ""
 
 
 def test_settled_text_is_a_prefix_in_its_language_and_the_rest_is_a_draft(transcriber):

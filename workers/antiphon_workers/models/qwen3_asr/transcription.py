@@ -134,7 +134,7 @@ class Transcription:
         name = self._forced_name
         if settled_text:
             name = name or self._last.language_name or NO_LANGUAGE
-        elif name and (yield from self._is_silent(context)):
+        elif name and not query.surely_speech and (yield from self._is_silent(context)):
             return Answer(NO_LANGUAGE, "")
 
         settled = vocabulary.encode(settled_text)
@@ -157,7 +157,10 @@ class Transcription:
         return answer
 
     def _is_silent(self, context: str) -> Completions[bool]:
-        """A model that is given a header can't say that it heard nothing, so it is asked first."""
+        """A model that is given a header can't say that it heard nothing, so it is asked first.
+
+        That answer proves little, as fine-tunes are taught it for speech of no stated language.
+        """
         silence = self._vocabulary.header(NO_LANGUAGE)[:-1]
         yield (completion := self._completion(context, [], silence, len(silence)))
         return completion.tokens == silence
