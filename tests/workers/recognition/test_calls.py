@@ -190,6 +190,7 @@ def test_finals_do_not_depend_on_message_sizes():
         call = Worker().call(separate_channels=True).say(two_parties(), seconds_each).finish()
         return sorted(call.finals, key=lambda final: final.utterance)
 
+    assert len(finals(60)) > 2
     assert finals(0.0071) == finals(0.02) == finals(0.77) == finals(60)
 
 
