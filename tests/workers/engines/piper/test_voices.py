@@ -11,10 +11,10 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from piper import PiperConfig, PiperVoice
 
+from antiphon_workers.backends.onnx.cutting import Graph
 from antiphon_workers.engines.piper import decoding
 from antiphon_workers.engines.piper.attention import narrow_relative_attention
 from antiphon_workers.engines.piper.engine import PiperEngine, noise_for
-from antiphon_workers.engines.piper.graph import Graph
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.synthesis import SegmentRequest
 from tests.workers.engines.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak

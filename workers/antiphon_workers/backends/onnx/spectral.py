@@ -16,7 +16,7 @@ _TILE = 16
 def spectral_filter(graph: Graph, x: str, weight: Floats, dilation: int) -> str:
     """Filter (time, inputs) by (outputs, taps, inputs), wherever the whole kernel fits."""
     outputs, taps, inputs = weight.shape
-    analysis, kernel, synthesis = _transforms(taps)
+    analysis, kernel, synthesis = transforms(taps, _TILE)
     products, stride = len(analysis), len(synthesis) * dilation
     length = graph.op("Shape", x, end=1)
     steps = graph.op("Sub", length, (taps - 1) * dilation)
@@ -35,13 +35,13 @@ def spectral_filter(graph: Graph, x: str, weight: Floats, dilation: int) -> str:
     return graph.op("Slice", graph.op("Reshape", y, [-1, outputs]), [0], steps)
 
 
-def _transforms(taps: int) -> tuple[Floats, Floats, Floats]:
+def transforms(taps: int, tile: int) -> tuple[Floats, Floats, Floats]:
     """Matrices for which `synthesis @ ((analysis @ tile) * (kernel @ filter))` filters a tile."""
     analysis, kernel, synthesis = [], [], []
-    for frequency in range(_TILE // 2 + 1):
-        angles = 2 * np.pi * frequency * np.arange(_TILE) / _TILE
+    for frequency in range(tile // 2 + 1):
+        angles = 2 * np.pi * frequency * np.arange(tile) / tile
         cos, sin = np.cos(angles), np.sin(angles)
-        if frequency in (0, _TILE // 2):
+        if frequency in (0, tile // 2):
             analysis += [cos]
             kernel += [cos]
             synthesis += [cos]
@@ -53,5 +53,5 @@ def _transforms(taps: int) -> tuple[Floats, Floats, Floats]:
     return (
         np.array(analysis, np.float32),
         np.array(kernel, np.float32)[:, :taps],
-        np.array(synthesis, np.float32).T[: _TILE - taps + 1] / np.float32(_TILE),
+        np.array(synthesis, np.float32).T[: tile - taps + 1] / np.float32(tile),
     )

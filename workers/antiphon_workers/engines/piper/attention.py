@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper
 
-from antiphon_workers.engines.piper.graph import Graph
+from antiphon_workers.backends.onnx.cutting import Graph
 
 _REARRANGING = frozenset({"Pad", "Reshape", "Slice", "Transpose", "Unsqueeze"})
 _LENGTH = "input_lengths"  # of shape (1,): n, below

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from antiphon_workers.engines.piper.graph import attribute
+from antiphon_workers.backends.onnx.cutting import attribute
 
 _ELEMENTWISE = frozenset({"Add", "Div", "LeakyRelu", "Relu", "Tanh"})
 _HEIGHT = "planar/height"

@@ -18,8 +18,8 @@ from typing import TypeVar
 import onnx
 from onnx import NodeProto
 
+from antiphon_workers.backends.onnx.cutting import Graph, attribute
 from antiphon_workers.engines.piper.attention import narrow_relative_attention
-from antiphon_workers.engines.piper.graph import Graph, attribute
 from antiphon_workers.engines.piper.kernels import with_planar_convolutions
 
 # A part ends at the first chance after it has come to need this much context, which gives one for
