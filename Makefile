@@ -15,7 +15,7 @@ demo: setup
 	$(BIN)/antiphon demo
 
 serve: setup
-	$(BIN)/antiphon serve
+	$(BIN)/antiphon serve --http 127.0.0.1:8000
 
 setup: .venv/.installed
 

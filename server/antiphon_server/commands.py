@@ -38,6 +38,10 @@ def serve(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Without one, runs piper and whisper.")
     ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Also serve HTTP and WebSockets there."),
+    ] = None,
     log_level: Annotated[
         LogLevel, typer.Option(envvar="ANTIPHON_LOG_LEVEL", case_sensitive=False)
     ] = LogLevel.INFO,
@@ -55,7 +59,7 @@ def serve(
     from antiphon_server import server
 
     with _reporting(log_level, log_format):
-        uvloop.run(server.serve(config, listen, exit_with_stdin=exit_with_stdin))
+        uvloop.run(server.serve(config, listen, {"http": http}, exit_with_stdin=exit_with_stdin))
 
 
 def doctor(

@@ -40,6 +40,13 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _as_browsers_send_it(origin: str) -> str:
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin.lower().rstrip("/"))
+    if not re.fullmatch(r"[a-z][a-z\d+.-]*://[^\s/*?#@]+", origin):
+        raise ValueError("give a scheme and a host, as in https://app.example.com, and no more")
+    return origin
+
+
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Size = Annotated[ByteSize, Field(gt=0)]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -125,6 +132,12 @@ class SidePort(Table):
     listen: str | None = None
 
 
+class Http(Table):
+    listen: str | None = None
+    origins: tuple[Annotated[str, AfterValidator(_as_browsers_send_it)], ...] = ()
+    hosts: tuple[Annotated[str, StringConstraints(pattern=r"^[\w.-]+(:\d+)?$")], ...] = ()
+
+
 class Tracing(Table):
     endpoint: Annotated[str, StringConstraints(pattern=r"^https?://.")] | None = None
 
@@ -142,6 +155,7 @@ class Config(Table):
     auth: Auth = Auth()
     tls: Tls | None = None
     drain: DrainTimes = DrainTimes()
+    http: Http = Http()
     health: SidePort = SidePort()
     metrics: SidePort = SidePort()
     tracing: Tracing = Tracing()
@@ -159,6 +173,7 @@ _TABLES: dict[str, type[Table]] = {
     "[auth]": Auth,
     "[tls]": Tls,
     "[drain]": DrainTimes,
+    "[http]": Http,
     "[health]": SidePort,
     "[metrics]": SidePort,
     "[tracing]": Tracing,

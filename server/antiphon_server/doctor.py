@@ -73,7 +73,7 @@ def _security(config: Config) -> tuple[Verdict, str]:
     has_tokens = Tokens(config.auth).required
     addresses.check_exposure(config, has_tokens=has_tokens)
     taken = set()
-    for key in ("listen", "health.listen", "metrics.listen"):
+    for key in ("listen", "http.listen", "health.listen", "metrics.listen"):
         if not (address := attrgetter(key)(config)):
             continue
         if path := addresses.socket_path(address):

@@ -36,6 +36,7 @@ class Reason(Enum):
     REQUEST_ID_IN_USE = Code.ALREADY_EXISTS, "a live call has that id"
     UNAUTHENTICATED = Code.UNAUTHENTICATED, "the token is missing or wrong"
     ADMIN_REQUIRED = Code.PERMISSION_DENIED, "the operation needs an admin token"
+    FOREIGN_ORIGIN = Code.PERMISSION_DENIED, "an HTTP request's origin or host is not allowed"
     RELOAD_REFUSED = Code.FAILED_PRECONDITION, "the new configuration can't be used"
     OVERLOADED = Code.RESOURCE_EXHAUSTED, "the model or the server is at capacity"
     MODEL_NOT_READY = Code.UNAVAILABLE, "the model is starting or has failed"

@@ -53,6 +53,11 @@ class Node:
         return self._started
 
     @property
+    def serving(self) -> bool:
+        """What a health check of the whole node should say."""
+        return not self.stopping and self.started and any(p.ready for p in self.pools.values())
+
+    @property
     def all_pools(self) -> list[Pool]:
         """With those that a reload is bringing in or retiring."""
         return list(dict.fromkeys([*self.pools.values(), *self._supervisors]))

@@ -20,7 +20,14 @@ from antiphon_server.security.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
-_FIXED_KEYS = ("listen", "health.listen", "metrics.listen", "tracing.endpoint", "riva.enabled")
+_FIXED_KEYS = (
+    "listen",
+    "http.listen",
+    "health.listen",
+    "metrics.listen",
+    "tracing.endpoint",
+    "riva.enabled",
+)
 
 
 class Reloader:

@@ -1,6 +1,8 @@
 """The coordinator: it starts a node and each front end, and runs them until it has drained."""
 
 import logging
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 
 from antiphon_server.calls.api import Api
@@ -19,11 +21,21 @@ from antiphon_server.security.tokens import Tokens
 log = logging.getLogger(__name__)
 
 
-async def serve(config_path: Path | None, listen: str | None, *, exit_with_stdin: bool) -> None:
-    """`listen` overrides the file's."""
+async def serve(
+    config_path: Path | None,
+    listen: str | None,
+    other_listens: Mapping[str, str | None],
+    *,
+    exit_with_stdin: bool,
+) -> None:
+    """The addresses override the file's. `other_listens` names each by its table."""
 
     def read() -> Config:
         config = load(config_path)
+        for name, address in other_listens.items():
+            if address:
+                table = getattr(config, name).model_copy(update={"listen": address})
+                config = config.model_copy(update={name: table})
         return config.model_copy(update={"listen": listen}) if listen else config
 
     def reread() -> Config:
@@ -38,8 +50,10 @@ async def serve(config_path: Path | None, listen: str | None, *, exit_with_stdin
     node = Node(config, config_path)
     api, health = Api(node, tokens), Health(node)
     api.operations.on_reload = reloader.request
-    async with observing(api), grpc_server.serving(api, health) as address:
-        print(f"listening on {address}", flush=True)
+    async with observing(api), AsyncExitStack() as front_ends:
+        address = await front_ends.enter_async_context(grpc_server.serving(api, health))
+        others = [await front_ends.enter_async_context(each) for each in _other_front_ends(api)]
+        print(f"listening on {address}", *others, sep="\n", flush=True)
         helpers = [node.run(), health.follow(), reloader.run(api, reread)]
         if exit_with_stdin:
             helpers.append(drain.stop_with_stdin())
@@ -47,3 +61,12 @@ async def serve(config_path: Path | None, listen: str | None, *, exit_with_stdin
             await alongside(drain.run(node, api.calls), *helpers)
         finally:
             log.info("stopped, with %d bytes still reserved", sum(node.ledger.reserved.values()))
+
+
+def _other_front_ends(api: Api) -> Iterator[AbstractAsyncContextManager[str]]:
+    """Each serves for the length of a block, and gives a line to print. None is imported if off."""
+    config = api.node.config
+    if config.http.listen:
+        from antiphon_server.frontends.http import server as http_server
+
+        yield http_server.serving(api, config.http.listen)

@@ -10,11 +10,13 @@ log = logging.getLogger(__name__)
 
 
 def check_exposure(config: Config, *, has_tokens: bool) -> None:
-    if _is_local(config.listen) or (config.tls and config.tls.client_ca_file):
+    listens = {"listen": config.listen, "http.listen": config.http.listen}
+    exposed = [a for key, a in listens.items() if a is not None and not _is_local(key, a)]
+    if not exposed or (config.tls and config.tls.client_ca_file):
         return
     if not (has_tokens or config.auth.allow_unauthenticated):
         raise StartError(
-            f"listening on {config.listen} would let anybody who can reach it in. Give tokens "
+            f"listening on {exposed[0]} would let anybody who can reach it in. Give tokens "
             "(auth.tokens_file or ANTIPHON_AUTH_TOKENS) or mutual TLS (tls.client_ca_file); or, "
             "if a sidecar proxy checks callers, set auth.allow_unauthenticated = true"
         )
@@ -34,10 +36,10 @@ def socket_path(address: str) -> str:
     return path.removeprefix("//") if scheme == "unix" else ""
 
 
-def _is_local(address: str) -> bool:
-    if socket_path(address):
+def _is_local(key: str, address: str) -> bool:
+    if key == "listen" and socket_path(address):
         return True
-    host, _ = host_and_port("listen", address)
+    host, _ = host_and_port(key, address)
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:

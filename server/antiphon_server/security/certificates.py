@@ -10,31 +10,33 @@ from antiphon_server.errors import StartError
 
 @dataclass(frozen=True)
 class Certificates:
-    """As PEM."""
+    """As PEM, and loaded for a server that uses Python's own TLS."""
 
     key: bytes = field(repr=False)
     chain: bytes
     client_authorities: bytes | None
+    context: ssl.SSLContext = field(compare=False)
 
 
 def read_certificates(tls: Tls) -> Certificates:
     pair = _pem(tls.key_file), _pem(tls.certificate_file)
     authorities = _pem(tls.client_ca_file) if tls.client_ca_file else None
     # gRPC would report a bad file only as a failure to bind.
-    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        trial.load_cert_chain(tls.certificate_file, tls.key_file, password="")
+        context.load_cert_chain(tls.certificate_file, tls.key_file, password="")
     except ssl.SSLError:
         raise StartError(
             f"tls: {tls.certificate_file} and {tls.key_file} are not a PEM certificate and its "
             "unencrypted key"
         ) from None
     if tls.client_ca_file:
+        context.verify_mode = ssl.CERT_REQUIRED
         try:
-            trial.load_verify_locations(tls.client_ca_file)
+            context.load_verify_locations(tls.client_ca_file)
         except ssl.SSLError:
             raise StartError(f"tls: {tls.client_ca_file} holds no PEM certificate") from None
-    return Certificates(*pair, authorities)
+    return Certificates(*pair, authorities, context)
 
 
 def _pem(path: Path) -> bytes:

@@ -41,7 +41,7 @@ class Health:
                     name: any(pool.task == task for pool in ready)
                     for name, task in riva.tasks_by_service(node.config).items()
                 },
-                "": node.started and bool(ready),
+                "": node.serving,
                 "antiphon.v1.SynthesisService": any(pool.task == TASK_SYNTHESIS for pool in ready),
                 "antiphon.v1.RecognitionService": any(
                     pool.task == TASK_RECOGNITION for pool in ready

@@ -1,0 +1,1 @@
+"""The HTTP front end: our own streams over WebSocket, and OpenAI's audio API."""

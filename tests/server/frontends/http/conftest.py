@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.http import HTTP, http_server
+from tests.support.scripted import model
+
+
+@pytest.fixture(scope="package")
+def web(tmp_path_factory):
+    with http_server(
+        tmp_path_factory.mktemp("http"),
+        "[limits]\nmax_audio_bytes = '4MiB'\n",
+        model("voice"),
+        model("narrow", capacity=1, queue=0),
+        model("ears", "scripted-asr"),
+        http=HTTP + 'origins = ["HTTPS://App.example:443/"]\nhosts = ["speech"]\n',
+    ) as server:
+        yield server
