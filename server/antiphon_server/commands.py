@@ -42,6 +42,10 @@ def serve(
         str | None,
         typer.Option(metavar="HOST:PORT", help="Also serve HTTP and WebSockets there."),
     ] = None,
+    wyoming: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Also serve Wyoming, for Home Assistant, there."),
+    ] = None,
     log_level: Annotated[
         LogLevel, typer.Option(envvar="ANTIPHON_LOG_LEVEL", case_sensitive=False)
     ] = LogLevel.INFO,
@@ -59,7 +63,11 @@ def serve(
     from antiphon_server import server
 
     with _reporting(log_level, log_format):
-        uvloop.run(server.serve(config, listen, {"http": http}, exit_with_stdin=exit_with_stdin))
+        uvloop.run(
+            server.serve(
+                config, listen, {"http": http, "wyoming": wyoming}, exit_with_stdin=exit_with_stdin
+            )
+        )
 
 
 def doctor(

@@ -148,6 +148,11 @@ class Riva(Table):
     voice_aliases: dict[str, str] = {}
 
 
+class Wyoming(Table):
+    listen: str | None = None
+    allow_unauthenticated: Annotated[bool, Field(strict=True)] = False
+
+
 class Config(Table):
     listen: str = "127.0.0.1:50051"
     budget: Budget = Budget()
@@ -160,6 +165,7 @@ class Config(Table):
     metrics: SidePort = SidePort()
     tracing: Tracing = Tracing()
     riva: Riva = Riva()
+    wyoming: Wyoming = Wyoming()
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),
@@ -178,6 +184,7 @@ _TABLES: dict[str, type[Table]] = {
     "[metrics]": SidePort,
     "[tracing]": Tracing,
     "[riva]": Riva,
+    "[wyoming]": Wyoming,
     "[models.NAME]": ModelConfig,
 }
 

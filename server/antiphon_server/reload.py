@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _FIXED_KEYS = (
     "listen",
     "http.listen",
+    "wyoming.listen",
     "health.listen",
     "metrics.listen",
     "tracing.endpoint",

@@ -70,3 +70,7 @@ def _other_front_ends(api: Api) -> Iterator[AbstractAsyncContextManager[str]]:
         from antiphon_server.frontends.http import server as http_server
 
         yield http_server.serving(api, config.http.listen)
+    if config.wyoming.listen:
+        from antiphon_server.frontends.wyoming import server as wyoming_server
+
+        yield wyoming_server.serving(api, config.wyoming.listen)

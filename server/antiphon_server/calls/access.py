@@ -19,7 +19,8 @@ class Access:
 
     def authorize(self, caller: Caller, needed: Role) -> Role:
         """Return the caller's role, or raise `CallError` if it is too low."""
-        if (role := self.tokens.role(caller.headers.get("authorization", ""))) < needed:
+        token = caller.headers.get("authorization", "")
+        if (role := self.tokens.role(token) if caller.needs_token else Role.CALLER) < needed:
             error = refusal(role)
             self.on_refusal(error.reason)
             raise error

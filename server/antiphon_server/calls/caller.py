@@ -19,6 +19,8 @@ class Caller:
     headers: Mapping[str, str]
     """With names in lower case: authorization, traceparent, x-request-id."""
     timeout_s: float | None = None
+    needs_token: bool = True
+    """False on a protocol that has no tokens. Whoever reaches its port is then a caller."""
 
     @property
     def request_id(self) -> str:

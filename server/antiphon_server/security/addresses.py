@@ -3,13 +3,14 @@
 import ipaddress
 import logging
 
-from antiphon_server.config import Config
+from antiphon_server.config import Config, Wyoming
 from antiphon_server.errors import StartError
 
 log = logging.getLogger(__name__)
 
 
 def check_exposure(config: Config, *, has_tokens: bool) -> None:
+    _check_wyoming(config.wyoming)
     listens = {"listen": config.listen, "http.listen": config.http.listen}
     exposed = [a for key, a in listens.items() if a is not None and not _is_local(key, a)]
     if not exposed or (config.tls and config.tls.client_ca_file):
@@ -34,6 +35,16 @@ def host_and_port(key: str, address: str) -> tuple[str, int]:
 def socket_path(address: str) -> str:
     scheme, _, path = address.partition(":")
     return path.removeprefix("//") if scheme == "unix" else ""
+
+
+def _check_wyoming(table: Wyoming) -> None:
+    """Neither tokens nor TLS reach this port, so it has a permission of its own."""
+    listen = table.listen
+    if listen and not (_is_local("wyoming.listen", listen) or table.allow_unauthenticated):
+        raise StartError(
+            f"Wyoming has no tokens and no TLS, so listening on {listen} would let anybody who can "
+            "reach it in. If you trust that network, set wyoming.allow_unauthenticated = true"
+        )
 
 
 def _is_local(key: str, address: str) -> bool:
