@@ -64,3 +64,5 @@ class EngineInfo:
     """The most requests that one step can take."""
     interruptible: bool = True
     """False if a step can run so long that cancelling it must replace the worker."""
+    mixes_urgencies: bool = True
+    """False if each request lengthens a step much, so that less urgent ones are left out of it."""

@@ -102,6 +102,8 @@ class StepLoop:
         runnable = (job for job in jobs if not (job.held or job.accused or job.closed))
         claims = self._cohorts.admit({job: claim for job in runnable if (claim := job.claim())})
         ranked = self._order(self._shares.order(claims), time.monotonic(), self._usual_step_s)
+        if not self._task.info.mixes_urgencies:
+            ranked = [job for job in ranked if claims[job].need is claims[ranked[0]].need]
         if ranked and ranked[0].suspect:
             chosen = ranked[:1]
         else:

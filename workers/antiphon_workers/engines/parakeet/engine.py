@@ -1,0 +1,149 @@
+"""The `parakeet` engine: whose work is done in this step, and who shares it."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+from antiphon_workers.backends.onnx.graph import Precision
+from antiphon_workers.engines.parakeet import graphs
+from antiphon_workers.engines.parakeet.checkpoint import MAX_SECONDS, read_shape
+from antiphon_workers.engines.parakeet.hotwords import Hotwords
+from antiphon_workers.engines.parakeet.model import Encoding, Model
+from antiphon_workers.engines.parakeet.search import Search
+from antiphon_workers.engines.parakeet.transcription import Transcription, Work
+from antiphon_workers.engines.parakeet.vocabulary import Vocabulary
+from antiphon_workers.runtime.cache import derived
+from antiphon_workers.runtime.engine import EngineContext
+from antiphon_workers.runtime.recognition import (
+    Hypothesis,
+    Query,
+    RecognitionEngine,
+    RecognitionInfo,
+    UtteranceRequest,
+)
+from antiphon_workers.runtime.trace import Stage, Trace, stage
+
+MAX_BATCH = 8
+
+PACK_FRAMES = 400
+"""32 s of speech. More rows than this make a product no faster for each row."""
+
+STEP_FRAMES = 300
+"""A step goes on to another span until it has taken this many frames through one."""
+
+STEP_ROWS = 256
+"""Rows of the search that take about as long."""
+
+
+@dataclass(eq=False)
+class Utterance:
+    transcription: Transcription
+    trace: Trace
+    final: bool = False
+    work: Work[Hypothesis] | None = None
+    needs: Encoding | Search | None = None
+    turn: int | None = None
+    """Its place in line, which it takes on becoming the most urgent query of its call."""
+
+
+class ParakeetEngine(RecognitionEngine[Utterance]):
+    def __init__(self, context: EngineContext) -> None:
+        context.require_cpu()
+        precision = Precision.from_option(context.options["precision"])
+        shape = read_shape(context.folder)
+        self._vocabulary = Vocabulary(context.folder, shape.tokens)
+        build = partial(graphs.write_graphs, context.folder, precision)
+        folder = derived(context, f"parakeet-{precision}", context.digests, build)
+        self._model = Model(folder, shape, context.threads)
+        self._hotwords = lru_cache(2 * MAX_BATCH)(partial(Hotwords, self._vocabulary))
+        self._turns = itertools.count()
+        self.info = RecognitionInfo(
+            languages=tuple(context.options["languages"]),
+            precision=precision.value,
+            libraries=("onnxruntime",),
+            max_batch=MAX_BATCH,
+            mixes_urgencies=False,
+            word_times=True,
+            hotwords=True,
+            language_detection=True,
+            max_utterance_seconds=MAX_SECONDS,
+        )
+
+    def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:
+        hotwords = self._hotwords(request.hotwords) if request.hotwords else None
+        if hotwords and hotwords.unusable:
+            trace.notice(
+                f"The model can't write {hotwords.unusable} of the hotwords, which had no effect. "
+                "Each needs letters or digits, in a script that the model knows."
+            )
+        shape = self._model.shape
+        return Utterance(Transcription(shape, self._vocabulary, request.language, hotwords), trace)
+
+    def ask(self, state: Utterance, query: Query) -> None:
+        state.final, state.work = query.final, state.transcription.answer(query)
+        state.needs = state.turn = None
+
+    def step(self, batch: Sequence[Utterance]) -> list[Hypothesis | None]:
+        """Work on the first in line, and on all that can share that work."""
+        answers = {each: _go_on(each) for each in batch if each.needs is None}
+        if line := self._line([each for each in batch if each.needs is not None]):
+            lead, started_at = line[0].needs, time.monotonic()
+            served = self._encode(line, lead) if isinstance(lead, Encoding) else self._search(line)
+            answers |= {each: _go_on(each) for each in served if each.needs and each.needs.done}
+            for trace in {each.trace for each in line} - {each.trace for each in served}:
+                trace.add_span(Stage.STEP_WAIT, started_at, time.monotonic())
+        return [answers.get(each) for each in batch]
+
+    def release(self, state: Utterance) -> None:
+        state.work = state.needs = None
+
+    def _line(self, batch: Sequence[Utterance]) -> list[Utterance]:
+        """Finals go before interims. Calls take turns, however many utterances each has waiting."""
+        firsts = {each.trace: each for each in reversed(batch)}.values()
+        for each in batch:
+            if each.turn is None and each in firsts:
+                each.turn = next(self._turns)
+        return sorted(batch, key=lambda each: (not each.final, each.turn is None, each.turn or 0))
+
+    def _encode(self, line: Sequence[Utterance], lead: Encoding) -> list[Utterance]:
+        pack: dict[Utterance, Encoding] = {}
+        frames = 0
+        for each in line:
+            if not isinstance(own := each.needs, Encoding) or each.final != line[0].final:
+                continue
+            if own is lead or (own.is_level_with(lead) and frames + own.frames <= PACK_FRAMES):
+                pack[each] = own
+                frames += own.frames
+        for each in pack:
+            each.trace.peak("max_encoder_batch", len(pack))
+        spans = min(-(-STEP_FRAMES // frames), lead.spans_left) if lead.begun else 1
+        with stage(Stage.PREFILL if lead.begun else Stage.PREPARE, {each.trace for each in pack}):
+            for _ in range(spans):
+                self._model.encode(list(pack.values()))
+        return list(pack)
+
+    def _search(self, line: Sequence[Utterance]) -> list[Utterance]:
+        searches = {each: each.needs for each in line if isinstance(each.needs, Search)}
+        rows = 0
+        with stage(Stage.DECODE, {each.trace for each in searches}):
+            while rows < STEP_ROWS and not any(search.done for search in searches.values()):
+                # Further rows cost a fraction of the first, which reads the weights.
+                rows += 3 + sum(len(search.waiting) for search in searches.values())
+                self._model.search(list(searches.values()))
+        for each, search in searches.items():
+            if search.done:
+                each.trace.count("tokens", len(search.result()[0]))
+        return list(searches)
+
+
+def _go_on(utterance: Utterance) -> Hypothesis | None:
+    assert utterance.work is not None, "stepped without a query"
+    try:
+        utterance.needs = next(utterance.work)
+    except StopIteration as finished:
+        utterance.work = utterance.needs = None
+        hypothesis: Hypothesis = finished.value
+        return hypothesis
+    return None
