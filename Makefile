@@ -39,7 +39,7 @@ lint: setup $(OLDEST)/.installed
 
 # Suites that need other programs or a heavy environment
 
-.PHONY: test-install test-mesh test-examples test-riva-plugins
+.PHONY: test-install test-mesh test-examples test-frameworks
 .PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper
 
 # These build engines' environments, which go under .cache too.
@@ -58,8 +58,8 @@ test-examples: setup
 	mkdir -p .cache
 	$(BIN)/pytest --basetemp .cache/examples tests/heavy/examples
 
-test-riva-plugins: setup .cache/riva-plugins/.installed
-	$(BIN)/pytest tests/heavy/riva_plugins
+test-frameworks: setup .cache/frameworks/.installed
+	$(BIN)/pytest tests/heavy/frameworks
 
 test-qwen: setup .cache/qwen-asr/.installed
 	$(BIN)/antiphon env create qwen3-tts-official
@@ -144,7 +144,7 @@ PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-anno
 
 pins: setup
 	$(PIN) --group dev --extra riva pyproject.toml -o requirements/dev.txt
-	$(PIN) tests/heavy/riva_plugins/requirements.in -o requirements/riva-plugins.txt
+	$(PIN) tests/heavy/frameworks/requirements.in -o requirements/frameworks.txt
 
 # Environments
 
@@ -160,7 +160,7 @@ $(OLDEST)/.installed .cache/mesh/.installed: .cache/%/.installed: requirements/%
 	touch $@
 
 # Pipecat holds protobuf back, so the plug-ins get an environment of their own.
-.cache/riva-plugins/.installed: requirements/riva-plugins.txt
+.cache/frameworks/.installed: requirements/frameworks.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@

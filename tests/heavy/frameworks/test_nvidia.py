@@ -9,7 +9,7 @@ import pytest
 from tests.support.harness import serve
 
 HERE = Path(__file__).parent
-PYTHON = HERE.parents[2] / ".cache" / "riva-plugins" / "bin" / "python"
+PYTHON = HERE.parents[2] / ".cache" / "frameworks" / "bin" / "python"
 SENTENCE = "The weather is lovely this morning."
 WORDS = "weather is lovely this morning"
 
@@ -38,13 +38,13 @@ def run(tmp_path_factory):
 
 
 def test_pipecat_hears_what_it_spoke_in_every_mode(run):
-    heard = run("with_pipecat.py")
+    heard = run("pipecat_nvidia.py")
     assert WORDS in heard["streaming"].lower()
     assert WORDS in heard["segmented"].lower()
 
 
 def test_livekit_hears_what_it_spoke_and_where_it_ended(run):
-    outcome = run("with_livekit.py")
+    outcome = run("livekit_nvidia.py")
     assert WORDS in outcome["heard"].lower()
     assert outcome["heard_until_s"] == pytest.approx(outcome["spoken_s"], abs=0.7)
     events = [event for event in outcome["events"] if event != "interim_transcript"]
