@@ -24,6 +24,7 @@ class Encoding(StrEnum):
     FLAC = "flac"
     MP3 = "mp3"
     OGG_OPUS = "ogg_opus"
+    AAC = "aac"
     PCM_S16LE = "pcm_s16le"
     PCM_F32LE = "pcm_f32le"
     MULAW = "mulaw"
@@ -40,6 +41,7 @@ EXTENSIONS = {
     ".mp3": Encoding.MP3,
     ".ogg": Encoding.OGG_OPUS,
     ".opus": Encoding.OGG_OPUS,
+    ".aac": Encoding.AAC,
     ".pcm": Encoding.PCM_S16LE,
     ".raw": Encoding.PCM_S16LE,
     ".f32": Encoding.PCM_F32LE,

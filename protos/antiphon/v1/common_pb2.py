@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61ntiphon/v1/common.proto\x12\x0b\x61ntiphon.v1\"e\n\x0b\x41udioFormat\x12,\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x1a.antiphon.v1.AudioEncoding\x12\x16\n\x0esample_rate_hz\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\"\x1c\n\x08\x44raining\x12\x10\n\x08grace_ms\x18\x01 \x01(\x01*\x84\x02\n\rAudioEncoding\x12\x1e\n\x1a\x41UDIO_ENCODING_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x41UDIO_ENCODING_PCM_S16LE\x10\x01\x12\x1c\n\x18\x41UDIO_ENCODING_PCM_F32LE\x10\x02\x12\x18\n\x14\x41UDIO_ENCODING_MULAW\x10\x03\x12\x17\n\x13\x41UDIO_ENCODING_ALAW\x10\x04\x12\x16\n\x12\x41UDIO_ENCODING_WAV\x10\x05\x12\x17\n\x13\x41UDIO_ENCODING_FLAC\x10\x06\x12\x16\n\x12\x41UDIO_ENCODING_MP3\x10\x07\x12\x1b\n\x17\x41UDIO_ENCODING_OGG_OPUS\x10\x08*O\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x15\n\x11PRIORITY_REALTIME\x10\x01\x12\x12\n\x0ePRIORITY_BATCH\x10\x02*\x99\x01\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INISH_REASON_COMPLETE\x10\x01\x12\x18\n\x14\x46INISH_REASON_LENGTH\x10\x02\x12\x1b\n\x17\x46INISH_REASON_CANCELLED\x10\x03\x12\x17\n\x13\x46INISH_REASON_ERROR\x10\x04\x42\'\n\x0b\x61ntiphon.v1P\x01Z\x16\x61ntiphon/v1;antiphonv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x61ntiphon/v1/common.proto\x12\x0b\x61ntiphon.v1\"e\n\x0b\x41udioFormat\x12,\n\x08\x65ncoding\x18\x01 \x01(\x0e\x32\x1a.antiphon.v1.AudioEncoding\x12\x16\n\x0esample_rate_hz\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\"\x1c\n\x08\x44raining\x12\x10\n\x08grace_ms\x18\x01 \x01(\x01*\x9c\x02\n\rAudioEncoding\x12\x1e\n\x1a\x41UDIO_ENCODING_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x41UDIO_ENCODING_PCM_S16LE\x10\x01\x12\x1c\n\x18\x41UDIO_ENCODING_PCM_F32LE\x10\x02\x12\x18\n\x14\x41UDIO_ENCODING_MULAW\x10\x03\x12\x17\n\x13\x41UDIO_ENCODING_ALAW\x10\x04\x12\x16\n\x12\x41UDIO_ENCODING_WAV\x10\x05\x12\x17\n\x13\x41UDIO_ENCODING_FLAC\x10\x06\x12\x16\n\x12\x41UDIO_ENCODING_MP3\x10\x07\x12\x1b\n\x17\x41UDIO_ENCODING_OGG_OPUS\x10\x08\x12\x16\n\x12\x41UDIO_ENCODING_AAC\x10\t*O\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x15\n\x11PRIORITY_REALTIME\x10\x01\x12\x12\n\x0ePRIORITY_BATCH\x10\x02*\x99\x01\n\x0c\x46inishReason\x12\x1d\n\x19\x46INISH_REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16\x46INISH_REASON_COMPLETE\x10\x01\x12\x18\n\x14\x46INISH_REASON_LENGTH\x10\x02\x12\x1b\n\x17\x46INISH_REASON_CANCELLED\x10\x03\x12\x17\n\x13\x46INISH_REASON_ERROR\x10\x04\x42\'\n\x0b\x61ntiphon.v1P\x01Z\x16\x61ntiphon/v1;antiphonv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,11 +23,11 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013antiphon.v1P\001Z\026antiphon/v1;antiphonv1'
   _globals['_AUDIOENCODING']._serialized_start=175
-  _globals['_AUDIOENCODING']._serialized_end=435
-  _globals['_PRIORITY']._serialized_start=437
-  _globals['_PRIORITY']._serialized_end=516
-  _globals['_FINISHREASON']._serialized_start=519
-  _globals['_FINISHREASON']._serialized_end=672
+  _globals['_AUDIOENCODING']._serialized_end=459
+  _globals['_PRIORITY']._serialized_start=461
+  _globals['_PRIORITY']._serialized_end=540
+  _globals['_FINISHREASON']._serialized_start=543
+  _globals['_FINISHREASON']._serialized_end=696
   _globals['_AUDIOFORMAT']._serialized_start=41
   _globals['_AUDIOFORMAT']._serialized_end=142
   _globals['_DRAINING']._serialized_start=144

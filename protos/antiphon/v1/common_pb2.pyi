@@ -43,6 +43,8 @@ class _AudioEncodingEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._
     """An MP3 file."""
     AUDIO_ENCODING_OGG_OPUS: _AudioEncoding.ValueType  # 8
     """Opus in an Ogg file."""
+    AUDIO_ENCODING_AAC: _AudioEncoding.ValueType  # 9
+    """AAC-LC in ADTS frames. Output starts with 1024 samples of the codec's silence."""
 
 class AudioEncoding(_AudioEncoding, metaclass=_AudioEncodingEnumTypeWrapper):
     """AudioEncoding says how samples are written as bytes."""
@@ -67,6 +69,8 @@ AUDIO_ENCODING_MP3: AudioEncoding.ValueType  # 7
 """An MP3 file."""
 AUDIO_ENCODING_OGG_OPUS: AudioEncoding.ValueType  # 8
 """Opus in an Ogg file."""
+AUDIO_ENCODING_AAC: AudioEncoding.ValueType  # 9
+"""AAC-LC in ADTS frames. Output starts with 1024 samples of the codec's silence."""
 global___AudioEncoding = AudioEncoding
 
 class _Priority:

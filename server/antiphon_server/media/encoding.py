@@ -11,6 +11,7 @@ from antiphon.v1 import common_pb2 as pb
 from antiphon.v1.common_pb2 import AudioFormat
 from antiphon_server.media import g711
 from antiphon_server.media.formats import Samples, clipped, to_pcm16
+from antiphon_server.media.writers.aac import AacWriter
 from antiphon_server.media.writers.codec import Writer
 from antiphon_server.media.writers.flac import FlacWriter
 from antiphon_server.media.writers.mp3 import Mp3Writer
@@ -162,6 +163,8 @@ def open_encoder(format: AudioFormat, *, streaming: bool) -> Encoder:
             writer = Mp3Writer(format, streaming=streaming)
         case pb.AUDIO_ENCODING_OGG_OPUS:
             writer = OpusWriter(format)
+        case pb.AUDIO_ENCODING_AAC:
+            writer = AacWriter(format)
         case _:
             return _RawEncoder(format, streaming=streaming)
     return _CodecEncoder(format, writer, streaming=streaming)

@@ -27,6 +27,7 @@ COMPRESSED = ["FLAC", "MP3", "OGG_OPUS"]
 ENCODINGS = UNCOMPRESSED + COMPRESSED
 MAX_ERROR_DB = {"MULAW": -33, "ALAW": -33, "MP3": -24, "OGG_OPUS": -24}
 MP3_FRAME = 1152
+AAC_FRAME = 1024
 
 each_mode = pytest.mark.parametrize("streaming", [True, False], ids=["stream", "file"])
 
@@ -76,12 +77,13 @@ def test_the_audio_is_the_same_however_it_was_cut(encoding, streaming, cuts):
 
 
 @each_mode
-@pytest.mark.parametrize("encoding", ["WAV", *COMPRESSED])
+@pytest.mark.parametrize("encoding", ["WAV", *COMPRESSED, "AAC"])
 async def test_no_audio_is_still_a_valid_file(encoding, streaming):
     format = audio_format(encoding, 24_000, 1)
     data = encode(format, [np.empty(0, np.float32)], streaming=streaming)
-    assert len(ffmpeg_samples(data, format)) < MP3_FRAME
-    assert len(await decode_stream([data], rate_hz=24_000)) < MP3_FRAME
+    most = 2 * AAC_FRAME if encoding == "AAC" else MP3_FRAME - 1
+    assert len(ffmpeg_samples(data, format)) <= most
+    assert len(await decode_stream([data], rate_hz=24_000)) <= most
 
 
 @pytest.mark.parametrize(
@@ -126,6 +128,20 @@ def test_drain_makes_all_audio_playable_and_counts_its_silence(encoding, rate_hz
     decoded = ffmpeg_samples(data + encoder.finish(), format)[:, 0]
     assert 0 <= len(decoded) - len(expected) <= (encoding == "MP3") * MP3_FRAME
     assert error_db(decoded[: len(expected)], expected) < -18
+
+
+@pytest.mark.parametrize(("rate_hz", "channels"), [(8000, 1), (24_000, 1), (44_100, 2)])
+async def test_aac_plays_all_the_audio_after_one_frame_of_silence(rate_hz, channels):
+    format, samples = audio_format("AAC", rate_hz, channels), sweep(1.237, rate_hz)
+    encoder = open_encoder(format, streaming=True)
+    data = b"".join(map(encoder.encode, pieces(samples, 1001)))
+    assert len(ffmpeg_samples(data, format)) > len(samples) - 2 * AAC_FRAME
+    drained = data + encoder.drain()[0]
+    for file in (drained, encode(format, [samples], streaming=False)):
+        ours = await decode_stream([file], rate_hz=rate_hz, separate_channels=True)
+        for decoded in (ffmpeg_samples(file, format)[AAC_FRAME:], ours[AAC_FRAME:]):
+            assert 0 <= len(decoded) - len(samples) < AAC_FRAME
+            assert error_db(decoded[: len(samples)], samples[:, None]) < -24
 
 
 @pytest.mark.parametrize("encoding", UNCOMPRESSED)

@@ -14,7 +14,7 @@ from antiphon_server.media.formats import Samples, to_pcm16
 
 
 class Writer(ABC):
-    """FinalJoiner samples into packets of `frame_samples` each, and packets into a file."""
+    """Turns samples into packets of `frame_samples` each, and packets into a file."""
 
     # How many samples a decoder discards before the first real one.
     delay_samples = 0
@@ -26,7 +26,7 @@ class Writer(ABC):
         assert isinstance(context, av.AudioCodecContext)
         context.sample_rate = format.sample_rate_hz
         context.layout = "mono" if format.channels == 1 else "stereo"
-        context.format = "s16p" if codec == "libmp3lame" else "s16"
+        context.format = {"libmp3lame": "s16p", "aac": "fltp"}.get(codec, "s16")
         context.thread_count = 1
         context.options = options
         context.open()
