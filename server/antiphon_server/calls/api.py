@@ -24,6 +24,7 @@ from antiphon_server.calls.outlet import Outlet
 from antiphon_server.calls.recognition import RecognitionCall
 from antiphon_server.calls.synthesis import SynthesisCall, raise_if_failed
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.stored import WholeFile
 from antiphon_server.node import Node
 from antiphon_server.records.history import History
 from antiphon_server.records.stages import Stage
@@ -104,17 +105,13 @@ class Api:
         finals: list[asr.Transcript] = []
         limits, record = self.node.config.limits, call.record
 
-        async def collect(response: asr.StreamRecognizeResponse) -> None:
-            if response.transcript.is_final:
-                finals.append(response.transcript)
+        async def collect(final: asr.Transcript) -> None:
+            finals.append(final)
 
-        pool, rate_hz, config = self._validate_recognition(call, request.config)
-        audio, config.interim_results = request.audio, False
+        audio, config = request.audio, asr.RecognitionConfig()
+        config.CopyFrom(request.config)
         del request
-        validation.check_audio(audio, limits)
-        async with call.admitted(pool, config.priority, unary=True) as placement:
-            work = RecognitionCall(config, rate_hz, limits, record, placement, collect)
-            await work.run_whole(audio)
+        await self.recognize_file(call, config, audio, collect)
         finals.sort(key=lambda final: (final.start_ms, final.channel))
         text = " ".join(final.text for final in finals if final.text)
         reply = asr.RecognizeResponse(text=text, transcripts=finals)
@@ -122,6 +119,23 @@ class Api:
         record.end()
         reply.profile.CopyFrom(record.profile())
         return reply
+
+    async def recognize_file(
+        self, call: Call, given: asr.RecognitionConfig, audio: WholeFile, send: Send[asr.Transcript]
+    ) -> None:
+        """Like `recognize`, for a file that may be on disk. Each final is sent as it is made."""
+        limits = self.node.config.limits
+
+        async def send_final(response: asr.StreamRecognizeResponse) -> None:
+            if response.transcript.is_final:
+                await send(response.transcript)
+
+        pool, rate_hz, config = self._validate_recognition(call, given)
+        config.interim_results = False
+        validation.check_audio(audio, limits)
+        async with call.admitted(pool, config.priority, unary=True) as placement:
+            work = RecognitionCall(config, rate_hz, limits, call.record, placement, send_final)
+            await work.run_whole(audio)
 
     async def stream_recognize(
         self,

@@ -19,6 +19,7 @@ from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.clock import Clock
 from antiphon_server.media.decoding import FileDecoder, StreamDecoder, is_longer
+from antiphon_server.media.stored import WholeFile
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.placement import Placement
@@ -71,7 +72,7 @@ class RecognitionCall:
                 f"the server stopped; send the audio from {settled_ms:.0f} ms on to another node",
             )
 
-    async def run_whole(self, audio: bytes) -> None:
+    async def run_whole(self, audio: WholeFile) -> None:
         await self._run(self._read_whole(audio))
 
     async def _run(self, read: Coroutine[Any, Any, None]) -> None:
@@ -110,14 +111,14 @@ class RecognitionCall:
             await self._listen(decoder.finish())
         self._end_input()
 
-    async def _read_whole(self, audio: bytes) -> None:
+    async def _read_whole(self, audio: WholeFile) -> None:
         self._record.counters.update(chunks=1, bytes=len(audio))
         with self._open(FileDecoder) as decoder:
             # Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed.
             await together(self._listen(decoder.read(audio)), self._check_length(audio))
         self._end_input()
 
-    async def _check_length(self, audio: bytes) -> None:
+    async def _check_length(self, audio: WholeFile) -> None:
         longest_s = self._limits.max_unary_audio_seconds
         if await is_longer(audio, self._config.format, longest_s, self._track):
             message = f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH"

@@ -16,6 +16,7 @@ from antiphon_server.config import Limits, suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import decode_file
 from antiphon_server.media.formats import check_input_format, output_format
+from antiphon_server.media.stored import WholeFile
 
 _LONGEST_PROMPT_BYTES = 8192
 """For an instruction or a reference's transcript, which go into the model's context whole."""
@@ -91,7 +92,7 @@ def check_whole_text(text: str, limits: Limits) -> None:
         raise CallError(Reason.INVALID_INPUT, "text is empty; give something to say")
 
 
-def check_audio(data: bytes, limits: Limits) -> None:
+def check_audio(data: WholeFile, limits: Limits) -> None:
     remedy = "send it in several events of a stream"
     check_size("audio", len(data), limits.max_audio_bytes, remedy)
 

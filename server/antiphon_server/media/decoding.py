@@ -13,6 +13,7 @@ from antiphon_server.media.conversion import Converter
 from antiphon_server.media.formats import Samples, check_input_format
 from antiphon_server.media.readers.detection import Input
 from antiphon_server.media.readers.source import Notify
+from antiphon_server.media.stored import WholeFile
 from antiphon_server.media.threads import DECODING
 
 Result = TypeVar("Result")
@@ -108,7 +109,8 @@ class StreamDecoder:
         self, data: bytes, *, drain: bool = False, last: bool = False
     ) -> AsyncGenerator[Samples, None]:
         source = self._input.source
-        source.append(data)
+        if data:
+            source.append(data)
         source.ended |= last
         more = True
         while more:
@@ -137,8 +139,9 @@ class FileDecoder(StreamDecoder):
 
     _SEEKABLE = True
 
-    def read(self, data: bytes) -> AsyncGenerator[Samples, None]:
-        return self._decode(data, drain=True, last=True)
+    def read(self, data: WholeFile) -> AsyncGenerator[Samples, None]:
+        self._input.source.set_whole(data)
+        return self.finish()
 
 
 async def decode_file(
@@ -152,12 +155,11 @@ async def decode_file(
 
 
 async def is_longer(
-    data: bytes, format: AudioFormat, seconds: float, track: int | None = None
+    data: WholeFile, format: AudioFormat, seconds: float, track: int | None = None
 ) -> bool:
     """Whether a whole file passes a length. It is decoded, since headers may say nothing or lie."""
     file = Input(format, seekable=True, track=track, notify=_ignore)
-    file.source.append(data)
-    file.source.ended = True
+    file.source.set_whole(data)
 
     def measure_some() -> Fraction:
         length_s = Fraction(0)

@@ -13,9 +13,9 @@ from google.protobuf.message_factory import GetMessageClass
 from google.rpc import error_details_pb2, status_pb2
 
 from antiphon.v1.operations_pb2 import Task
-from antiphon.v1.profile_pb2 import Profile
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.caller import Caller
+from antiphon_server.calls.headers import profile_headers
 from antiphon_server.calls.intake import SMALL_BYTES
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
@@ -55,13 +55,7 @@ class Rpc:
                     raise CallError(Reason.CANCELLED, "the client went away") from None
         finally:
             if call:
-                profile = call.record.profile()
-                self.trailers.append(("server-timing", _server_timing(profile)))
-                if profile.notices:  # for clients that get no profile, as Riva's don't
-                    notices = "; ".join(profile.notices)[:_LONGEST_MESSAGE]
-                    self.trailers.append(
-                        ("antiphon-notices", notices.encode("unicode_escape").decode())
-                    )
+                self.trailers += profile_headers(call.record.profile()).items()
 
     async def receive(self) -> None:
         """Wait for a unary RPC's request."""
@@ -171,11 +165,3 @@ async def abort(context: Context, error: CallError, trailers: Trailers) -> NoRet
     if error.retry_after_s is not None:
         trailers.append(("grpc-retry-pushback-ms", str(round(error.retry_after_s * 1000))))
     await context.abort(grpc.StatusCode[code.name], message, tuple(trailers))
-
-
-def _server_timing(profile: Profile) -> str:
-    figures = {"total": profile.total_ms}
-    if profile.HasField("first_output_ms"):
-        figures["first_output"] = profile.first_output_ms
-    figures |= {stage.name: stage.total_ms for stage in profile.stages}
-    return ", ".join(f"{name};dur={ms:.1f}" for name, ms in figures.items())

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from antiphon_server.media.readers.framing import Check
 from antiphon_server.media.readers.source import Block, Reader, Source
+from antiphon_server.media.stored import StoredBytes
 
 # A file's audio. None stands for work that gave none, such as passing over a picture.
 Decode: TypeAlias = Callable[[io.RawIOBase], Iterator[Block | None]]
@@ -32,7 +33,7 @@ def read_whole(source: Source, decode: Decode, check: Check, header: bytes) -> R
 class _View(io.RawIOBase):
     """A header and a body as one file, with no copy of the body."""
 
-    def __init__(self, header: bytes, body: memoryview) -> None:
+    def __init__(self, header: bytes, body: memoryview | StoredBytes) -> None:
         self._header = header
         self._body = body
         self._at = 0

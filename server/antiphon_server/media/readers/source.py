@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.formats import INPUT_RATES_HZ, MAX_INPUT_CHANNELS, Samples, clipped
+from antiphon_server.media.stored import StoredBytes, WholeFile
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class Source:
     """The bytes that have arrived and are still unread."""
 
     def __init__(self) -> None:
-        self._data = b""
+        self._data: WholeFile = b""
         self._at = 0
         self.position = 0  # bytes read since the start
         self.ended = False
@@ -52,6 +53,10 @@ class Source:
         self._data = self._data[self._at :] + data
         self._at = 0
 
+    def set_whole(self, data: WholeFile) -> None:
+        """Gives it all of the input at once."""
+        self._data, self.ended = data, True
+
     def clear(self) -> None:
         self._data, self._at = b"", 0
 
@@ -64,8 +69,10 @@ class Source:
             self.paused = True
             yield None
 
-    def rest(self) -> memoryview:
+    def rest(self) -> memoryview | StoredBytes:
         """All the bytes that are here, left unread and not copied."""
+        if isinstance(self._data, StoredBytes):
+            return self._data.after(self._at)
         return memoryview(self._data)[self._at :]
 
     def look(self, count: int) -> bytes:
