@@ -17,10 +17,13 @@ from antiphon.v1.synthesis_pb2 import (
     Cleared,
     Flush,
     Flushed,
+    Pause,
     Reference,
     Sampling,
     SegmentEnd,
     SegmentStart,
+    SpokenWord,
+    SpokenWords,
     SynthesisAudio,
     SynthesisConfig,
     SynthesisHeartbeat,
@@ -30,12 +33,14 @@ from antiphon_client.async_client import AsyncClient
 from antiphon_client.client import Client
 from antiphon_client.credentials import Credentials
 from antiphon_client.errors import AntiphonError
+from antiphon_client.speech import AsyncSynthesisStream, SynthesisStream, heard
 from antiphon_client.streams import AsyncStream, Stream
 
 __all__ = [
     "AntiphonError",
     "AsyncClient",
     "AsyncStream",
+    "AsyncSynthesisStream",
     "AudioEncoding",
     "AudioFormat",
     "Clear",
@@ -49,6 +54,7 @@ __all__ = [
     "FinishReason",
     "Flush",
     "Flushed",
+    "Pause",
     "Priority",
     "Profile",
     "RecognitionConfig",
@@ -59,10 +65,14 @@ __all__ = [
     "SegmentEnd",
     "SegmentStart",
     "SpeechStarted",
+    "SpokenWord",
+    "SpokenWords",
     "Stream",
     "SynthesisAudio",
     "SynthesisConfig",
     "SynthesisHeartbeat",
     "SynthesisStarted",
+    "SynthesisStream",
     "Transcript",
+    "heard",
 ]

@@ -13,6 +13,7 @@ from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import wire
 from antiphon_client.credentials import Credentials, open_async_channel, with_token
 from antiphon_client.errors import translated
+from antiphon_client.speech import AsyncSynthesisStream
 from antiphon_client.streams import AsyncStream
 
 if TYPE_CHECKING:
@@ -68,9 +69,9 @@ class AsyncClient:
         config: synthesis.SynthesisConfig | None = None,
         *,
         timeout_s: float | None = None,
-    ) -> AsyncStream[wire.SynthesisInput, wire.SynthesisEvent]:
+    ) -> AsyncSynthesisStream:
         """Speak text as it arrives. With no `text`, use the stream's `send` and `end`."""
-        return AsyncStream(
+        return AsyncSynthesisStream(
             partial(self._synthesis.StreamSynthesize, timeout=timeout_s),
             synthesis.StreamSynthesizeRequest(config=config or synthesis.SynthesisConfig()),
             wire.synthesis_requests,

@@ -13,6 +13,7 @@ from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import wire
 from antiphon_client.credentials import Credentials, open_channel, with_token
 from antiphon_client.errors import translated
+from antiphon_client.speech import SynthesisStream
 from antiphon_client.streams import Stream
 
 
@@ -51,9 +52,9 @@ class Client:
         config: synthesis.SynthesisConfig | None = None,
         *,
         timeout_s: float | None = None,
-    ) -> Stream[wire.SynthesisInput, wire.SynthesisEvent]:
+    ) -> SynthesisStream:
         """Speak text as it arrives. With no `text`, use the stream's `send` and `end`."""
-        return Stream(
+        return SynthesisStream(
             partial(self._synthesis.StreamSynthesize, timeout=timeout_s),
             synthesis.StreamSynthesizeRequest(config=config or synthesis.SynthesisConfig()),
             wire.synthesis_requests,

@@ -16,7 +16,7 @@ Input = TypeVar("Input")
 Event = TypeVar("Event")
 
 
-class _Duplex(Generic[Input, Event]):
+class Duplex(Generic[Input, Event]):
     """Everything about a stream that never waits, and so is the same with and without asyncio."""
 
     _call: Any
@@ -88,7 +88,7 @@ def _is_one_item(source: object) -> bool:
     return isinstance(source, str | bytes | bytearray | memoryview)
 
 
-class Stream(_Duplex[Input, Event]):
+class Stream(Duplex[Input, Event]):
     """An iterator of the server's events. Leaving its `with` block cancels what is left.
 
     `send`, `end` and `cancel` may be called from any thread.
@@ -152,7 +152,7 @@ class Stream(_Duplex[Input, Event]):
         self.cancel()
 
 
-class AsyncStream(_Duplex[Input, Event]):
+class AsyncStream(Duplex[Input, Event]):
     """An async iterator of the server's events. Leaving `async with` cancels what is left."""
 
     _outbox: "asyncio.Queue[Iterable[Message] | None]"

@@ -14,10 +14,11 @@ _AUDIO_BYTES = 32 * 1024
 # At most 16 KiB in UTF-8.
 _TEXT_CHARACTERS = 4096
 
-SynthesisInput: TypeAlias = str | synthesis.Flush | synthesis.Clear
+SynthesisInput: TypeAlias = str | synthesis.Flush | synthesis.Pause | synthesis.Clear
 SynthesisEvent: TypeAlias = (
     synthesis.SynthesisStarted
     | synthesis.SegmentStart
+    | synthesis.SpokenWords
     | synthesis.SynthesisAudio
     | synthesis.SegmentEnd
     | synthesis.Flushed
@@ -60,9 +61,13 @@ def synthesis_requests(item: SynthesisInput) -> Iterable[synthesis.StreamSynthes
             ]
         case synthesis.Flush():
             return [request(flush=item)]
+        case synthesis.Pause():
+            return [request(pause=item)]
         case synthesis.Clear():
             return [request(clear=item)]
-    raise TypeError(f"a synthesis stream takes str, Flush or Clear, not {type(item).__name__}")
+    raise TypeError(
+        f"a synthesis stream takes str, Flush, Pause or Clear, not {type(item).__name__}"
+    )
 
 
 def recognition_requests(item: RecognitionInput) -> Iterable[recognition.StreamRecognizeRequest]:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -102,6 +102,8 @@ class Limits(Table):
     max_unary_audio_seconds: Seconds = 3 * 3600
     max_reference_seconds: Seconds = 60
     max_hotwords: Count = 500
+    max_pronunciations: Count = 500
+    max_pause_ms: Count = 10_000
     first_message_timeout_s: Seconds = 30
     # A listener that reads at playing speed may open its flow-control window once in 90 s.
     stall_timeout_s: Seconds = 300
@@ -153,6 +155,31 @@ class Wyoming(Table):
     allow_unauthenticated: Annotated[bool, Field(strict=True)] = False
 
 
+_LONGEST_PRONUNCIATION = 100
+
+
+class PronunciationError(ValueError):
+    def __init__(self, written: str, fault: str) -> None:
+        super().__init__(f"{written[:_LONGEST_PRONUNCIATION]!r} {fault}")
+        self.fault = fault
+
+
+def check_pronunciations(entries: Mapping[str, object]) -> Mapping[str, object]:
+    """For the configuration's table, and for a call's."""
+    seen: dict[str, str] = {}
+    for written, respelling in entries.items():
+        if isinstance(respelling, dict):
+            raise PronunciationError(written, 'is cut at a dot; quote the key, as in "Node.js"')
+        if not (isinstance(respelling, str) and respelling.strip() and written.strip()):
+            raise PronunciationError(written, "needs both a word and a respelling, as text")
+        if max(len(written), len(respelling)) > _LONGEST_PRONUNCIATION:
+            raise PronunciationError(written, f"is over {_LONGEST_PRONUNCIATION} characters long")
+        if seen.setdefault(" ".join(written.casefold().split()), respelling) != respelling:
+            fault = "has two respellings; keep one, since keys match in any letter case"
+            raise PronunciationError(written, fault)
+    return entries
+
+
 class Config(Table):
     listen: str = "127.0.0.1:50051"
     budget: Budget = Budget()
@@ -166,6 +193,7 @@ class Config(Table):
     tracing: Tracing = Tracing()
     riva: Riva = Riva()
     wyoming: Wyoming = Wyoming()
+    pronunciations: Annotated[dict[str, Any], AfterValidator(check_pronunciations)] = {}
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),

@@ -23,6 +23,7 @@ from antiphon_server.supervision.ledger import Ledger
 from antiphon_server.supervision.recipes import recipes
 from antiphon_server.supervision.replica import Replica
 from antiphon_server.supervision.startup import StartupTurns
+from antiphon_server.text.pronunciations import Pronunciations
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ _GATHERING_S = 1.0
 class Node:
     def __init__(self, config: Config, config_path: Path | None) -> None:
         self.config = config
+        self.pronunciations = Pronunciations(config.pronunciations)
         self.config_path = config_path
         self.stopping = False
         self.changes = Changes()
@@ -127,6 +129,7 @@ class Node:
                 raise StartError(f"{error}. To make room, {names} had been stopped") from None
             raise
         self.config, self.pools, self._lock = config, change.pools, lock
+        self.pronunciations = Pronunciations(config.pronunciations)
         for recipe in wanted:
             self.pools[recipe.name].adopt(recipe)
         for pool in change.retries:

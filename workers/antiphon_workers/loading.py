@@ -84,6 +84,7 @@ def _describe_synthesis(info: SynthesisInfo, response: LoadResponse) -> None:
             max_steps=info.max_steps,
             instruction=info.instruction,
             reference=info.reference_rate_hz is not None,
+            word_times=info.word_times,
         )
     )
     model.limits.min_speed, model.limits.max_speed = info.speed_range or (0, 0)

@@ -259,6 +259,8 @@ class Capabilities(google.protobuf.message.Message):
     HOTWORDS_FIELD_NUMBER: builtins.int
     LANGUAGE_DETECTION_FIELD_NUMBER: builtins.int
     AUDIO_TRACK_FIELD_NUMBER: builtins.int
+    PRONUNCIATIONS_FIELD_NUMBER: builtins.int
+    PAUSE_FIELD_NUMBER: builtins.int
     streaming: builtins.bool
     """Audio starts before its segment is fully generated."""
     speed: builtins.bool
@@ -274,13 +276,17 @@ class Capabilities(google.protobuf.message.Message):
     interim_results: builtins.bool
     """It takes RecognitionConfig.interim_results."""
     word_times: builtins.bool
-    """It takes RecognitionConfig.word_times."""
+    """It takes word_times, in SynthesisConfig or RecognitionConfig."""
     hotwords: builtins.bool
     """It takes RecognitionConfig.hotwords."""
     language_detection: builtins.bool
     """It detects the language when none is given."""
     audio_track: builtins.bool
     """It takes RecognitionConfig.audio_track."""
+    pronunciations: builtins.bool
+    """It takes SynthesisConfig.pronunciations."""
+    pause: builtins.bool
+    """Its streams take Pause."""
     def __init__(
         self,
         *,
@@ -295,8 +301,10 @@ class Capabilities(google.protobuf.message.Message):
         hotwords: builtins.bool = ...,
         language_detection: builtins.bool = ...,
         audio_track: builtins.bool = ...,
+        pronunciations: builtins.bool = ...,
+        pause: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "reference", b"reference", "sampling", b"sampling", "speed", b"speed", "streaming", b"streaming", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "pause", b"pause", "pronunciations", b"pronunciations", "reference", b"reference", "sampling", b"sampling", "speed", b"speed", "streaming", b"streaming", "word_times", b"word_times"]) -> None: ...
 
 global___Capabilities = Capabilities
 
@@ -315,6 +323,8 @@ class Limits(google.protobuf.message.Message):
     MAX_STREAMS_FIELD_NUMBER: builtins.int
     MIN_SPEED_FIELD_NUMBER: builtins.int
     MAX_SPEED_FIELD_NUMBER: builtins.int
+    MAX_PAUSE_MS_FIELD_NUMBER: builtins.int
+    MAX_PRONUNCIATIONS_FIELD_NUMBER: builtins.int
     max_text_bytes: builtins.int
     """The text of one message, in UTF-8 bytes. A stream's total has no limit."""
     max_audio_bytes: builtins.int
@@ -333,6 +343,10 @@ class Limits(google.protobuf.message.Message):
     """The slowest speed."""
     max_speed: builtins.float
     """The fastest speed."""
+    max_pause_ms: builtins.float
+    """The length of one Pause."""
+    max_pronunciations: builtins.int
+    """The number of a call's own pronunciations."""
     def __init__(
         self,
         *,
@@ -345,8 +359,10 @@ class Limits(google.protobuf.message.Message):
         max_streams: builtins.int = ...,
         min_speed: builtins.float = ...,
         max_speed: builtins.float = ...,
+        max_pause_ms: builtins.float = ...,
+        max_pronunciations: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_audio_bytes", b"max_audio_bytes", "max_hotwords", b"max_hotwords", "max_reference_seconds", b"max_reference_seconds", "max_speed", b"max_speed", "max_streams", b"max_streams", "max_text_bytes", b"max_text_bytes", "max_unary_audio_seconds", b"max_unary_audio_seconds", "max_unary_reply_bytes", b"max_unary_reply_bytes", "min_speed", b"min_speed"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_audio_bytes", b"max_audio_bytes", "max_hotwords", b"max_hotwords", "max_pause_ms", b"max_pause_ms", "max_pronunciations", b"max_pronunciations", "max_reference_seconds", b"max_reference_seconds", "max_speed", b"max_speed", "max_streams", b"max_streams", "max_text_bytes", b"max_text_bytes", "max_unary_audio_seconds", b"max_unary_audio_seconds", "max_unary_reply_bytes", b"max_unary_reply_bytes", "min_speed", b"min_speed"]) -> None: ...
 
 global___Limits = Limits
 

@@ -38,6 +38,22 @@ class SynthesisConfig(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class PronunciationsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     MODEL_FIELD_NUMBER: builtins.int
     VOICE_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
@@ -51,6 +67,8 @@ class SynthesisConfig(google.protobuf.message.Message):
     SAMPLING_FIELD_NUMBER: builtins.int
     REFERENCE_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    WORD_TIMES_FIELD_NUMBER: builtins.int
+    PRONUNCIATIONS_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A configured model's name; empty means the server's default for synthesis."""
     voice: builtins.str
@@ -75,6 +93,8 @@ class SynthesisConfig(google.protobuf.message.Message):
     """
     instruction: builtins.str
     """A description of the voice or manner, for models that follow one."""
+    word_times: builtins.bool
+    """Report when each word is spoken."""
     @property
     def format(self) -> antiphon.v1.common_pb2.AudioFormat:
         """The output format; mono PCM_S16LE at the model's rate by default."""
@@ -90,6 +110,12 @@ class SynthesisConfig(google.protobuf.message.Message):
     @property
     def options(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """The engine's own settings, as ListModels describes them."""
+
+    @property
+    def pronunciations(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """Respellings of written words or phrases, such as `Xarelto` to `zah-rel-toe`. A key matches
+        whole words in any letter case. These are added to the server's own, and win over them.
+        """
 
     def __init__(
         self,
@@ -107,9 +133,11 @@ class SynthesisConfig(google.protobuf.message.Message):
         sampling: global___Sampling | None = ...,
         reference: global___Reference | None = ...,
         options: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        word_times: builtins.bool = ...,
+        pronunciations: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_max_lead_ms", b"_max_lead_ms", "_seed", b"_seed", "_speed", b"_speed", "format", b"format", "max_lead_ms", b"max_lead_ms", "reference", b"reference", "sampling", b"sampling", "seed", b"seed", "speed", b"speed"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_lead_ms", b"_max_lead_ms", "_seed", b"_seed", "_speed", b"_speed", "format", b"format", "instruction", b"instruction", "language", b"language", "max_lead_ms", b"max_lead_ms", "model", b"model", "options", b"options", "priority", b"priority", "reference", b"reference", "request_id", b"request_id", "sampling", b"sampling", "seed", b"seed", "speed", b"speed", "voice", b"voice"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_max_lead_ms", b"_max_lead_ms", "_seed", b"_seed", "_speed", b"_speed", "format", b"format", "instruction", b"instruction", "language", b"language", "max_lead_ms", b"max_lead_ms", "model", b"model", "options", b"options", "priority", b"priority", "pronunciations", b"pronunciations", "reference", b"reference", "request_id", b"request_id", "sampling", b"sampling", "seed", b"seed", "speed", b"speed", "voice", b"voice", "word_times", b"word_times"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_lead_ms", b"_max_lead_ms"]) -> typing.Literal["max_lead_ms"] | None: ...
     @typing.overload
@@ -224,6 +252,7 @@ class SynthesizeResponse(google.protobuf.message.Message):
     AUDIO_FIELD_NUMBER: builtins.int
     FORMAT_FIELD_NUMBER: builtins.int
     PROFILE_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
     audio: builtins.bytes
     """One complete file, or headerless samples."""
     @property
@@ -234,17 +263,50 @@ class SynthesizeResponse(google.protobuf.message.Message):
     def profile(self) -> antiphon.v1.profile_pb2.Profile:
         """Where the time went."""
 
+    @property
+    def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SpokenWord]:
+        """Every word, if word_times was set. Joined, they are the text."""
+
     def __init__(
         self,
         *,
         audio: builtins.bytes = ...,
         format: antiphon.v1.common_pb2.AudioFormat | None = ...,
         profile: antiphon.v1.profile_pb2.Profile | None = ...,
+        words: collections.abc.Iterable[global___SpokenWord] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["format", b"format", "profile", b"profile"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "format", b"format", "profile", b"profile"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "format", b"format", "profile", b"profile", "words", b"words"]) -> None: ...
 
 global___SynthesizeResponse = SynthesizeResponse
+
+@typing.final
+class SpokenWord(google.protobuf.message.Message):
+    """SpokenWord says when one word of the input is spoken."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    SAMPLE_OFFSET_FIELD_NUMBER: builtins.int
+    END_SAMPLE_OFFSET_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """A slice of the input, verbatim, with the spaces and marks that follow it. `$4.50` is one word,
+    however it is read. Joined, a segment's words are its text.
+    """
+    sample_offset: builtins.int
+    """The samples of the call's audio before the word, at the output rate."""
+    end_sample_offset: builtins.int
+    """The samples up to its end. A segment with nothing speakable is one word of no length."""
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+        sample_offset: builtins.int = ...,
+        end_sample_offset: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["end_sample_offset", b"end_sample_offset", "sample_offset", b"sample_offset", "text", b"text"]) -> None: ...
+
+global___SpokenWord = SpokenWord
 
 @typing.final
 class StreamSynthesizeRequest(google.protobuf.message.Message):
@@ -256,6 +318,7 @@ class StreamSynthesizeRequest(google.protobuf.message.Message):
     TEXT_FIELD_NUMBER: builtins.int
     FLUSH_FIELD_NUMBER: builtins.int
     CLEAR_FIELD_NUMBER: builtins.int
+    PAUSE_FIELD_NUMBER: builtins.int
     @property
     def config(self) -> global___SynthesisConfig:
         """First, and only once."""
@@ -272,6 +335,10 @@ class StreamSynthesizeRequest(google.protobuf.message.Message):
     def clear(self) -> global___Clear:
         """Stop speaking."""
 
+    @property
+    def pause(self) -> global___Pause:
+        """Speak what is buffered, and then be silent."""
+
     def __init__(
         self,
         *,
@@ -279,10 +346,11 @@ class StreamSynthesizeRequest(google.protobuf.message.Message):
         text: global___Text | None = ...,
         flush: global___Flush | None = ...,
         clear: global___Clear | None = ...,
+        pause: global___Pause | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["clear", b"clear", "config", b"config", "event", b"event", "flush", b"flush", "text", b"text"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["clear", b"clear", "config", b"config", "event", b"event", "flush", b"flush", "text", b"text"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["config", "text", "flush", "clear"] | None: ...
+    def HasField(self, field_name: typing.Literal["clear", b"clear", "config", b"config", "event", b"event", "flush", b"flush", "pause", b"pause", "text", b"text"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["clear", b"clear", "config", b"config", "event", b"event", "flush", b"flush", "pause", b"pause", "text", b"text"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["config", "text", "flush", "clear", "pause"] | None: ...
 
 global___StreamSynthesizeRequest = StreamSynthesizeRequest
 
@@ -345,6 +413,26 @@ class Clear(google.protobuf.message.Message):
 global___Clear = Clear
 
 @typing.final
+class Pause(google.protobuf.message.Message):
+    """Pause speaks the buffered text, and then adds silence. The silence is sent as audio, between
+    segments, and Clear drops it like any other.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DURATION_MS_FIELD_NUMBER: builtins.int
+    duration_ms: builtins.float
+    """From 0 to the model's Limits.max_pause_ms."""
+    def __init__(
+        self,
+        *,
+        duration_ms: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["duration_ms", b"duration_ms"]) -> None: ...
+
+global___Pause = Pause
+
+@typing.final
 class StreamSynthesizeResponse(google.protobuf.message.Message):
     """StreamSynthesizeResponse is one event from the server."""
 
@@ -359,6 +447,7 @@ class StreamSynthesizeResponse(google.protobuf.message.Message):
     HEARTBEAT_FIELD_NUMBER: builtins.int
     DRAINING_FIELD_NUMBER: builtins.int
     PROFILE_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
     @property
     def started(self) -> global___SynthesisStarted:
         """First, once the call is admitted."""
@@ -395,6 +484,10 @@ class StreamSynthesizeResponse(google.protobuf.message.Message):
     def profile(self) -> antiphon.v1.profile_pb2.Profile:
         """Last."""
 
+    @property
+    def words(self) -> global___SpokenWords:
+        """Before the audio in which they start, if word_times was set."""
+
     def __init__(
         self,
         *,
@@ -407,10 +500,11 @@ class StreamSynthesizeResponse(google.protobuf.message.Message):
         heartbeat: global___SynthesisHeartbeat | None = ...,
         draining: antiphon.v1.common_pb2.Draining | None = ...,
         profile: antiphon.v1.profile_pb2.Profile | None = ...,
+        words: global___SpokenWords | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["audio", b"audio", "cleared", b"cleared", "draining", b"draining", "event", b"event", "flushed", b"flushed", "heartbeat", b"heartbeat", "profile", b"profile", "segment_end", b"segment_end", "segment_start", b"segment_start", "started", b"started"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "cleared", b"cleared", "draining", b"draining", "event", b"event", "flushed", b"flushed", "heartbeat", b"heartbeat", "profile", b"profile", "segment_end", b"segment_end", "segment_start", b"segment_start", "started", b"started"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["started", "segment_start", "audio", "segment_end", "flushed", "cleared", "heartbeat", "draining", "profile"] | None: ...
+    def HasField(self, field_name: typing.Literal["audio", b"audio", "cleared", b"cleared", "draining", b"draining", "event", b"event", "flushed", b"flushed", "heartbeat", b"heartbeat", "profile", b"profile", "segment_end", b"segment_end", "segment_start", b"segment_start", "started", b"started", "words", b"words"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "cleared", b"cleared", "draining", b"draining", "event", b"event", "flushed", b"flushed", "heartbeat", b"heartbeat", "profile", b"profile", "segment_end", b"segment_end", "segment_start", b"segment_start", "started", b"started", "words", b"words"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["started", "segment_start", "audio", "segment_end", "flushed", "cleared", "heartbeat", "draining", "profile", "words"] | None: ...
 
 global___StreamSynthesizeResponse = StreamSynthesizeResponse
 
@@ -493,7 +587,7 @@ class SynthesisAudio(google.protobuf.message.Message):
     sample_offset: builtins.int
     """The samples sent on this stream before this chunk, at the output rate. It never resets or skips."""
     segment: builtins.int
-    """The segment that it belongs to."""
+    """The segment that it belongs to. A pause belongs to the last segment before it, or else to 0."""
     def __init__(
         self,
         *,
@@ -504,6 +598,32 @@ class SynthesisAudio(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["data", b"data", "sample_offset", b"sample_offset", "segment", b"segment"]) -> None: ...
 
 global___SynthesisAudio = SynthesisAudio
+
+@typing.final
+class SpokenWords(google.protobuf.message.Message):
+    """SpokenWords holds a segment's next words. Words that Clear kept from starting are never sent, and
+    one that it cut short ends past SegmentEnd.end_sample_offset.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SEGMENT_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
+    segment: builtins.int
+    """The segment that they belong to."""
+    @property
+    def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SpokenWord]:
+        """In order, and never overlapping."""
+
+    def __init__(
+        self,
+        *,
+        segment: builtins.int = ...,
+        words: collections.abc.Iterable[global___SpokenWord] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["segment", b"segment", "words", b"words"]) -> None: ...
+
+global___SpokenWords = SpokenWords
 
 @typing.final
 class SegmentEnd(google.protobuf.message.Message):

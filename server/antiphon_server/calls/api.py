@@ -54,21 +54,26 @@ class Api:
         self, call: Call, request: tts.SynthesizeRequest
     ) -> tts.SynthesizeResponse:
         audio, limits, record = bytearray(), self.node.config.limits, call.record
+        words: list[tts.SpokenWord] = []
 
         async def collect(response: tts.StreamSynthesizeResponse) -> None:
             audio.extend(response.audio.data)
+            words.extend(response.words.words)
             raise_if_failed(response.segment_end)
 
         pool, engine, config = await self.validate_synthesis(call, request.config, request.text)
         async with call.admitted(pool, config.priority, unary=True) as placement:
             work = SynthesisCall(
-                config, engine, limits, record, placement, collect, streaming=False
+                config, engine, self.node, record, placement, collect, streaming=False
             )
             await work.run_whole(request.text)
+        reply = tts.SynthesizeResponse(format=config.format, words=words)
+        if words:
+            validation.check_reply(len(audio) + reply.ByteSize(), limits, "StreamSynthesize")
         record.end()
-        return tts.SynthesizeResponse(
-            audio=bytes(audio), format=config.format, profile=record.profile()
-        )
+        reply.audio = bytes(audio)
+        reply.profile.CopyFrom(record.profile())
+        return reply
 
     async def stream_synthesize(
         self,
@@ -85,7 +90,7 @@ class Api:
         async with call.admitted(pool, config.priority, unary=False) as placement:
             outlet = Outlet(response, send, record, placement, limits)
             work = SynthesisCall(
-                config, engine, limits, record, placement, outlet.send, streaming=True
+                config, engine, self.node, record, placement, outlet.send, streaming=True
             )
             started = tts.SynthesisStarted(
                 request_id=record.request_id,

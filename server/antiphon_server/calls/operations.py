@@ -104,7 +104,10 @@ class Operations:
             limits.max_streams = pool.recipe.config.max_streams
             limits.max_unary_reply_bytes = configured.max_unary_reply_bytes
             if pool.task == pb.TASK_SYNTHESIS:
+                model.capabilities.pronunciations = model.capabilities.pause = True
                 limits.max_text_bytes = configured.max_text_bytes
+                limits.max_pause_ms = configured.max_pause_ms
+                limits.max_pronunciations = configured.max_pronunciations
             else:
                 model.capabilities.audio_track = True
                 limits.max_audio_bytes = configured.max_audio_bytes

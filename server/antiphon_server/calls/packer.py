@@ -32,6 +32,7 @@ class Packer:
     ) -> None:
         self.rate_hz = output.sample_rate_hz
         self.sample_offset = 0
+        self._model_rate_hz = model_rate_hz
         self._channels = output.channels
         self._record = record
         self._resampler = Resampler(model_rate_hz, self.rate_hz)
@@ -44,6 +45,10 @@ class Packer:
     @property
     def size_bytes(self) -> int:
         return self._encoder.size_bytes
+
+    def offset_after(self, model_samples: int) -> int:
+        """What `sample_offset` will be this far into a segment that starts now."""
+        return self.sample_offset + round(model_samples * self.rate_hz / self._model_rate_hz)
 
     async def resample(self, samples: Samples) -> Samples:
         return await self._run(lambda: self._resampler.process(samples), self._resamples)

@@ -35,3 +35,7 @@ class Playback:
         gap_s = max(now - self.ends_at, 0.0) if text_at <= self.ends_at else 0.0
         self.ends_at = max(self.ends_at, now) + seconds
         return gap_s
+
+    def stop(self) -> None:
+        """The listener drops what it has in hand."""
+        self.ends_at = 0.0

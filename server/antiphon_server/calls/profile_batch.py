@@ -13,7 +13,8 @@ from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import Cohort, LoadResponse
 from antiphon_server.calls import choice, validation
 from antiphon_server.calls.live import Call
-from antiphon_server.calls.synthesis import Response, SynthesisCall
+from antiphon_server.calls.script import Response
+from antiphon_server.calls.synthesis import SynthesisCall
 from antiphon_server.concurrency import take_turn, together
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
@@ -53,9 +54,8 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
         record.enter(ops.REQUEST_STATE_VALIDATED)
         cohort = Cohort(id=cohort_id, size=len(items), width=width, ready_step=item.ready_step)
         with _item(index), Placement(slot, record, call.expires_at) as placement:
-            limits = node.config.limits
             speech = SynthesisCall(
-                config, engine, limits, record, placement, _discard, streaming=True, cohort=cohort
+                config, engine, node, record, placement, _discard, streaming=True, cohort=cohort
             )
             await speech.run_whole(item.text)
         record.end()

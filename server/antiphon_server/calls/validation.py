@@ -9,10 +9,10 @@ from google.protobuf.message import Message
 from antiphon.v1.common_pb2 import AudioFormat, Priority
 from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.recognition_pb2 import RecognitionConfig
-from antiphon.v1.synthesis_pb2 import Reference, SynthesisConfig
+from antiphon.v1.synthesis_pb2 import Pause, Reference, SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
 from antiphon_server.calls import choice, languages
-from antiphon_server.config import Limits, suggestion
+from antiphon_server.config import Limits, PronunciationError, check_pronunciations, suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import decode_file
 from antiphon_server.media.formats import check_input_format, output_format
@@ -42,6 +42,8 @@ async def synthesis_config(
     _require(model.capabilities.instruction or not config.instruction, "instruction")
     check_size("instruction", len(config.instruction.encode()), _LONGEST_PROMPT_BYTES)
     _check_sampling(config, model)
+    _require(model.capabilities.word_times or not config.word_times, "word_times")
+    _check_pronunciations(config, limits)
     for name, value in config.options.items():
         config.options[name] = _option(name[:60], value[:60], engine)
     if config.reference.ListFields():
@@ -105,6 +107,25 @@ def check_reply(size_bytes: int, limits: Limits, stream: str) -> None:
 def check_event_id(event_id: str) -> str:
     check_size("an event's id", len(event_id.encode()), 1024)
     return event_id
+
+
+def check_pause(pause: Pause, limits: Limits) -> None:
+    given = f"pause.duration_ms can't be {pause.duration_ms:g}"
+    if not pause.duration_ms >= 0:
+        raise CallError(Reason.INVALID_EVENT, f"{given}; it must be at least 0")
+    if pause.duration_ms > limits.max_pause_ms:
+        message = f"{given}; the limit is {limits.max_pause_ms}, so send several pauses"
+        raise CallError(Reason.LIMIT_EXCEEDED, message)
+
+
+def _check_pronunciations(config: SynthesisConfig, limits: Limits) -> None:
+    if (count := len(config.pronunciations)) > limits.max_pronunciations:
+        message = f"pronunciations has {count} entries; send at most {limits.max_pronunciations}"
+        raise CallError(Reason.LIMIT_EXCEEDED, message)
+    try:
+        check_pronunciations(config.pronunciations)
+    except PronunciationError as error:  # its message would put the caller's word in the history
+        raise CallError(Reason.INVALID_CONFIG, f"pronunciations: an entry {error.fault}") from None
 
 
 def _check_sampling(config: SynthesisConfig, model: Model) -> None:

@@ -3,20 +3,25 @@
 import hashlib
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE, FINISH_REASON_ERROR
+from antiphon.v1.common_pb2 import (
+    FINISH_REASON_CANCELLED,
+    FINISH_REASON_COMPLETE,
+    FINISH_REASON_ERROR,
+)
 from antiphon.v1.operations_pb2 import Model
-from antiphon.v1.synthesis_pb2 import SynthesisConfig
+from antiphon.v1.synthesis_pb2 import SpokenWord, SynthesisConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.scheduling.placement import Placement
 from antiphon_server.supervision.link import WorkerLostError
+from antiphon_server.text.pronunciations import Respelled
 
 _AHEAD_S = 8.0
 """How far a worker may run ahead of what was sent: enough that the next segment is ready before a
@@ -28,15 +33,21 @@ _SAMPLE_BYTES = 4
 @dataclass(eq=False)
 class Segment:
     number: int
-    text: str
+    text: Respelled
     created_at: float = field(default_factory=time.monotonic)
     audio: list[NDArray[np.float32]] = field(default_factory=list)
     """Made, and not yet taken."""
+    words: Sequence[SpokenWord] = ()
+    """As the engine gave them. They are whole by the time that there is audio."""
     taken: bool = False
     """Some of its audio has gone to the listener."""
     ending: worker.Spoken | None = None
     failure: CallError | None = None
     """Ends the call, but only once all the audio before it has been sent."""
+
+    @property
+    def cleared(self) -> bool:
+        return bool(self.ending and self.ending.finish_reason == FINISH_REASON_CANCELLED)
 
 
 class SynthesisDriver:
@@ -64,7 +75,7 @@ class SynthesisDriver:
     def add(self, segments: Iterable[Segment]) -> None:
         spoken = []
         for segment in segments:
-            if segment.text.isspace():
+            if segment.text.spoken.isspace():
                 segment.ending = worker.Spoken(finish_reason=FINISH_REASON_COMPLETE)
             else:
                 spoken.append(segment)
@@ -116,12 +127,13 @@ class SynthesisDriver:
             carry=self._carry,
             playback_ends_at=self.playback_ends_at if playing else 0,
         )
+        synthesis.config.ClearField("pronunciations")
         cohort, self._cohort = self._cohort, None  # a cohort can't form again after a loss
         return worker.Open(synthesis=synthesis, cohort=cohort)
 
     def _speak(self, segments: Iterable[Segment]) -> None:
         if job := self._placement.job:
-            texts = [worker.SegmentText(segment=s.number, text=s.text) for s in segments]
+            texts = [worker.SegmentText(segment=s.number, text=s.text.spoken) for s in segments]
             job.send(speak=worker.Speak(segments=texts))
 
     def _credit(self, samples: int) -> None:
@@ -132,6 +144,8 @@ class SynthesisDriver:
     def _receive(self, spoken: worker.Spoken) -> None:
         segment = self._unfinished[0]
         self._progress.carry = spoken.carry or self._progress.carry
+        if spoken.words:
+            segment.words = list(spoken.words)
         if fresh := self._progress.new_part(spoken.audio):
             segment.audio.append(np.frombuffer(fresh, "<f4"))
             self._buffered_samples += len(segment.audio[-1])

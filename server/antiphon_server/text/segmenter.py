@@ -1,8 +1,12 @@
 """Cuts text that arrives in fragments into segments to speak, usually sentences."""
 
+from collections.abc import Iterator
+from functools import cache, partial
+
 import regex
 
 from antiphon_server.text import sentences
+from antiphon_server.text.pronunciations import Pronunciations, Respelled
 
 # About 20 s of English. Few sentences are longer, and speech models are trained on shorter clips.
 MAX_CHARACTERS = 300
@@ -29,13 +33,17 @@ class Segmenter:
     """Releases each sentence as soon as it is known to be complete.
 
     Joined, the segments are the input verbatim. Cuts depend only on the text and the flushes, never
-    on how the text was divided among pushes. No segment is longer than `max_characters`.
+    on how the text was divided among pushes. No segment is longer than `max_characters`. A
+    phrase that has a pronunciation is cut only if it is longer than that itself.
     """
 
-    def __init__(self, max_characters: int = MAX_CHARACTERS) -> None:
+    def __init__(
+        self, max_characters: int = MAX_CHARACTERS, pronunciations: Pronunciations | None = None
+    ) -> None:
         if max_characters < 1:
             raise ValueError(f"max_characters is {max_characters}; it must be at least 1")
         self._max_characters = max_characters
+        self._pronunciations = pronunciations or Pronunciations({})
         self._buffer = ""
         self._judged = 0  # No mark before this position in the buffer ends a sentence.
         self._depth = 0  # Quotes and brackets left open before the buffer.
@@ -65,27 +73,43 @@ class Segmenter:
         """Drop what is buffered."""
         self._buffer, self._judged, self._depth = "", 0, 0
 
+    def respelled(self, segment: str) -> Iterator[Respelled]:
+        """A segment with its pronunciations: in several pieces, if they make it too long."""
+        rest = self._pronunciations.respell(segment)
+        while len(rest.spoken) > self._max_characters:
+            inside = {at for _, spoken in rest.replacements for at in spoken[1:]}
+            cut = _best_boundary(rest.spoken[: self._max_characters + 1], inside)
+            piece, rest = rest.split(cut)
+            yield piece
+        if rest.written:
+            yield rest
+
     def _first_cut(self, window: str) -> int | None:
+        text = window[: self._max_characters]
+        inside = cache(partial(self._pronunciations.inside_phrases, window))
         try:
-            end = sentences.first_end(window[: self._max_characters], self._judged, self._depth)
+            while (end := sentences.first_end(text, self._judged, self._depth)) is not None:
+                if end not in inside():
+                    return end
+                self._judged = end
         except sentences.Undecided as undecided:
             self._judged = undecided.position
         else:
-            if end is not None:
-                return end
             self._judged = len(window)
-        return _best_boundary(window) if len(window) > self._max_characters else None
+        if len(window) > self._max_characters:
+            return _best_boundary(window, inside())
+        return None
 
 
-def _best_boundary(window: str) -> int:
+def _best_boundary(window: str, unwanted: set[int]) -> int:
     """Where to cut `window`, which is one character too long and holds no whole sentence."""
     limit = len(window) - 1
     graphemes = {grapheme.end() for grapheme in _GRAPHEME.finditer(window)} - {len(window)}
-    allowed = graphemes - {found.end() for found in _BESIDE_SIGN.finditer(window)}
+    allowed = graphemes - unwanted - {found.end() for found in _BESIDE_SIGN.finditer(window)}
     # A cut in the first third would leave a scrap, so it is taken only to save splitting a word.
     for earliest in (limit // 3, 0):
         for boundary in _BOUNDARIES:
             if ends := allowed & {found.end() for found in boundary.finditer(window, earliest)}:
                 return max(ends)
     # Only a single grapheme that is longer than the limit is ever split.
-    return max(graphemes, default=limit)
+    return max(graphemes - unwanted or graphemes, default=limit)

@@ -44,6 +44,7 @@ class SynthesisInfo(EngineInfo):
     options: tuple[Option, ...] = ()
     max_segment_characters: int | None = None
     """Set it if the coordinator's usual segments are too long for the model."""
+    word_times: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class SegmentRequest:
     """One segment to speak, usually a sentence."""
 
     text: str
-    """The caller's text verbatim: it may hold markup, or nothing speakable."""
+    """Verbatim but for the call's pronunciations. It may hold markup, or nothing speakable."""
     segment: int = 0
     seed: int = 0
     """Noise must depend only on this, `segment` and the position within the segment."""
@@ -89,12 +90,23 @@ class SegmentRequest:
     """Only those that the caller set, each with an allowed value."""
     carry: bytes = b""
     """The last `Speech.carry` of this call's earlier segments."""
+    word_times: bool = False
+    """`Speech.words` is wanted. It must not change the audio."""
 
 
 class Finish(Enum):
     COMPLETE = auto()
     LENGTH = auto()
     ERROR = auto()
+
+
+@dataclass(frozen=True)
+class SpokenWord:
+    """A slice of `SegmentRequest.text`, and its place among the segment's samples."""
+
+    text: str
+    start_sample: int
+    end_sample: int
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,11 @@ class Speech:
     """The cause of LENGTH or ERROR. It must not quote the text."""
     carry: bytes = b""
     """What later segments of this call need, such as a drawn voice. It survives a worker's loss."""
+    words: Sequence[SpokenWord] = ()
+    """All the segment's words, once, and no later than its first audio. Joined, they are its text.
+
+    `text.word_times.spoken_words` finds them from the lengths of phonemes.
+    """
 
 
 class SynthesisEngine(ABC, Generic[State]):

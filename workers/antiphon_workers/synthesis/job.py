@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from antiphon.v1 import common_pb2
-from antiphon.v1.synthesis_pb2 import SynthesisConfig
+from antiphon.v1 import common_pb2, synthesis_pb2
 from antiphon.worker.v1.worker_pb2 import (
     Command,
     Event,
@@ -28,6 +27,7 @@ from antiphon_workers.runtime.synthesis import (
     Sampling,
     SegmentRequest,
     Speech,
+    SpokenWord,
     SynthesisEngine,
 )
 from antiphon_workers.runtime.trace import Stage
@@ -52,6 +52,8 @@ _FINISH_REASONS = {
 class _Segment:
     number: int
     state: Any
+    untimed_text: str
+    """The segment's text, while its words are wanted and have not come."""
     steps: int = 0
 
 
@@ -88,7 +90,8 @@ class SynthesisJob(Job):
         request = replace(self._request, text=text.text, segment=text.segment)
         try:
             with self.trace.stage(Stage.PREPARE):
-                self.segment = _Segment(text.segment, self._engine.start(request, self.trace))
+                state = self._engine.start(request, self.trace)
+            self.segment = _Segment(text.segment, state, text.text if request.word_times else "")
         except RequestError as error:
             self.fail(Failed.CAUSE_BAD_REQUEST, str(error))
         except (EngineDeadError, MemoryError):
@@ -104,7 +107,15 @@ class SynthesisJob(Job):
             self.trace.add_time("step_interval", step_started_at - self._stepped_at)
         self._stepped_at = step_started_at
         self.segment.steps += 1
-        self._send(Spoken(segment=self.segment.number, steps=self.segment.steps), speech)
+        spoken = Spoken(segment=self.segment.number, steps=self.segment.steps)
+        sounds = speech.audio is not None and len(speech.audio)
+        if self.segment.untimed_text and (speech.words or sounds):
+            if "".join(word.text for word in speech.words) == self.segment.untimed_text:
+                spoken.words.extend(map(_word, speech.words))
+                self.segment.untimed_text = ""
+            else:
+                speech = Speech(finish=Finish.ERROR, detail="the engine's words are not the text")
+        self._send(spoken, speech)
         if speech.finish:
             self.release()
 
@@ -128,7 +139,7 @@ class SynthesisJob(Job):
             spoken.finish_reason = _FINISH_REASONS[speech.finish]
             spoken.normalized_text, spoken.detail = speech.normalized_text, speech.detail
         overdue = now - self._reported_at >= _REPORT_EVERY_S
-        if spoken.audio or spoken.carry or speech.finish or overdue:
+        if spoken.audio or spoken.carry or spoken.words or speech.finish or overdue:
             self._reported_at = now
             self.send(Event(spoken=spoken))
 
@@ -170,7 +181,13 @@ def _failure(error: Exception) -> Speech:
     return Speech(finish=Finish.ERROR, detail=detail)
 
 
-def _request(config: SynthesisConfig, carry: bytes) -> SegmentRequest:
+def _word(word: SpokenWord) -> synthesis_pb2.SpokenWord:
+    return synthesis_pb2.SpokenWord(
+        text=word.text, sample_offset=word.start_sample, end_sample_offset=word.end_sample
+    )
+
+
+def _request(config: synthesis_pb2.SynthesisConfig, carry: bytes) -> SegmentRequest:
     reference = None
     if given := config.reference.audio:
         reference = Reference(
@@ -190,4 +207,5 @@ def _request(config: SynthesisConfig, carry: bytes) -> SegmentRequest:
         reference=reference,
         options=dict(config.options),
         carry=carry,
+        word_times=config.word_times,
     )

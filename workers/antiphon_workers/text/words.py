@@ -10,6 +10,11 @@ _MARKS = (
     "\u17b4-\u17d3\u3099\u309a"
 )
 _WORD = re.compile(rf"\s*(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+)")
+# A word ends after its spaces, or after a dash or an ellipsis that stands for them.
+_WRITTEN_WORD = re.compile(
+    rf"\s*(?:[{_UNSPACED}][{_MARKS}]*|[^\s{_UNSPACED}]+?"
+    rf"(?:(?<=[—…])(?=\w)|(?<=--)(?=\w)|(?<=\.\.\.)(?=\w)|(?![^\s{_UNSPACED}])))\s*|\s+"
+)
 
 
 def is_unspaced(letter: str) -> bool:
@@ -20,3 +25,8 @@ def is_unspaced(letter: str) -> bool:
 def split_words(text: str) -> list[str]:
     """Words with the space before each. In a script without spaces, each letter is a word."""
     return _WORD.findall(text)
+
+
+def written_words(text: str) -> list[str]:
+    """Words with the space after each. Joined, they are `text`."""
+    return _WRITTEN_WORD.findall(text)

@@ -446,7 +446,8 @@ class OpenSynthesis(google.protobuf.message.Message):
     @property
     def config(self) -> antiphon.v1.synthesis_pb2.SynthesisConfig:
         """Validated, with the voice and languages as the engine spells them, the seed drawn, and
-        reference.audio decoded to mono samples at reference_rate_hz.
+        reference.audio decoded to mono samples at reference_rate_hz. It has no pronunciations, since
+        segments come respelled.
         """
 
     def __init__(
@@ -677,6 +678,7 @@ class Spoken(google.protobuf.message.Message):
     DETAIL_FIELD_NUMBER: builtins.int
     CARRY_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
     segment: builtins.int
     audio: builtins.bytes
     finish_reason: antiphon.v1.common_pb2.FinishReason.ValueType
@@ -687,6 +689,10 @@ class Spoken(google.protobuf.message.Message):
     """Engine state that later segments of this call need, when it changes."""
     steps: builtins.int
     """The steps that the segment has taken."""
+    @property
+    def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[antiphon.v1.synthesis_pb2.SpokenWord]:
+        """All the segment's words, no later than its first audio. Offsets count the segment's own samples."""
+
     def __init__(
         self,
         *,
@@ -697,8 +703,9 @@ class Spoken(google.protobuf.message.Message):
         detail: builtins.str = ...,
         carry: builtins.bytes = ...,
         steps: builtins.int = ...,
+        words: collections.abc.Iterable[antiphon.v1.synthesis_pb2.SpokenWord] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "carry", b"carry", "detail", b"detail", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "segment", b"segment", "steps", b"steps"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "carry", b"carry", "detail", b"detail", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "segment", b"segment", "steps", b"steps", "words", b"words"]) -> None: ...
 
 global___Spoken = Spoken
 

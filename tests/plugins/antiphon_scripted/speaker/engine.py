@@ -5,9 +5,13 @@ CRASH   exit at the third frame        HANG    never return from the third frame
 RAISE   raise from the step            REFUSE  refuse the request
 LEAK    hold on to 300 MiB             SPAWN   start a child that leaves the process group
 SLOW-decode, and so on, spend a second in that stage
+MISQUOTE gives words that are not the text       ECHO    report the text as the normalised text
+
+Each letter or digit is one frame of audio, which also gives the words their times.
 """
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -24,6 +28,7 @@ from antiphon_workers.runtime.synthesis import (
     Option,
     SegmentRequest,
     Speech,
+    SpokenWord,
     SynthesisEngine,
     SynthesisInfo,
 )
@@ -69,6 +74,7 @@ class ScriptedSpeaker(SynthesisEngine):
             deterministic=self.options["deterministic"],
             sampling=True,
             max_steps=True,
+            word_times=self.options["word_times"],
             reference_rate_hz=8000,
             options=(
                 Option("mood", "How it sounds.", "calm", choices=("calm", "Bright")),
@@ -130,18 +136,32 @@ class ScriptedSpeaker(SynthesisEngine):
             audio *= 0.9
         if self.faults.due("garbage"):
             audio[5] = np.nan
+        words = timed(request.text) if request.word_times and not row.made else ()
         row.made += 1
         row.trace.count("tokens")
         row.trace.add_time("frame", 0.001)
         if row.made == row.frames:
-            return Speech(audio, Finish.COMPLETE, echo(request), carry=request.carry + b"+")
+            return Speech(
+                audio, Finish.COMPLETE, echo(request), carry=request.carry + b"+", words=words
+            )
         if row.made == request.sampling.max_steps:
-            return Speech(audio, Finish.LENGTH, detail="max_steps was reached")
-        return Speech(audio)
+            return Speech(audio, Finish.LENGTH, detail="max_steps was reached", words=words)
+        return Speech(audio, words=words)
+
+
+def timed(text):
+    words, start = [], 0
+    for word in re.findall(r"\s*\S+\s*", text.replace("MISQUOTE", "")):
+        end = start + FRAME_SAMPLES * sum(character.isalnum() for character in word)
+        words.append(SpokenWord(word, start, end))
+        start = end
+    return words
 
 
 def echo(request):
     """What reached the engine, reported as the segment's normalised text."""
+    if "ECHO" in request.text:
+        return request.text
     reference = len(request.reference.audio) if request.reference else 0
     return (
         f"voice={request.voice} language={request.language} options={dict(request.options)} "

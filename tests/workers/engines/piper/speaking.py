@@ -18,6 +18,7 @@ class Spoken:
     chunks: list
     normalized_text: str
     trace: object
+    words: list
 
     @property
     def audio(self):
@@ -27,12 +28,14 @@ class Spoken:
 def speak(engine, text, **settings):
     trace = Trace()
     state = engine.start(SegmentRequest(text=text, **settings), trace)
-    chunks = []
+    chunks, words = [], []
     while True:
         (speech,) = engine.step([state])
+        assert not (speech.words and chunks)
+        words += speech.words
         if speech.audio is not None:
             chunks.append(speech.audio)
         if speech.finish:
             assert speech.finish is Finish.COMPLETE
             engine.release(state)
-            return Spoken(chunks, speech.normalized_text, trace.take())
+            return Spoken(chunks, speech.normalized_text, trace.take(), words)

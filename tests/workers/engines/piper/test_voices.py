@@ -14,7 +14,8 @@ from piper import PiperConfig, PiperVoice
 from antiphon_workers.backends.onnx.cutting import Graph
 from antiphon_workers.engines.piper import decoding
 from antiphon_workers.engines.piper.attention import narrow_relative_attention
-from antiphon_workers.engines.piper.engine import PiperEngine, noise_for
+from antiphon_workers.engines.piper.engine import PiperEngine
+from antiphon_workers.engines.piper.speaking import noise_for
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.synthesis import SegmentRequest
 from tests.workers.engines.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak

@@ -67,6 +67,10 @@ class Decoder:
             frames = hastening.frames_out
         self._streams += [_PartStream(part, frames, speaker, trace) for part in parts[len(flow) :]]
 
+        frame_samples = parts[-1].layout.steps_out
+        self.samples = frames * frame_samples
+        self.id_starts = (np.append(0, ends) * frame_samples / max(speed, 1)).astype(np.int64)
+        """The sample at which each of the prior's phoneme ids starts."""
         self._ends = deque(window_ends(frames, parts))
         self._next_stream = 0
         self._signal = _NOTHING  # its input

@@ -4,37 +4,29 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from antiphon_workers.engines.piper import decoding, waveform
-from antiphon_workers.engines.piper.phonemes import Phrase
+from antiphon_workers.engines.piper.speaking import GAIN_DB, speak
 from antiphon_workers.engines.piper.text import speakable, without_hints
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import (
-    Finish,
     Option,
     SegmentRequest,
     Speech,
     SynthesisEngine,
     SynthesisInfo,
 )
-from antiphon_workers.runtime.trace import Stage, Trace
+from antiphon_workers.runtime.trace import Trace
 
 # A step that has made no audio yet starts no further graph after this long. Where steps end has no
 # effect on the audio.
 _STEP_S = 0.03
-# The voices speak at about -25 dB of full scale, and seldom peak above -4 dB.
-_GAIN_DB = 3.0
 
 _OPTIONS = (
     Option("noise_scale", "How much the sound varies; 0 is flat", "the voice's", bounds=(0, 1.5)),
     Option(
         "noise_w_scale", "How much the rhythm varies; 0 is even", "the voice's", bounds=(0, 1.5)
     ),
-    Option(
-        "gain_db", "Amplification, with peaks limited softly", f"{_GAIN_DB:g}", bounds=(-30, 20)
-    ),
+    Option("gain_db", "Amplification, with peaks limited softly", f"{GAIN_DB:g}", bounds=(-30, 20)),
 )
 
 
@@ -71,6 +63,7 @@ class PiperEngine(SynthesisEngine[Segment]):
             deterministic=True,
             speed_range=(0.5, 2.0),
             options=_OPTIONS,
+            word_times=True,
         )
 
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
@@ -79,7 +72,7 @@ class PiperEngine(SynthesisEngine[Segment]):
             text = speakable(request.text, voice.language, by_letter=voice.phonemizer.by_letter)
         with trace.timer("phonemize"):
             phrases = voice.phonemizer.phrases(text, trace)
-        return Segment(_speak(voice, speaker, without_hints(text), phrases, request, trace))
+        return Segment(speak(voice, speaker, without_hints(text), phrases, request, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
         return [_advance(segment) for segment in batch]
@@ -91,52 +84,3 @@ def _advance(segment: Segment) -> Speech:
         if time.monotonic() >= stop_at:
             return Speech()
     return speech
-
-
-def noise_for(request: SegmentRequest, phrase: int) -> list[np.random.Generator]:
-    """Independent generators for a phrase's durations and for its frames."""
-    return np.random.default_rng([request.seed, request.segment, phrase]).spawn(2)
-
-
-def _speak(
-    voice: Voice,
-    speaker: int,
-    text: str,
-    phrases: Sequence[Phrase],
-    request: SegmentRequest,
-    trace: Trace,
-) -> Iterator[Speech | None]:
-    noise_scale = float(request.options.get("noise_scale", voice.config.noise_scale))
-    noise_w_scale = float(request.options.get("noise_w_scale", voice.config.noise_w_scale))
-    gain_db = float(request.options.get("gain_db", _GAIN_DB))
-    rate_hz = voice.config.sample_rate
-    for index, phrase in enumerate(phrases):
-        with trace.stage(Stage.PREFILL), trace.timer("front"):
-            duration_noise, frame_noise = noise_for(request, index)
-            draws = duration_noise.standard_normal((2, len(phrase.ids)), np.float32)
-            prior = voice.prior(phrase.ids, speaker, draws * np.float32(noise_w_scale))
-            decoder = decoding.Decoder(
-                prior,
-                voice.parts,
-                speaker=speaker,
-                speed=request.speed,
-                noise=frame_noise,
-                noise_scale=noise_scale,
-                trace=trace,
-            )
-        yield None
-        while not decoder.finished:
-            with trace.stage(Stage.SYNTH):
-                first = not decoder.decoded_frames
-                if (audio := decoder.advance()) is not None:
-                    audio = waveform.amplified(audio, gain_db)
-                    if first:
-                        audio = waveform.opened(audio, rate_hz)
-                    if decoder.finished:
-                        audio = waveform.closed(audio, rate_hz, phrase.pause_s / request.speed)
-            if decoder.finished and phrase is phrases[-1]:
-                yield Speech(audio, Finish.COMPLETE, text)
-            else:
-                yield None if audio is None else Speech(audio)
-    if not phrases:
-        yield Speech(finish=Finish.COMPLETE)

@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 from piper import PhonemeType, PiperConfig, PiperVoice
+from piper.const import BOS, PAD
 
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.trace import Trace
@@ -24,7 +26,10 @@ _MIDDLE_INITIAL = re.compile(r"(?<=\b[A-Z]-)A-(?=\w)")
 class Phrase:
     """What the front takes at once: a sentence, or a piece of a very long one."""
 
+    phonemes: list[str]
     ids: list[int]
+    bounds: list[int]
+    """Where each phoneme starts among the ids, and then where the last one ends."""
     pause_s: float
     """The silence that follows it."""
 
@@ -53,12 +58,8 @@ class Phonemizer:
         # espeak keeps a character that it read ahead, such as the last of "..", and would say it at
         # the start of the next caller's text. This uses it up.
         self._piper.phonemize("a")
-        if self.by_letter:
-            text = "".join(map(self._in_known_case, text))
-        else:
-            text = _MIDDLE_INITIAL.sub("A- ", text)
         phrases = []
-        for sentence in self._piper.phonemize(text):
+        for sentence in self._sentences(text):
             # Piper would log each phoneme that it drops, and logs must not hold the user's words.
             known = [
                 phoneme for phoneme in sentence if phoneme in self._piper.config.phoneme_id_map
@@ -67,9 +68,27 @@ class Phonemizer:
             trace.count("unknown_phonemes", len(sentence) - len(known))
             for piece in _pieces(known):
                 if any(character.isalpha() for character in "".join(piece)):
-                    pause_s = _PAUSES_S.get("".join(piece).rstrip()[-1], 0.0)
-                    phrases.append(Phrase(self._piper.phonemes_to_ids(piece), pause_s))
+                    phrases.append(self._phrase(piece))
         return phrases
+
+    def phonemes(self, word: str) -> list[str]:
+        return [phoneme for sentence in self._sentences(word) for phoneme in sentence]
+
+    def _sentences(self, text: str) -> list[list[str]]:
+        if self.by_letter:
+            text = "".join(map(self._in_known_case, text))
+        else:
+            text = _MIDDLE_INITIAL.sub("A- ", text)
+        sentences: list[list[str]] = self._piper.phonemize(text)
+        return sentences
+
+    def _phrase(self, phonemes: list[str]) -> Phrase:
+        # Padding stands between any two phonemes' ids. The voices give it the sound of the later.
+        ids = self._piper.config.phoneme_id_map
+        lengths = (len(ids[PAD]) + len(ids[phoneme]) for phoneme in phonemes)
+        bounds = list(accumulate(lengths, initial=len(ids[BOS])))
+        pause_s = _PAUSES_S.get("".join(phonemes).rstrip()[-1], 0.0)
+        return Phrase(phonemes, self._piper.phonemes_to_ids(phonemes), bounds, pause_s)
 
     def _in_known_case(self, letter: str) -> str:
         """Most voices that read by letter were trained on small letters only."""

@@ -4,9 +4,8 @@ from functools import cache
 
 from unicode_rbnf import RbnfEngine
 
-from antiphon_workers.text import signs
+from antiphon_workers.text import markup, signs
 from antiphon_workers.text.english import rules as english
-from antiphon_workers.text.markup import clean
 from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, Rule, any_of, rewrite, table
 
 _MARKS = {"。": ". ", "！": "! ", "？": "? ", "，": ", ", "、": ", ", "；": "; ", "：": ": "}
@@ -39,7 +38,7 @@ def speakable(text: str, language: str, *, by_letter: bool = False) -> str:
 
     A voice that reads `by_letter` has no espeak to say its digits and signs.
     """
-    text = rewrite(clean(text), _rules(language, by_letter))
+    text = rewrite(text, rules(language, by_letter))
     return text if any(character.isalnum() for character in text) else ""
 
 
@@ -49,7 +48,8 @@ def without_hints(text: str) -> str:
 
 
 @cache
-def _rules(language: str, by_letter: bool) -> tuple[Rule, ...]:
+def rules(language: str, by_letter: bool) -> tuple[Rule, ...]:
+    """Every rule that `speakable` runs."""
     family = language.partition("-")[0]
     if family == "en":
         script, known = _NOT_ENGLISH, _KNOWN_IN_ENGLISH
@@ -61,7 +61,7 @@ def _rules(language: str, by_letter: bool) -> tuple[Rule, ...]:
         words += signs.remaining(family) + _numbers(family)
     else:
         words += signs.remaining(family, known)
-    return _FOR_ESPEAK + script + SINGLE_SPACES + words + _PAUSES + SINGLE_SPACES
+    return markup.RULES + _FOR_ESPEAK + script + SINGLE_SPACES + words + _PAUSES + SINGLE_SPACES
 
 
 def _numbers(family: str) -> tuple[Rule, ...]:

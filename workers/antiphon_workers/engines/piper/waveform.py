@@ -25,6 +25,6 @@ def opened(audio: Samples, rate_hz: int) -> Samples:
     return audio * ramp.astype(np.float32)
 
 
-def closed(audio: Samples, rate_hz: int, pause_s: float) -> Samples:
+def closed(audio: Samples, rate_hz: int, pause_samples: int) -> Samples:
     """Fade out a phrase's last window, and add the pause."""
-    return np.pad(opened(audio[::-1], rate_hz)[::-1], (0, round(pause_s * rate_hz)))
+    return np.pad(opened(audio[::-1], rate_hz)[::-1], (0, pause_samples))

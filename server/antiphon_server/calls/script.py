@@ -1,0 +1,141 @@
+"""What a synthesis call has still to send, in order, as its requests build it up."""
+
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from antiphon.v1 import synthesis_pb2 as pb
+from antiphon.v1.common_pb2 import FINISH_REASON_CANCELLED
+from antiphon.worker.v1.worker_pb2 import Spoken
+from antiphon_server.calls.validation import check_event_id, check_pause, check_text
+from antiphon_server.concurrency import Changes, take_turn
+from antiphon_server.config import Limits
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.records.record import Record
+from antiphon_server.scheduling.synthesis import Segment, SynthesisDriver
+from antiphon_server.text.segmenter import Segmenter
+
+Response: TypeAlias = pb.StreamSynthesizeResponse
+
+_MOST_BACKLOG = 20_000
+"""Reading pauses while this many segments and markers are unsent. That is a day of speech, so
+in practice a `clear` is read however much text went before it."""
+
+_WHOLE_TEXT_BACKLOG = 64
+"""Nothing follows a whole text, so it is segmented only as it is needed."""
+
+_SLICE_CHARACTERS = 1000
+"""A long text is segmented in slices, so that it neither holds up other calls nor outruns the
+backlog."""
+
+
+@dataclass(eq=False)
+class Silence:
+    seconds: float
+    created_at: float = field(default_factory=time.monotonic)
+    cleared: bool = False
+
+
+class Script:
+    def __init__(
+        self,
+        segmenter: Segmenter,
+        driver: SynthesisDriver,
+        limits: Limits,
+        record: Record,
+        changes: Changes,
+        on_clear: Callable[[], None],
+    ) -> None:
+        self.items: deque[Segment | Silence | Response] = deque()
+        """Segments, pauses, and the answers to flush and clear."""
+        self.input_ended = False
+        self.segments_started = 0
+        self._segmenter = segmenter
+        self._driver = driver
+        self._limits = limits
+        self._record = record
+        self._changes = changes
+        self._on_clear = on_clear
+        self._current: Segment | Silence | Response | None = None
+        self._segments_made = 0
+        self._most_backlog = _MOST_BACKLOG
+
+    def take(self) -> Segment | Silence | Response:
+        """The next item. A `clear` can still cut it short."""
+        self._current = item = self.items.popleft()
+        if isinstance(item, Segment):
+            self.segments_started = item.number + 1
+        self._changes.notify()
+        return item
+
+    async def read_whole(self, text: str) -> None:
+        self._most_backlog = _WHOLE_TEXT_BACKLOG
+        await self._take_text(text)
+        self._end_input()
+
+    async def read(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
+        async for event in events:
+            match event.WhichOneof("event"):
+                case "text":
+                    check_text(event.text.text, self._limits)
+                    await self._take_text(event.text.text)
+                case "flush":
+                    self._queue(self._segmenter.flush())
+                    flushed = pb.Flushed(id=check_event_id(event.flush.id))
+                    self.items.append(Response(flushed=flushed))
+                case "pause":
+                    check_pause(event.pause, self._limits)
+                    self._queue(self._segmenter.flush())
+                    self.items.append(Silence(event.pause.duration_ms / 1000))
+                case "clear":
+                    self._clear(check_event_id(event.clear.id))
+                case "config":
+                    raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
+                case _:
+                    message = "send pause, text, flush or clear in each event"
+                    raise CallError(Reason.INVALID_EVENT, message)
+            del event  # it may be large, and the next long in coming
+            self._changes.notify()
+            await self._changes.until(self._has_room)
+        self._end_input()
+
+    async def _take_text(self, text: str) -> None:
+        self._record.counters["characters"] += len(text)
+        for start in range(0, len(text), _SLICE_CHARACTERS):
+            if start:
+                await self._changes.until(self._has_room)
+                await take_turn()
+            self._queue(self._segmenter.push(text[start : start + _SLICE_CHARACTERS]))
+
+    def _has_room(self) -> bool:
+        return len(self.items) < self._most_backlog
+
+    def _end_input(self) -> None:
+        self.input_ended = True
+        self._queue(self._segmenter.flush())
+
+    def _queue(self, texts: list[str]) -> None:
+        pieces = (piece for text in texts for piece in self._segmenter.respelled(text))
+        segments = [Segment(*numbered) for numbered in enumerate(pieces, self._segments_made)]
+        self._segments_made += len(segments)
+        self.items.extend(segments)
+        self._driver.add(segments)
+        self._changes.notify()
+
+    def _clear(self, clear_id: str) -> None:
+        self._segmenter.clear()
+        self._driver.clear()
+        self._on_clear()
+        self._segments_made = self.segments_started
+        if isinstance(self._current, Segment):
+            self._current.audio.clear()
+            self._current.ending = Spoken(finish_reason=FINISH_REASON_CANCELLED)
+        elif isinstance(self._current, Silence):
+            self._current.cleared = True
+        answers = [item for item in self.items if isinstance(item, pb.StreamSynthesizeResponse)]
+        for answer in answers:
+            if answer.HasField("flushed"):
+                answer.flushed.interrupted = True
+        self.items = deque([*answers, Response(cleared=pb.Cleared(id=clear_id))])
