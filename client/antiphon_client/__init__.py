@@ -6,11 +6,14 @@ from antiphon.v1.recognition_pb2 import (
     EndReason,
     Finalize,
     Finalized,
+    Hotwords,
     RecognitionConfig,
     RecognitionHeartbeat,
     RecognitionStarted,
     SpeechStarted,
     Transcript,
+    TurnDetection,
+    Update,
 )
 from antiphon.v1.synthesis_pb2 import (
     Clear,
@@ -54,6 +57,7 @@ __all__ = [
     "FinishReason",
     "Flush",
     "Flushed",
+    "Hotwords",
     "Pause",
     "Priority",
     "Profile",
@@ -74,5 +78,7 @@ __all__ = [
     "SynthesisStarted",
     "SynthesisStream",
     "Transcript",
+    "TurnDetection",
+    "Update",
     "heard",
 ]

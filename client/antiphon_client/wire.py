@@ -27,7 +27,9 @@ SynthesisEvent: TypeAlias = (
     | common_pb2.Draining
     | profile_pb2.Profile
 )
-RecognitionInput: TypeAlias = bytes | bytearray | memoryview | recognition.Finalize
+RecognitionInput: TypeAlias = (
+    bytes | bytearray | memoryview | recognition.Finalize | recognition.Update
+)
 RecognitionEvent: TypeAlias = (
     recognition.RecognitionStarted
     | recognition.SpeechStarted
@@ -81,4 +83,8 @@ def recognition_requests(item: RecognitionInput) -> Iterable[recognition.StreamR
             )
         case recognition.Finalize():
             return [request(finalize=item)]
-    raise TypeError(f"a recognition stream takes bytes or Finalize, not {type(item).__name__}")
+        case recognition.Update():
+            return [request(update=item)]
+    raise TypeError(
+        f"a recognition stream takes bytes, Finalize or Update, not {type(item).__name__}"
+    )

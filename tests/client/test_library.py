@@ -174,7 +174,7 @@ async def test_an_exception_in_the_iterator_surfaces_as_itself(client):
 
 
 async def test_input_of_the_wrong_type_is_named(client):
-    with pytest.raises(TypeError, match="takes bytes or Finalize, not str"):
+    with pytest.raises(TypeError, match="takes bytes, Finalize or Update, not str"):
         await read(client.stream_recognize("speech.wav" for _ in range(1)))
 
 

@@ -47,6 +47,7 @@ def load(request: LoadRequest) -> tuple[Task[Any], LoadResponse]:
 
         task = RecognitionTask(engine, context)
         _describe_recognition(engine.info, response)
+        response.model.capabilities.semantic_turns = not context.options.get("fixed_segments")
 
     response.model.languages.extend(task.info.languages)
     response.model.sample_rate_hz = task.info.sample_rate_hz
@@ -106,6 +107,7 @@ def _describe_recognition(info: RecognitionInfo, response: LoadResponse) -> None
     response.model.capabilities.CopyFrom(
         Capabilities(
             interim_results=True,
+            update=True,
             word_times=info.word_times,
             hotwords=info.hotwords,
             language_detection=info.language_detection,

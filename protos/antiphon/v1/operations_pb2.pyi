@@ -261,6 +261,8 @@ class Capabilities(google.protobuf.message.Message):
     AUDIO_TRACK_FIELD_NUMBER: builtins.int
     PRONUNCIATIONS_FIELD_NUMBER: builtins.int
     PAUSE_FIELD_NUMBER: builtins.int
+    SEMANTIC_TURNS_FIELD_NUMBER: builtins.int
+    UPDATE_FIELD_NUMBER: builtins.int
     streaming: builtins.bool
     """Audio starts before its segment is fully generated."""
     speed: builtins.bool
@@ -287,6 +289,10 @@ class Capabilities(google.protobuf.message.Message):
     """It takes SynthesisConfig.pronunciations."""
     pause: builtins.bool
     """Its streams take Pause."""
+    semantic_turns: builtins.bool
+    """It takes TURN_DETECTION_SEMANTIC."""
+    update: builtins.bool
+    """Its streams take Update."""
     def __init__(
         self,
         *,
@@ -303,8 +309,10 @@ class Capabilities(google.protobuf.message.Message):
         audio_track: builtins.bool = ...,
         pronunciations: builtins.bool = ...,
         pause: builtins.bool = ...,
+        semantic_turns: builtins.bool = ...,
+        update: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "pause", b"pause", "pronunciations", b"pronunciations", "reference", b"reference", "sampling", b"sampling", "speed", b"speed", "streaming", b"streaming", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "pause", b"pause", "pronunciations", b"pronunciations", "reference", b"reference", "sampling", b"sampling", "semantic_turns", b"semantic_turns", "speed", b"speed", "streaming", b"streaming", "update", b"update", "word_times", b"word_times"]) -> None: ...
 
 global___Capabilities = Capabilities
 

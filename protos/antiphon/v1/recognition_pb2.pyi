@@ -21,6 +21,30 @@ else:
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
+class _TurnDetection:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _TurnDetectionEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_TurnDetection.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    TURN_DETECTION_UNSPECIFIED: _TurnDetection.ValueType  # 0
+    """SILENCE in a config. In an Update, no change."""
+    TURN_DETECTION_SILENCE: _TurnDetection.ValueType  # 1
+    """When it has lasted endpoint_silence_ms."""
+    TURN_DETECTION_SEMANTIC: _TurnDetection.ValueType  # 2
+    """After a short silence if the words before it read as finished, and otherwise as for SILENCE."""
+
+class TurnDetection(_TurnDetection, metaclass=_TurnDetectionEnumTypeWrapper):
+    """TurnDetection says when a pause ends an utterance."""
+
+TURN_DETECTION_UNSPECIFIED: TurnDetection.ValueType  # 0
+"""SILENCE in a config. In an Update, no change."""
+TURN_DETECTION_SILENCE: TurnDetection.ValueType  # 1
+"""When it has lasted endpoint_silence_ms."""
+TURN_DETECTION_SEMANTIC: TurnDetection.ValueType  # 2
+"""After a short silence if the words before it read as finished, and otherwise as for SILENCE."""
+global___TurnDetection = TurnDetection
+
 class _EndReason:
     ValueType = typing.NewType("ValueType", builtins.int)
     V: typing_extensions.TypeAlias = ValueType
@@ -30,7 +54,7 @@ class _EndReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enum
     END_REASON_UNSPECIFIED: _EndReason.ValueType  # 0
     """It has not ended."""
     END_REASON_SILENCE: _EndReason.ValueType  # 1
-    """The speaker paused for endpoint_silence_ms."""
+    """The speaker paused for endpoint_silence_ms or, with SEMANTIC, after finished words."""
     END_REASON_FINALIZE: _EndReason.ValueType  # 2
     """The client sent Finalize."""
     END_REASON_END_OF_STREAM: _EndReason.ValueType  # 3
@@ -44,7 +68,7 @@ class EndReason(_EndReason, metaclass=_EndReasonEnumTypeWrapper):
 END_REASON_UNSPECIFIED: EndReason.ValueType  # 0
 """It has not ended."""
 END_REASON_SILENCE: EndReason.ValueType  # 1
-"""The speaker paused for endpoint_silence_ms."""
+"""The speaker paused for endpoint_silence_ms or, with SEMANTIC, after finished words."""
 END_REASON_FINALIZE: EndReason.ValueType  # 2
 """The client sent Finalize."""
 END_REASON_END_OF_STREAM: EndReason.ValueType  # 3
@@ -72,6 +96,7 @@ class RecognitionConfig(google.protobuf.message.Message):
     PRIORITY_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     AUDIO_TRACK_FIELD_NUMBER: builtins.int
+    TURN_DETECTION_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A configured model's name; empty means the server's default for recognition."""
     language: builtins.str
@@ -81,7 +106,9 @@ class RecognitionConfig(google.protobuf.message.Message):
     word_times: builtins.bool
     """Give each word of a final its times."""
     endpoint_silence_ms: builtins.float
-    """The silence that ends an utterance. With 0, silence never does."""
+    """The silence that ends an utterance: 800 if unset. With 0, silence never does. With SEMANTIC it
+    is the wait for an utterance that reads as unfinished: 2000 if unset.
+    """
     separate_channels: builtins.bool
     """Transcribe each channel on its own. Otherwise they are mixed."""
     priority: antiphon.v1.common_pb2.Priority.ValueType
@@ -94,6 +121,8 @@ class RecognitionConfig(google.protobuf.message.Message):
     """Which of a container's audio tracks to read, counted from 0. Unset, it is the one flagged
     default, else the first. A track that isn't there is an error.
     """
+    turn_detection: global___TurnDetection.ValueType
+    """How the end of an utterance is found."""
     @property
     def format(self) -> antiphon.v1.common_pb2.AudioFormat:
         """The input format; unset detects a container."""
@@ -116,9 +145,10 @@ class RecognitionConfig(google.protobuf.message.Message):
         priority: antiphon.v1.common_pb2.Priority.ValueType = ...,
         request_id: builtins.str = ...,
         audio_track: builtins.int | None = ...,
+        turn_detection: global___TurnDetection.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "turn_detection", b"turn_detection", "word_times", b"word_times"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_audio_track", b"_audio_track"]) -> typing.Literal["audio_track"] | None: ...
     @typing.overload
@@ -282,6 +312,7 @@ class StreamRecognizeRequest(google.protobuf.message.Message):
     CONFIG_FIELD_NUMBER: builtins.int
     AUDIO_FIELD_NUMBER: builtins.int
     FINALIZE_FIELD_NUMBER: builtins.int
+    UPDATE_FIELD_NUMBER: builtins.int
     @property
     def config(self) -> global___RecognitionConfig:
         """First, and only once."""
@@ -294,18 +325,73 @@ class StreamRecognizeRequest(google.protobuf.message.Message):
     def finalize(self) -> global___Finalize:
         """End the current utterances now."""
 
+    @property
+    def update(self) -> global___Update:
+        """Change settings for the audio that follows."""
+
     def __init__(
         self,
         *,
         config: global___RecognitionConfig | None = ...,
         audio: global___RecognitionAudio | None = ...,
         finalize: global___Finalize | None = ...,
+        update: global___Update | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "event", b"event", "finalize", b"finalize"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "event", b"event", "finalize", b"finalize"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["config", "audio", "finalize"] | None: ...
+    def HasField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "event", b"event", "finalize", b"finalize", "update", b"update"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "config", b"config", "event", b"event", "finalize", b"finalize", "update", b"update"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["event", b"event"]) -> typing.Literal["config", "audio", "finalize", "update"] | None: ...
 
 global___StreamRecognizeRequest = StreamRecognizeRequest
+
+@typing.final
+class Update(google.protobuf.message.Message):
+    """Update applies to the audio sent after it. A field that is unset stays as it was."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ENDPOINT_SILENCE_MS_FIELD_NUMBER: builtins.int
+    TURN_DETECTION_FIELD_NUMBER: builtins.int
+    HOTWORDS_FIELD_NUMBER: builtins.int
+    endpoint_silence_ms: builtins.float
+    """As in RecognitionConfig. A pause that is under way is measured against it."""
+    turn_detection: global___TurnDetection.ValueType
+    """As in RecognitionConfig, from the next pause on."""
+    @property
+    def hotwords(self) -> global___Hotwords:
+        """Replaces the hotwords, also for an utterance that goes on. An empty list removes them."""
+
+    def __init__(
+        self,
+        *,
+        endpoint_silence_ms: builtins.float | None = ...,
+        turn_detection: global___TurnDetection.ValueType = ...,
+        hotwords: global___Hotwords | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms", "endpoint_silence_ms", b"endpoint_silence_ms", "hotwords", b"hotwords"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms", "endpoint_silence_ms", b"endpoint_silence_ms", "hotwords", b"hotwords", "turn_detection", b"turn_detection"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms"]) -> typing.Literal["endpoint_silence_ms"] | None: ...
+
+global___Update = Update
+
+@typing.final
+class Hotwords(google.protobuf.message.Message):
+    """Hotwords is a whole list, so that an empty one differs from none."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORDS_FIELD_NUMBER: builtins.int
+    @property
+    def words(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Names and terms that are likely to occur."""
+
+    def __init__(
+        self,
+        *,
+        words: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["words", b"words"]) -> None: ...
+
+global___Hotwords = Hotwords
 
 @typing.final
 class RecognitionAudio(google.protobuf.message.Message):

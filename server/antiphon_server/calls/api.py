@@ -135,11 +135,11 @@ class Api:
             if response.transcript.is_final:
                 await send(response.transcript)
 
-        pool, rate_hz, config = self._validate_recognition(call, given)
+        pool, model, config = self._validate_recognition(call, given)
         config.interim_results = False
         validation.check_audio(audio, limits)
         async with call.admitted(pool, config.priority, unary=True) as placement:
-            work = RecognitionCall(config, rate_hz, limits, call.record, placement, send_final)
+            work = RecognitionCall(config, model, limits, call.record, placement, send_final)
             await work.run_whole(audio)
 
     async def stream_recognize(
@@ -149,10 +149,10 @@ class Api:
         send: Send[asr.StreamRecognizeResponse],
     ) -> None:
         limits, record, response = self.node.config.limits, call.record, asr.StreamRecognizeResponse
-        pool, rate_hz, config = self._validate_recognition(call, await self._config(call, events))
+        pool, model, config = self._validate_recognition(call, await self._config(call, events))
         async with call.admitted(pool, config.priority, unary=False) as placement:
             outlet = Outlet(response, send, record, placement, limits)
-            work = RecognitionCall(config, rate_hz, limits, record, placement, outlet.send)
+            work = RecognitionCall(config, model, limits, record, placement, outlet.send)
             started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
             await outlet.stream(
                 response(started=started),
@@ -184,13 +184,13 @@ class Api:
 
     def _validate_recognition(
         self, call: Call, given: asr.RecognitionConfig
-    ) -> tuple[Pool, int, asr.RecognitionConfig]:
+    ) -> tuple[Pool, ops.Model, asr.RecognitionConfig]:
         with call.record.stage(Stage.VALIDATE):
             pool = choice.recognition_pool(self.node, given)
             call.identify(given.request_id, pool)
             model = pool.serving().model
             config = validation.recognition_config(given, model, self.node.config.limits)
-            return pool, model.sample_rate_hz, config
+            return pool, model, config
 
     async def _config(self, call: Call, events: AsyncIterator[Any]) -> Any:
         """A stream's config, which must come first and soon."""

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
-from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING
+from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING, Model
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Heard
-from antiphon_server.calls.validation import check_audio, check_event_id
+from antiphon_server.calls.validation import check_audio, check_event_id, updated
 from antiphon_server.concurrency import Changes, alongside, together
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
@@ -40,7 +40,7 @@ class RecognitionCall:
     def __init__(
         self,
         config: pb.RecognitionConfig,
-        rate_hz: int,
+        model: Model,
         limits: Limits,
         record: Record,
         placement: Placement,
@@ -49,11 +49,12 @@ class RecognitionCall:
         self.settled_ms = 0.0
         """As far as the client has been told."""
         self._config = config
-        self._rate_hz = rate_hz
+        self._model = model
+        self._rate_hz = model.sample_rate_hz
         self._limits = limits
         self._record = record
         self._send = send
-        self._driver = RecognitionDriver(placement, config, rate_hz, self._heard)
+        self._driver = RecognitionDriver(placement, config, self._rate_hz, self._heard)
         self._notice = placement.notice
         self._track = config.audio_track if config.HasField("audio_track") else None
         self._clock = Clock()
@@ -101,11 +102,16 @@ class RecognitionCall:
                         await self._changes.until(self._has_room)
                         finalize_id = check_event_id(event.finalize.id)
                         self._driver.settle(finalize_id, pb.END_REASON_FINALIZE)
+                    case "update":
+                        self._config = updated(
+                            self._config, event.update, self._model, self._limits
+                        )
+                        self._driver.update(self._config)
                     case "config":
                         raise CallError(Reason.INVALID_EVENT, "config may be sent only once")
                     case _:
                         raise CallError(
-                            Reason.INVALID_EVENT, "send audio or finalize in each event"
+                            Reason.INVALID_EVENT, "send audio, finalize or update in each event"
                         )
                 del event  # it may be large, and the next long in coming
             await self._listen(decoder.finish())

@@ -8,7 +8,12 @@ from google.protobuf.message import Message
 
 from antiphon.v1.common_pb2 import AudioFormat, Priority
 from antiphon.v1.operations_pb2 import Model
-from antiphon.v1.recognition_pb2 import RecognitionConfig
+from antiphon.v1.recognition_pb2 import (
+    TURN_DETECTION_SEMANTIC,
+    RecognitionConfig,
+    TurnDetection,
+    Update,
+)
 from antiphon.v1.synthesis_pb2 import Pause, Reference, SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
 from antiphon_server.calls import choice, languages
@@ -66,15 +71,39 @@ def recognition_config(given: RecognitionConfig, model: Model, limits: Limits) -
         if len(model.languages) != 1:
             raise CallError(Reason.UNSUPPORTED_OPTION, "this model can't detect it; set language")
         config.language = model.languages[0]
-    _check_range(config, "endpoint_silence_ms", 0, math.inf)
     _require(can.word_times or not config.word_times, "word_times")
+    _check_changeable(config, model, limits)
+    return config
+
+
+def updated(
+    before: RecognitionConfig, update: Update, model: Model, limits: Limits
+) -> RecognitionConfig:
+    config = RecognitionConfig()
+    config.CopyFrom(before)
+    if update.HasField("endpoint_silence_ms"):
+        config.endpoint_silence_ms = update.endpoint_silence_ms
+    config.turn_detection = update.turn_detection or config.turn_detection
+    if update.HasField("hotwords"):
+        config.hotwords[:] = update.hotwords.words
+    _check_changeable(config, model, limits)
+    return config
+
+
+def _check_changeable(config: RecognitionConfig, model: Model, limits: Limits) -> None:
+    can = model.capabilities
+    _check_range(config, "endpoint_silence_ms", 0, math.inf)
+    if config.turn_detection not in TurnDetection.values():
+        message = f"turn_detection {config.turn_detection} is unknown; choose SILENCE or SEMANTIC"
+        raise CallError(Reason.INVALID_CONFIG, message)
+    semantic = config.turn_detection == TURN_DETECTION_SEMANTIC
+    _require(can.semantic_turns or not semantic, "turn_detection = SEMANTIC")
     _require(can.hotwords or not config.hotwords, "hotwords")
     if len(config.hotwords) > limits.max_hotwords:
         message = f"hotwords has {len(config.hotwords)} entries; send at most {limits.max_hotwords}"
         raise CallError(Reason.LIMIT_EXCEEDED, message)
     for hotword in config.hotwords:
         check_size("a hotword", len(hotword.encode()), _LONGEST_HOTWORD_BYTES)
-    return config
 
 
 def check_size(what: str, size_bytes: int, limit_bytes: int, remedy: str = "shorten it") -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from antiphon.v1.recognition_pb2 import EndReason, RecognitionConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon.worker.v1.checkpoint_pb2 import Checkpoint
+from antiphon_server.errors import CallError, Reason
 from antiphon_server.scheduling.placement import Placement
 from antiphon_server.supervision.link import WorkerLostError
 
@@ -22,6 +23,9 @@ share it, down to what each needs to go on while one such utterance is decoded."
 _CHANNEL_WINDOW_S = 60
 
 _MOST_OPEN_SETTLES = 256
+
+_MOST_OPEN_UPDATES = 128
+"""Each is kept, with its hotwords, until the audio after it is settled."""
 
 _IDLE_S = 2.0
 """A stream that sends nothing for this long gives up its slot. Live senders leave shorter gaps."""
@@ -47,6 +51,9 @@ class RecognitionDriver:
         self.checkpoint = Checkpoint()
         self._placement = placement
         self._config = config
+        """As it is at the start of the unsettled audio."""
+        self._next_config: RecognitionConfig | None = None
+        self._open_updates = 0
         self._rate_hz = rate_hz
         self._on_heard = on_heard
         # Each is listed with the frame that it ends at.
@@ -70,9 +77,21 @@ class RecognitionDriver:
         """Take audio of shape (frames, channels)."""
         self.frames += len(block)
         self._window_s = max(_WINDOW_S / block.shape[1], _CHANNEL_WINDOW_S)
-        listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1])
+        config, self._next_config = self._next_config, None
+        self._open_updates += config is not None
+        listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1], config=config)
         self._audio.append((self.frames, listen))
         self._forward(_IDLE_S, listen=listen)
+
+    def update(self, config: RecognitionConfig) -> None:
+        """It travels with the next audio, and so is replayed with it."""
+        if self._open_updates >= _MOST_OPEN_UPDATES:
+            raise CallError(
+                Reason.LIMIT_EXCEEDED,
+                f"{_MOST_OPEN_UPDATES} updates are waiting for their audio to be transcribed; "
+                "send one only when a setting changes",
+            )
+        self._next_config = config
 
     def settle(self, settle_id: str, reason: EndReason.ValueType) -> None:
         settle = worker.Settle(id=settle_id, reason=reason)
@@ -122,9 +141,10 @@ class RecognitionDriver:
             while settles and settles[0][0] < end:
                 job.send(settle=settles.popleft()[1])
             unsettled = (end - self.checkpoint.settled_samples) * listen.channels * _SAMPLE_BYTES
-            job.send(
-                listen=worker.Listen(audio=listen.audio[-unsettled:], channels=listen.channels)
-            )
+            rest = worker.Listen()
+            rest.CopyFrom(listen)
+            rest.audio = listen.audio[-unsettled:]
+            job.send(listen=rest)
         for _, settle in settles:
             job.send(settle=settle)
 
@@ -133,7 +153,9 @@ class RecognitionDriver:
             self._placement.advanced()
         self.checkpoint, self._worker_busy = heard.checkpoint, heard.busy
         while self._audio and self._audio[0][0] <= self.checkpoint.settled_samples:
-            self._audio.popleft()
+            _, listen = self._audio.popleft()
+            if listen.HasField("config"):
+                self._config, self._open_updates = listen.config, self._open_updates - 1
         for result in heard.results:
             if result.HasField("finalized"):
                 self._settles.popleft()

@@ -39,28 +39,35 @@ class Call:
     def __init__(self, task, engine, **settings):
         self.task = task
         self.events = []
+        self._woken = False
         message = opening(**settings)
         self.job = RecognitionJob(
             1,
             message,
             self.events.append,
             engine=engine,
-            rules=task.rules(message.recognition.config),
+            rules=task.rules,
             wake_loop=lambda: None,
-            wake_scanner=lambda job: None,
+            wake_scanner=lambda job: setattr(self, "_woken", True),
             holdings=task.holdings,
         )
 
     def send(self, command):
         """Deliver a command and scan it, but decode nothing."""
         self.job.receive(command)
-        while scan_round(self.task.judge, [self.job]):
-            pass
+        self._scan()
 
     def work(self, steps=100_000):
         while steps and not self.job.closed and self.job.claim():
             self.task.step([self.job])
+            if self._woken:
+                self._scan()
             steps -= 1
+
+    def _scan(self):
+        self._woken = False
+        while scan_round(self.task.judge, [self.job]):
+            pass
 
     def say(self, audio, seconds_each=0.1, steps_each=100_000):
         size = round(seconds_each * RATE)

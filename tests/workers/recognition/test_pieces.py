@@ -27,13 +27,13 @@ from antiphon_workers.text.words import split_words
 RULES = Rules.at_pauses(silence=20 * WINDOW, max_length=140 * WINDOW)
 
 
-def edges(probabilities, loudness=None, rules=RULES):
+def edges(probabilities, loudness=None, rules=RULES, pitch=True):
     endpointer = Endpointer(rules, EndpointState())
     return [
         edge
         for i, probability in enumerate(probabilities)
         for edge in endpointer.advance(
-            (i + 1) * WINDOW, probability, loudness[i] if loudness else 1
+            (i + 1) * WINDOW, probability, loudness[i] if loudness else 1, lambda: pitch
         )
     ]
 
@@ -47,6 +47,12 @@ def test_an_utterance_keeps_audio_on_both_sides_of_the_speech():
 
 def test_a_click_starts_nothing():
     assert edges([0, 1, 0, 0, 1, 0]) == []
+
+
+def test_a_doubtful_sound_with_no_pitch_has_to_last():
+    assert edges([0.7] * 7 + [0], pitch=False) == []
+    assert edges([0.7] * 8, pitch=False) == [Started(0)]
+    assert edges([0.5, 0.9], pitch=False) == edges([0.5, 0.5]) == [Started(0)]
 
 
 def test_soft_speech_continues_an_utterance_but_does_not_start_one():

@@ -20,6 +20,8 @@ class Decoding:
         self.state: Any = None
         self.asked = (0, False)
         """The end of the audio that was last asked about, and whether that was for a final."""
+        self.afresh = False
+        """That query left out the stable text, and all else that interims had given."""
         self.outcome: Outcome | None = None
         self.steps = 0
         self.stepped_at = 0.0
@@ -29,6 +31,7 @@ class Decoding:
         self._work: tuple[Hearing, Query] | None = None
         """The hearing that is under way, and the query that it waits on."""
         self._started = False
+        self._hotwords: tuple[str, ...] = ()
         self._query_is_put = False
         self._state_is_of_a_piece = False
         self._query_is_of_a_piece = False
@@ -38,12 +41,16 @@ class Decoding:
     def under_way(self) -> bool:
         return self._work is not None
 
-    def ask(self, end: int, query: Query, activity: bytes) -> None:
+    def ask(self, end: int, query: Query, activity: bytes, afresh: bool) -> None:
         """Drop whatever is under way for this. The engine learns of it in `prepare`."""
         hearing = hear(query, activity)
-        self.asked, self.outcome = (end, query.final), None
+        self.asked, self.afresh, self.outcome = (end, query.final), afresh, None
         self._work = hearing, next(hearing)
         self._query_is_put = self._query_is_of_a_piece = False
+
+    def discard(self) -> None:
+        """Forget the outcome, so that its audio is asked about again."""
+        self.asked, self.outcome = (self.asked[0], False), None
 
     def prepare(self, request: UtteranceRequest) -> None:
         """Make `state` ready for a step."""
@@ -52,11 +59,13 @@ class Decoding:
             return
         if self._query_is_of_a_piece or self._state_is_of_a_piece:
             self.release()  # A state's queries all start with the same audio.
+        if self.afresh or request.hotwords != self._hotwords:
+            self.release()
         if self._query_is_of_a_piece:
             request = replace(request, likely_language=self._language)
         if not self._started:
             self.state, self._started = self._engine.start(request, self._trace), True
-            self._state_is_of_a_piece = self._query_is_of_a_piece
+            self._state_is_of_a_piece, self._hotwords = self._query_is_of_a_piece, request.hotwords
         self._engine.ask(self.state, self._work[1])
         self._query_is_put = True
 

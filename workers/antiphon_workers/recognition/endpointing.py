@@ -1,6 +1,6 @@
 """Where utterances start and end, given voice activity. Pure; positions are sample counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from antiphon.v1.recognition_pb2 import END_REASON_MAX_LENGTH, END_REASON_SILENCE, EndReason
@@ -20,6 +20,9 @@ SURE_PROBABILITY = 0.8
 ONSET_WINDOWS = 2
 """A click can pass for speech in one window; the shortest words fill more."""
 
+DOUBTFUL_ONSET_WINDOWS = 8
+"""What Silero is unsure of and has no pitch may be a tick or a sneeze. A whisper lasts longer."""
+
 FAINT_WINDOWS = 6
 FAINT_REACH = 48 * WINDOW
 """A faint voice may never be more than "still speech". This much of it ends a pause, and starts an
@@ -31,6 +34,9 @@ PRE_ROLL = 12 * WINDOW
 TAIL = 8 * WINDOW
 """Kept after speech, for the same reason. A silence of this length counts as a pause."""
 
+SHORT_SILENCE = 10 * WINDOW
+"""Ends an utterance that reads as finished. Its words are seldom known any sooner."""
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -41,11 +47,13 @@ class Rules:
     cut_from: int
     max_length: int
     """An utterance that reaches this is cut where it was quietest since length `cut_from`."""
+    semantic: bool = False
+    """The words before each pause are judged."""
 
     @classmethod
-    def at_pauses(cls, silence: int, max_length: int) -> "Rules":
+    def at_pauses(cls, silence: int, max_length: int, semantic: bool = False) -> "Rules":
         # Of 28 s that leaves 6 s to find a breath in, then 2 s to find a gap between words.
-        return cls(silence, max_length * 10 // 14, max_length * 13 // 14, max_length)
+        return cls(silence, max_length * 10 // 14, max_length * 13 // 14, max_length, semantic)
 
     @classmethod
     def fixed(cls, length: int) -> "Rules":
@@ -67,22 +75,23 @@ class Endpointer:
     """Follows one channel. All that it remembers is in `state`, which a checkpoint carries."""
 
     def __init__(self, rules: Rules, state: EndpointState) -> None:
-        self._rules = rules
+        self.rules = rules
         self._state = state
 
     def advance(
-        self, position: int, probability: float, loudness: float
+        self,
+        position: int,
+        probability: float,
+        loudness: float,
+        has_pitch: Callable[[], bool] = lambda: True,
     ) -> Iterator[Started | Ended]:
         """Take the window that ends at `position`."""
-        state, rules = self._state, self._rules
+        state, rules = self._state, self.rules
         faint = probability >= STILL_SPEECH_PROBABILITY
         state.faint_windows = state.faint_windows + 1 if faint else 0
         if not state.HasField("start"):
-            state.onset_windows = (
-                state.onset_windows + 1 if probability >= SPEECH_PROBABILITY else 0
-            )
             follows = state.floor and position - state.floor <= FAINT_REACH
-            if state.onset_windows >= ONSET_WINDOWS or (
+            if self._is_onset(probability, has_pitch) or (
                 follows and state.faint_windows >= FAINT_WINDOWS
             ):
                 yield self._open(self.needed_from(position), position)
@@ -92,7 +101,9 @@ class Endpointer:
         if probability >= SPEECH_PROBABILITY or state.faint_windows >= (
             1 if speaking else FAINT_WINDOWS
         ):
-            state.speech_end = position
+            state.speech_end, state.verdict = position, state.VERDICT_UNSPECIFIED
+        elif rules.semantic and position - state.speech_end == TAIL:
+            state.verdict = state.VERDICT_AWAITED
         # Smoothed, so that a gap between words beats the closure of a stop inside one.
         state.level = (state.level + loudness * probability) / 2
         length = position - state.start
@@ -101,7 +112,7 @@ class Endpointer:
         ):
             state.boundary, state.boundary_level = position - WINDOW, state.level
 
-        if rules.silence and position - state.speech_end >= rules.silence:
+        if self._is_silent_enough(position):
             yield self._close(self._end(position), END_REASON_SILENCE)
         elif length >= rules.soft_length and self.paused(position):
             yield self._close(self._end(position), END_REASON_MAX_LENGTH)
@@ -122,13 +133,31 @@ class Endpointer:
             yield self._close(self._end(position), reason)
         self._state.floor = position
 
+    @property
+    def awaits_verdict(self) -> bool:
+        return self._state.verdict == EndpointState.VERDICT_AWAITED
+
+    def take_verdict(self, position: int, finished: bool) -> Iterator[Ended]:
+        """Whether the words before the present pause read as finished."""
+        state = self._state
+        state.verdict = state.VERDICT_FINISHED if finished else state.VERDICT_UNFINISHED
+        if self._is_silent_enough(position):
+            yield self._close(self._end(position), END_REASON_SILENCE)
+
+    def needs_no_verdict_until(self, position: int) -> int:
+        """How far it can surely advance, if pauses are judged. It has to wait there."""
+        state = self._state
+        if state.HasField("start") and (self.awaits_verdict or not self.paused(position)):
+            return state.speech_end + SHORT_SILENCE
+        return position + SHORT_SILENCE
+
     def paused(self, position: int) -> bool:
         """Whether the open utterance is complete, unless speech resumes."""
         return position - self._state.speech_end >= TAIL
 
     def certain_end(self, position: int) -> int:
         """The open utterance will reach at least here, so text up to here may be settled."""
-        return min(self._end(position), self._state.start + self._rules.cut_from)
+        return min(self._end(position), self._state.start + self.rules.cut_from)
 
     def needed_from(self, position: int) -> int:
         """The earliest audio that the open or the next utterance can hold."""
@@ -137,9 +166,25 @@ class Endpointer:
             return state.start
         return max(state.floor, position - state.onset_windows * WINDOW - PRE_ROLL)
 
+    def _is_onset(self, probability: float, has_pitch: Callable[[], bool]) -> bool:
+        state = self._state
+        if probability < SPEECH_PROBABILITY:
+            state.onset_windows, state.onset_believed = 0, False
+            return False
+        state.onset_windows += 1
+        if not state.onset_believed:
+            state.onset_believed = probability >= SURE_PROBABILITY or has_pitch()
+        needed = ONSET_WINDOWS if state.onset_believed else DOUBTFUL_ONSET_WINDOWS
+        return state.onset_windows >= needed
+
+    def _is_silent_enough(self, position: int) -> bool:
+        silence = position - self._state.speech_end
+        finished = self._state.verdict == EndpointState.VERDICT_FINISHED
+        return 0 < self.rules.silence <= silence or (finished and silence >= SHORT_SILENCE)
+
     def _end(self, position: int) -> int:
         state = self._state
-        return min(position, state.speech_end + TAIL, state.start + self._rules.max_length)
+        return min(position, state.speech_end + TAIL, state.start + self.rules.max_length)
 
     def _open(self, start: int, speech_end: int) -> Started:
         self._state.CopyFrom(EndpointState(start=start, speech_end=speech_end))

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Command, Event, Failed, Heard, Open
-from antiphon_workers.recognition import evidence
+from antiphon_workers.recognition import evidence, turns
 from antiphon_workers.recognition.decoding import Decoding
 from antiphon_workers.recognition.endpointing import WINDOW, Rules
 from antiphon_workers.recognition.holdings import Holdings
+from antiphon_workers.recognition.settings import Schedule
 from antiphon_workers.recognition.utterances import Utterance, Utterances
 from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
@@ -50,7 +52,7 @@ class RecognitionJob(Job):
         emit: Emit,
         *,
         engine: RecognitionEngine[Any],
-        rules: Rules,
+        rules: Callable[[RecognitionConfig], Rules],
         wake_loop: Callable[[], None],
         wake_scanner: Callable[["RecognitionJob"], None],
         holdings: Holdings | None = None,
@@ -64,8 +66,9 @@ class RecognitionJob(Job):
         self._wake_loop = wake_loop
         self._wake_scanner = wake_scanner
         self._lock = threading.Lock()
+        self._schedule = Schedule(self._config, rules)
         self._utterances = Utterances(
-            rules, opening.recognition.checkpoint, engine.info.preceding_seconds
+            self._schedule, opening.recognition.checkpoint, engine.info.preceding_seconds
         )
         self._decodings: dict[Utterance, Decoding] = {}
         self._claim: Claim | None = None
@@ -79,6 +82,8 @@ class RecognitionJob(Job):
                 audio = audio.reshape(-1, command.listen.channels or 1).T
                 if len(audio) > 1 and not self._config.separate_channels:
                     audio = audio.mean(axis=0, keepdims=True)
+                if command.listen.HasField("config"):
+                    self._schedule.change(self._utterances.audio.end, command.listen.config)
                 self._utterances.append(audio)
             else:
                 self._utterances.settle(command.settle)
@@ -119,13 +124,13 @@ class RecognitionJob(Job):
                 self._ask(decoding)
                 if decoding.under_way:
                     self._places.take(self, decoding)
-                    requests[decoding] = self._request(utterance)
+                    requests[decoding] = self._request(decoding)
         for decoding, request in requests.items():
             decoding.prepare(request)
         return list(requests)
 
     def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | Failure | None]]) -> None:
-        now, served = time.monotonic(), False
+        now, served, judged = time.monotonic(), False, False
         with self._lock:
             for decoding, answer in answers:
                 if isinstance(answer, Failure):
@@ -141,9 +146,7 @@ class RecognitionJob(Job):
                     continue
                 self._places.leave(self, decoding)
                 self.suspect, served = False, True
-                if self._config.interim_results and not decoding.utterance.record.end_reason:
-                    hypothesis = decoding.outcome.hypothesis
-                    self._utterances.interim(decoding.utterance, hypothesis, decoding.asked[0])
+                judged |= self._use(decoding, decoding.outcome.hypothesis)
             heard = Heard()
             finished = self._make_finals(heard)
             if self._claim is not None:
@@ -151,6 +154,8 @@ class RecognitionJob(Job):
                 due_at = now if served or finished else self._claim.due_at
                 self._claim = Claim(self._claim.need, now, due_at)
             self._report(heard)
+        if judged:
+            self._wake_scanner(self)
         for decoding in finished:
             decoding.release()
 
@@ -162,17 +167,32 @@ class RecognitionJob(Job):
             self._places.leave(self, decoding)
             decoding.release()
 
+    def _use(self, decoding: Decoding, hypothesis: Hypothesis) -> bool:
+        """Judge a pause by it and show it, where those are wanted. Says whether it was judged."""
+        utterances, utterance = self._utterances, decoding.utterance
+        judged = utterances.awaits_verdict(utterance)
+        if judged := judged and decoding.asked == utterances.extent(utterance):
+            utterances.take_verdict(utterance, turns.is_finished(hypothesis))
+        if decoding.afresh and not hypothesis.text.startswith(utterance.record.stable_text):
+            decoding.discard()
+        elif self._config.interim_results and not utterance.record.end_reason:
+            utterances.interim(utterance, hypothesis, decoding.asked[0])
+        return judged
+
+    def _is_urgent(self, utterance: Utterance) -> bool:
+        return bool(utterance.record.end_reason) or self._utterances.awaits_verdict(utterance)
+
     def _due(self) -> list[Utterance]:
         """The utterances that need the loop: finals in order, then the longest unheard."""
         due = [utterance for utterance in self._utterances.pending if self._is_due(utterance)]
-        return sorted(due, key=lambda u: -1 if u.record.end_reason else self._heard_until(u))
+        return sorted(due, key=lambda u: -1 if self._is_urgent(u) else self._heard_until(u))
 
     def _is_due(self, utterance: Utterance) -> bool:
         end, complete = self._utterances.extent(utterance)
         if end > self._utterances.audio.end:
             return False  # It is still being replayed.
         decoding = self._decodings.get(utterance)
-        if utterance.record.end_reason or (decoding and decoding.under_way):
+        if self._is_urgent(utterance) or (decoding and decoding.under_way):
             return True
         if complete and not self.background:
             # Start on the final now. If the pause turns out to be the end, it is ready.
@@ -186,11 +206,13 @@ class RecognitionJob(Job):
             return utterance.record.start
         return 0 if decoding.under_way else decoding.asked[0]
 
-    def _request(self, utterance: Utterance) -> UtteranceRequest:
+    def _request(self, decoding: Decoding) -> UtteranceRequest:
+        utterance = decoding.utterance
         return UtteranceRequest(
-            language=self._config.language or utterance.record.language,
+            language=self._config.language
+            or ("" if decoding.afresh else utterance.record.language),
             likely_language=self._utterances.last_language(utterance.record.channel),
-            hotwords=tuple(self._config.hotwords),
+            hotwords=self._utterances.hotwords(utterance, decoding.asked[0]),
             word_times=self._config.word_times,
         )
 
@@ -203,15 +225,17 @@ class RecognitionJob(Job):
         audio = self._utterances.samples(utterance, end)
         activity = bytes(utterance.activity[: len(audio) // WINDOW])
         preceding, preceding_texts = self._utterances.preceding(utterance)
+        # Stable text depends on how many interims there was time for, and a verdict must not.
+        afresh = self._utterances.awaits_verdict(utterance) and bool(utterance.record.stable_text)
         query = Query(
             audio=audio,
-            settled_text=utterance.record.stable_text,
+            settled_text="" if afresh else utterance.record.stable_text,
             surely_speech=evidence.surely_speech(activity),
             final=complete,
             preceding=preceding,
             preceding_texts=preceding_texts,
         )
-        decoding.ask(end, query, activity)
+        decoding.ask(end, query, activity, afresh)
 
     def _make_finals(self, heard: Heard) -> list[Decoding]:
         """Make the finals that are ready, keeping each channel's in order."""
@@ -264,7 +288,7 @@ class RecognitionJob(Job):
         if not due:
             self._claim = None
             return
-        need = Need.DEADLINE if due[0].record.end_reason else Need.INTERIM
+        need = Need.DEADLINE if self._is_urgent(due[0]) else Need.INTERIM
         need = Need.BACKGROUND if self.background else need
         if self._claim is None or self._claim.need is not need:
             now = time.monotonic()

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,12 +17,9 @@ from antiphon.worker.v1.checkpoint_pb2 import ChannelState, Checkpoint, PendingU
 from antiphon.worker.v1.worker_pb2 import Settle
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
 from antiphon_workers.recognition.channel import Channel
-from antiphon_workers.recognition.endpointing import (
-    WINDOW,
-    Ended,
-    Rules,
-    Started,
-)
+from antiphon_workers.recognition.endpointing import TAIL, WINDOW, Ended, Started
+from antiphon_workers.recognition.pitch import has_pitch
+from antiphon_workers.recognition.settings import Schedule
 from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
@@ -42,12 +40,15 @@ class Utterance:
 class Utterances:
     """Results collect in `results`; `checkpoint` accounts for exactly those made so far."""
 
-    def __init__(self, rules: Rules, checkpoint: Checkpoint, preceding_seconds: float = 0) -> None:
-        self._rules = rules
+    def __init__(
+        self, schedule: Schedule, checkpoint: Checkpoint, preceding_seconds: float = 0
+    ) -> None:
+        self._schedule = schedule
+        self._rules = schedule.at(0).rules
         self._preceding_samples = round(preceding_seconds * SAMPLE_RATE_HZ)
         self._scanned = checkpoint.scanned_samples
         self._next_number = checkpoint.next_utterance
-        self._channels = [Channel(rules, state) for state in checkpoint.channels]
+        self._channels = [Channel(self._rules, state) for state in checkpoint.channels]
         self._unapplied: deque[tuple[int, Settle]] = deque()
         self._unanswered: deque[tuple[int, Settle]] = deque()
         self.audio = AudioBuffer(checkpoint.settled_samples)
@@ -67,7 +68,7 @@ class Utterances:
         """Each channel's next whole windows and detector memory, or nothing if there are none."""
         start = self._scanned
         end = self._unapplied[0][0] if self._unapplied else self.audio.end
-        windows = min((end - start) // WINDOW, max_windows)
+        windows = min((min(end, self._scan_limit(end)) - start) // WINDOW, max_windows)
         if windows <= 0:
             return []
         audio = self.audio.read(start, start + windows * WINDOW)
@@ -78,10 +79,12 @@ class Utterances:
         # Window by window across channels, so that numbering doesn't depend on message sizes.
         for window in range(len(activity[0].probabilities) if activity else 0):
             self._scanned += WINDOW
+            rules = self._schedule.at(self._scanned - 1).rules
             for index, judged in enumerate(activity):
                 probability, loudness = judged.probabilities[window], judged.loudness[window]
                 endpointer = self._channels[index].endpointer
-                self._mark(index, endpointer.advance(self._scanned, probability, loudness))
+                endpointer.rules, pitch = rules, partial(self._has_pitch, index)
+                self._mark(index, endpointer.advance(self._scanned, probability, loudness, pitch))
                 if utterance := self._open_on(index):
                     windows = (self._scanned - utterance.record.start) // WINDOW
                     pre_roll = bytes(max(windows - 1 - len(utterance.activity), 0))
@@ -90,6 +93,8 @@ class Utterances:
             channel.detector = judged.memory
 
         while self._unapplied and self._unapplied[0][0] < self._scanned + WINDOW:
+            if self._unapplied[0][0] >= self._scanned and self._is_stalled():
+                break
             position, settle = self._unapplied.popleft()
             self._unanswered.append((position, settle))
             if position < self._scanned:
@@ -108,6 +113,21 @@ class Utterances:
             return record.end, True
         endpointer = self._channels[record.channel].endpointer
         return endpointer.certain_end(self._scanned), endpointer.paused(self._scanned)
+
+    def awaits_verdict(self, utterance: Utterance) -> bool:
+        """Whether it is in a pause whose words must be judged before scanning can go far."""
+        record = utterance.record
+        return not record.end_reason and self._channels[record.channel].endpointer.awaits_verdict
+
+    def take_verdict(self, utterance: Utterance, finished: bool) -> None:
+        channel = utterance.record.channel
+        endpointer = self._channels[channel].endpointer
+        self._mark(channel, endpointer.take_verdict(self._scanned, finished))
+        self.scan([])
+
+    def hotwords(self, utterance: Utterance, end: int) -> tuple[str, ...]:
+        """Those in force at the last of its speech before `end`."""
+        return self._schedule.at(max(utterance.record.start, end - TAIL - 1)).hotwords
 
     def samples(self, utterance: Utterance, end: int) -> Samples:
         """A copy, because a view would keep all the audio of every channel alive."""
@@ -157,6 +177,7 @@ class Utterances:
         """Drop the audio that is final or silent, and return where the rest starts."""
         needed = map(self._needed_from, range(len(self._channels)))
         self.audio.drop_before(min(needed, default=self._scanned))
+        self._schedule.drop_before(self.audio.start)
         return self.audio.start
 
     def checkpoint(self) -> Checkpoint:
@@ -170,6 +191,19 @@ class Utterances:
         for record, utterance in zip(checkpoint.utterances, self.pending, strict=True):
             record.activity = bytes(utterance.activity)
         return checkpoint
+
+    def _scan_limit(self, end: int) -> int:
+        """Scanning waits for a verdict, so that a slow engine changes no utterance's edges."""
+        endpointers = [channel.endpointer for channel in self._channels]
+        if not (self._schedule.has_semantic or any(e.awaits_verdict for e in endpointers)):
+            return end
+        return min((e.needs_no_verdict_until(self._scanned) for e in endpointers), default=end)
+
+    def _is_stalled(self) -> bool:
+        return self._scan_limit(self._scanned + WINDOW) <= self._scanned
+
+    def _has_pitch(self, channel: int) -> bool:
+        return has_pitch(self.audio.read(self._scanned - WINDOW, self._scanned)[channel])
 
     def _needed_from(self, channel: int) -> int:
         starts = (u.record.start for u in self.pending if u.record.channel == channel)

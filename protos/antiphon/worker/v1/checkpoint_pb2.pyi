@@ -8,8 +8,15 @@ import builtins
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
@@ -139,18 +146,41 @@ global___ChannelState = ChannelState
 class EndpointState(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Verdict:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _VerdictEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[EndpointState._Verdict.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        VERDICT_UNSPECIFIED: EndpointState._Verdict.ValueType  # 0
+        """There is no pause, or its words aren't judged."""
+        VERDICT_AWAITED: EndpointState._Verdict.ValueType  # 1
+        VERDICT_FINISHED: EndpointState._Verdict.ValueType  # 2
+        VERDICT_UNFINISHED: EndpointState._Verdict.ValueType  # 3
+
+    class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
+    VERDICT_UNSPECIFIED: EndpointState.Verdict.ValueType  # 0
+    """There is no pause, or its words aren't judged."""
+    VERDICT_AWAITED: EndpointState.Verdict.ValueType  # 1
+    VERDICT_FINISHED: EndpointState.Verdict.ValueType  # 2
+    VERDICT_UNFINISHED: EndpointState.Verdict.ValueType  # 3
+
     FLOOR_FIELD_NUMBER: builtins.int
     ONSET_WINDOWS_FIELD_NUMBER: builtins.int
+    ONSET_BELIEVED_FIELD_NUMBER: builtins.int
     FAINT_WINDOWS_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
     SPEECH_END_FIELD_NUMBER: builtins.int
     BOUNDARY_FIELD_NUMBER: builtins.int
     BOUNDARY_LEVEL_FIELD_NUMBER: builtins.int
     LEVEL_FIELD_NUMBER: builtins.int
+    VERDICT_FIELD_NUMBER: builtins.int
     floor: builtins.int
     """No utterance may start before this."""
     onset_windows: builtins.int
     """Consecutive windows of speech that have not opened an utterance yet."""
+    onset_believed: builtins.bool
+    """One of them was surely speech, or had a voice's pitch."""
     faint_windows: builtins.int
     """Consecutive windows that could at least be speech going on."""
     start: builtins.int
@@ -161,20 +191,24 @@ class EndpointState(google.protobuf.message.Message):
     boundary_level: builtins.float
     level: builtins.float
     """The recent loudness of speech."""
+    verdict: global___EndpointState.Verdict.ValueType
+    """What the words before its present pause say, with semantic turn detection."""
     def __init__(
         self,
         *,
         floor: builtins.int = ...,
         onset_windows: builtins.int = ...,
+        onset_believed: builtins.bool = ...,
         faint_windows: builtins.int = ...,
         start: builtins.int | None = ...,
         speech_end: builtins.int = ...,
         boundary: builtins.int = ...,
         boundary_level: builtins.float = ...,
         level: builtins.float = ...,
+        verdict: global___EndpointState.Verdict.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_start", b"_start", "start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "faint_windows", b"faint_windows", "floor", b"floor", "level", b"level", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "faint_windows", b"faint_windows", "floor", b"floor", "level", b"level", "onset_believed", b"onset_believed", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start", "verdict", b"verdict"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_start", b"_start"]) -> typing.Literal["start"] | None: ...
 
 global___EndpointState = EndpointState

@@ -550,17 +550,24 @@ class Listen(google.protobuf.message.Message):
 
     AUDIO_FIELD_NUMBER: builtins.int
     CHANNELS_FIELD_NUMBER: builtins.int
+    CONFIG_FIELD_NUMBER: builtins.int
     audio: builtins.bytes
     """Interleaved frames."""
     channels: builtins.int
     """The same in every Listen of a job."""
+    @property
+    def config(self) -> antiphon.v1.recognition_pb2.RecognitionConfig:
+        """Set after an Update: the call's whole config from this audio on."""
+
     def __init__(
         self,
         *,
         audio: builtins.bytes = ...,
         channels: builtins.int = ...,
+        config: antiphon.v1.recognition_pb2.RecognitionConfig | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "channels", b"channels"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["config", b"config"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "channels", b"channels", "config", b"config"]) -> None: ...
 
 global___Listen = Listen
 

@@ -1,0 +1,43 @@
+"""The settings that a call can change, by their place in its audio. Pure."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+
+from antiphon.v1.recognition_pb2 import RecognitionConfig
+from antiphon_workers.recognition.endpointing import Rules
+
+
+@dataclass(frozen=True)
+class Settings:
+    since: int
+    rules: Rules
+    hotwords: tuple[str, ...]
+
+
+class Schedule:
+    """Changes come with the audio, so a replay restores them and no checkpoint holds them."""
+
+    def __init__(
+        self, config: RecognitionConfig, rules: Callable[[RecognitionConfig], Rules]
+    ) -> None:
+        self._rules = rules
+        self._entries: list[Settings] = []
+        self.change(0, config)
+
+    @property
+    def has_semantic(self) -> bool:
+        return any(settings.rules.semantic for settings in self._entries)
+
+    def change(self, position: int, config: RecognitionConfig) -> None:
+        self._entries.append(Settings(position, self._rules(config), tuple(config.hotwords)))
+
+    def at(self, position: int) -> Settings:
+        return self._entries[self._index(position)]
+
+    def drop_before(self, position: int) -> None:
+        del self._entries[: self._index(position)]
+
+    def _index(self, position: int) -> int:
+        return bisect_right(self._entries, position, key=attrgetter("since")) - 1
