@@ -31,6 +31,7 @@ def run_commands(script, folder, **variables):
 def test_no_python_snippet_is_left_out():
     here = [*ON_THE_DEFAULT_SERVER, "docs/security.md", "docs/deployment.md"]
     here.append("docs/engines/adding.md")
+    here.append("docs/openai.md")  # by test-frameworks
     by_test_sovits = "docs/engines/gpt-sovits.md"
     assert {page for page in PAGES if blocks(page, "python")} == {*here, by_test_sovits}
 

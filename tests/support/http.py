@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 
 import httpx2
+import openai
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -26,6 +27,14 @@ def http_server(folder, *tables, http=HTTP, **how):
         server.url = http_url(server)
         with httpx2.Client(base_url=server.url, trust_env=False, timeout=60) as server.http:
             yield server
+
+
+def openai_client(server, api_key="unused"):
+    """The official client, which would otherwise retry errors and take a proxy's settings."""
+    http = httpx2.Client(trust_env=False, timeout=60)
+    return openai.OpenAI(
+        base_url=f"{server.url}/v1", api_key=api_key, max_retries=0, http_client=http
+    )
 
 
 def websocket(server, path, **options):

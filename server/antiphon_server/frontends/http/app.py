@@ -9,15 +9,28 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
 
+from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS
 from antiphon_server.calls.api import Api
 from antiphon_server.errors import CallError
 from antiphon_server.frontends.http import errors, streams
+from antiphon_server.frontends.http.exchange import CallRoute
 from antiphon_server.frontends.http.guards import Guards
+from antiphon_server.frontends.http.openai import catalogue, realtime, speech, transcriptions
 
 
 def build(api: Api) -> ASGIApp:
+    speak = CallRoute(api, TASK_SYNTHESIS, speech.speak)
+    transcribe = CallRoute(api, TASK_RECOGNITION, transcriptions.transcribe)
     routes = [
         Route("/healthz", partial(_health, api)),
+        Route("/v1/audio/speech", speak, methods=["POST"]),
+        Route("/v1/audio/transcriptions", transcribe, methods=["POST"]),
+        Route("/v1/audio/translations", transcriptions.translate, methods=["POST"]),
+        Route("/v1/audio/models", partial(catalogue.list_speaking_models, api)),
+        Route("/v1/audio/voices", partial(catalogue.list_voices, api)),
+        Route("/v1/models", partial(catalogue.list_models, api)),
+        Route("/v1/models/{name}", partial(catalogue.get_model, api)),
+        WebSocketRoute("/v1/realtime", partial(realtime.run, api)),
         WebSocketRoute("/antiphon/v1/synthesize", partial(streams.synthesize, api)),
         WebSocketRoute("/antiphon/v1/recognize", partial(streams.recognize, api)),
     ]

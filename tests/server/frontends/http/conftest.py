@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.http import HTTP, http_server
+from tests.support.http import HTTP, http_server, openai_client
 from tests.support.scripted import model
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def web(tmp_path_factory):
     with http_server(
         tmp_path_factory.mktemp("http"),
@@ -12,6 +12,13 @@ def web(tmp_path_factory):
         model("voice"),
         model("narrow", capacity=1, queue=0),
         model("ears", "scripted-asr"),
+        model("one-ear", "scripted-asr", max_streams=1),
         http=HTTP + 'origins = ["HTTPS://App.example:443/"]\nhosts = ["speech"]\n',
     ) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def sdk(web):
+    with openai_client(web) as client:
+        yield client

@@ -16,8 +16,8 @@ from tests.support.reloading import rewrite
 from tests.support.scripted import failing, model
 
 SPEAK = "/antiphon/v1/synthesize"
-SOCKETS = [SPEAK, "/antiphon/v1/recognize"]
-TOKEN = "s3cret/+?~"
+SOCKETS = [SPEAK, "/antiphon/v1/recognize", "/v1/realtime"]
+TOKEN, PLAIN_TOKEN = "s3cret/+?~", "plain"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,8 @@ def guarded(tmp_path_factory):
     with http_server(
         tmp_path_factory.mktemp("guarded"),
         model("voice"),
-        env={"ANTIPHON_AUTH_TOKENS": TOKEN},
+        model("ears", "scripted-asr"),
+        env={"ANTIPHON_AUTH_TOKENS": f"{TOKEN},{PLAIN_TOKEN}"},
         credentials=Credentials(token=TOKEN),
     ) as server:
         yield server
@@ -84,6 +85,9 @@ def test_a_socket_takes_its_token_from_a_header_or_a_subprotocol_and_never_the_u
     assert speaks(guarded, additional_headers={"Authorization": f"Bearer {TOKEN}"})
     encoded = base64.urlsafe_b64encode(TOKEN.encode()).decode().rstrip("=")
     assert speaks(guarded, subprotocols=["antiphon.v1", f"antiphon.bearer.{encoded}"])
+    offers = ["realtime", f"openai-insecure-api-key.{PLAIN_TOKEN}"]
+    with websocket(guarded, "/v1/realtime", subprotocols=offers) as socket:
+        assert frames(socket, "session.created")
     assert guarded.http.get("/healthz").status_code == 200
 
 

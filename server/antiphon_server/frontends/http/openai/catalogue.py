@@ -1,0 +1,85 @@
+"""The models and voices that are served, and what OpenAI's own names for them mean here."""
+
+from fnmatch import fnmatchcase
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Model, Task
+from antiphon_server.calls.api import Api
+from antiphon_server.calls.caller import Caller
+from antiphon_server.config import suggestion
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.http.callers import caller_of
+from antiphon_server.frontends.http.openai.fields import unsupported
+from antiphon_server.node import Node
+
+_THEIR_MODELS = {
+    TASK_SYNTHESIS: ("tts-1*", "gpt-*-tts*"),
+    TASK_RECOGNITION: ("whisper-1", "gpt-*transcribe*", "gpt-*realtime*"),
+}
+_THEIR_VOICES = {
+    *("alloy", "ash", "ballad", "cedar", "coral", "echo", "fable"),
+    *("marin", "nova", "onyx", "sage", "shimmer", "verse"),
+}
+
+
+def model_name(node: Node, task: Task.ValueType, given: str) -> str:
+    """Empty, which is the default, for a name of OpenAI's that no model here has."""
+    if any(pool.name == given for pool in node.pools_for(task)):
+        return given
+    if fnmatchcase(given, "gpt-*-diarize*"):
+        raise unsupported("model", f"{given[:60]} tells speakers apart, which this server can't")
+    return "" if any(fnmatchcase(given, theirs) for theirs in _THEIR_MODELS[task]) else given
+
+
+def voice_name(api: Api, caller: Caller, model: str, given: str) -> str:
+    """Empty, which is the default, for a name of OpenAI's that no voice here has."""
+    if (name := given.strip().casefold()) not in _THEIR_VOICES:
+        return given
+    models = (m for m in api.operations.list_models(caller).models if model in ("", m.name))
+    return name if any(name == voice.casefold() for m in models for voice in m.voices) else ""
+
+
+async def list_models(api: Api, request: Request) -> Response:
+    return JSONResponse({"object": "list", "data": list(map(_described, _served(api, request)))})
+
+
+async def get_model(api: Api, request: Request) -> Response:
+    given, models = request.path_params["name"], _served(api, request)
+    for model in models:
+        if model_name(api.node, model.task, given) in ("", model.name):
+            return JSONResponse(_described(model))
+    hint = suggestion(given[:100], (model.name for model in models))
+    raise CallError(Reason.UNKNOWN_MODEL, f"model: there is no model {given[:100]!r}; {hint}")
+
+
+async def list_speaking_models(api: Api, request: Request) -> Response:
+    """OpenAI lacks this route and the next. Their shapes are those that Open WebUI reads."""
+    models = [_described(m) for m in _served(api, request) if m.task == TASK_SYNTHESIS]
+    return JSONResponse({"models": models})
+
+
+async def list_voices(api: Api, request: Request) -> Response:
+    voices = [
+        {"id": voice, "name": voice, "model": model.name}
+        for model in _served(api, request)
+        for voice in model.voices
+    ]
+    return JSONResponse({"voices": voices})
+
+
+def _served(api: Api, request: Request) -> list[Model]:
+    return list(api.operations.list_models(caller_of(request)).models)
+
+
+def _described(model: Model) -> dict[str, object]:
+    return {
+        "id": model.name,
+        "object": "model",
+        "created": 0,
+        "owned_by": "antiphon",
+        "task": Task.Name(model.task).removeprefix("TASK_").lower(),
+        "ready": model.ready,
+        "languages": list(model.languages),
+    }

@@ -1,0 +1,132 @@
+"""A Realtime session's settings: how `session.update` changes them, and what they mean here."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from antiphon.v1 import common_pb2 as common
+from antiphon.v1 import recognition_pb2 as pb
+from antiphon_server.frontends.http.openai.fields import Fields, parse, unsupported
+from antiphon_server.frontends.http.openai.hints import Hints, ignored
+from antiphon_server.node import Node
+
+_ENCODINGS = {
+    "audio/pcm": (common.AUDIO_ENCODING_PCM_S16LE, 24_000),
+    "audio/pcmu": (common.AUDIO_ENCODING_MULAW, 8000),
+    "audio/pcma": (common.AUDIO_ENCODING_ALAW, 8000),
+}
+# These are OpenAI's own defaults and limits.
+_SILENCE_MS = 500
+_LONGEST_WAITS_MS = {"low": 8000, "medium": 4000, "auto": 4000, "high": 2000}
+_MODELS_WITHOUT_VAD = ("gpt-live-transcribe", "gpt-realtime-whisper")
+_NEVER_OFF = ("format", "transcription")
+
+
+class _Format(Fields):
+    type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
+    rate: Annotated[int, Field(ge=8000, le=48_000)] | None = None
+
+
+class _Transcription(Hints):
+    delay: str | None = None
+
+
+class _TurnDetection(Fields):
+    type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    silence_duration_ms: Annotated[int, Field(ge=0, lt=1 << 31)] | None = None
+    eagerness: Literal["low", "medium", "high", "auto"] | None = None
+    threshold: float | None = None
+    prefix_padding_ms: int | None = None
+    idle_timeout_ms: int | None = None
+    # These concern a model's responses, and a transcription session has none.
+    create_response: bool | None = None
+    interrupt_response: bool | None = None
+
+    @property
+    def wait_ms(self) -> int:
+        if self.type == "semantic_vad":
+            return _LONGEST_WAITS_MS[self.eagerness or "auto"]
+        return _SILENCE_MS if self.silence_duration_ms is None else max(self.silence_duration_ms, 1)
+
+    def in_force(self) -> dict[str, object]:
+        if self.type == "semantic_vad":
+            return {"type": self.type, "eagerness": self.eagerness or "auto"}
+        return {"type": self.type, "silence_duration_ms": self.wait_ms}
+
+
+class _Audio(Fields):
+    input: dict[str, Any] | None = None
+
+
+class _Session(Fields):
+    type: Literal["transcription"] = "transcription"
+    audio: _Audio | None = None
+    include: Any = None
+    # A client may send back the session that it was given.
+    id: str | None = None
+    object: str | None = None
+
+
+class Settings(Fields):
+    """OpenAI's `session.audio.input`."""
+
+    format: _Format = _Format()
+    transcription: _Transcription = _Transcription()
+    turn_detection: _TurnDetection | None = _TurnDetection()
+    noise_reduction: dict[str, Any] | None = None
+
+    @classmethod
+    def for_model(cls, model: str | None) -> Self:
+        return cls().updated({"audio": {"input": {"transcription": {"model": model}}}})
+
+    def updated(self, session: object) -> Self:
+        """What an update leaves out stays as it was."""
+        if not isinstance(session, dict) or session.get("type") == "realtime":
+            raise unsupported("session", 'only a session of type "transcription" is served')
+        parsed = parse(_Session, session)
+        if parsed.include:
+            raise unsupported("include", "logprobs are not available; leave it out")
+        given = dict(parsed.audio.input or {}) if parsed.audio else {}
+        if isinstance(hints := given.get("transcription"), dict):
+            if hints.get("model") in _MODELS_WITHOUT_VAD:
+                given.setdefault("turn_detection", None)
+            replaced = {"language", "languages"} if {"language", "languages"} & {*hints} else None
+            given["transcription"] = self.transcription.model_dump(exclude=replaced) | hints
+        given = {k: v for k, v in given.items() if v is not None or k not in _NEVER_OFF}
+        return parse(type(self), dict(self) | given)
+
+    def config(self, node: Node) -> pb.RecognitionConfig:
+        config, turns = self.transcription.config(node), self.turn_detection
+        config.format.encoding, usual_hz = _ENCODINGS[self.format.type]
+        config.format.sample_rate_hz = self.format.rate or usual_hz
+        config.interim_results = True
+        config.endpoint_silence_ms = turns.wait_ms if turns else 0
+        semantic = turns and turns.type == "semantic_vad"
+        config.turn_detection = (
+            pb.TURN_DETECTION_SEMANTIC if semantic else pb.TURN_DETECTION_SILENCE
+        )
+        return config
+
+    def in_force(self) -> dict[str, object]:
+        """As `session.updated` reports it, with nothing that has no effect."""
+        form: dict[str, object] = {"type": self.format.type}
+        if self.format.type == "audio/pcm":
+            form["rate"] = self.format.rate or _ENCODINGS["audio/pcm"][1]
+        return {
+            "format": form,
+            "transcription": self.transcription.model_dump(exclude={"delay"}, exclude_none=True),
+            "turn_detection": self.turn_detection.in_force() if self.turn_detection else None,
+            "noise_reduction": None,
+        }
+
+    def notices(self) -> list[str]:
+        """Pipecat and LiveKit set some of these unasked, and give up at any `error` event."""
+        turns = self.turn_detection or _TurnDetection()
+        asked = {
+            "noise_reduction": self.noise_reduction,
+            "transcription.delay": self.transcription.delay,
+            "turn_detection.threshold": turns.threshold,
+            "turn_detection.prefix_padding_ms": turns.prefix_padding_ms,
+            "turn_detection.idle_timeout_ms": turns.idle_timeout_ms,
+        }
+        return self.transcription.notices() + [ignored(name) for name, on in asked.items() if on]

@@ -1,0 +1,150 @@
+"""`POST /v1/audio/transcriptions`: a file in, and its text out, whole or as it is heard."""
+
+import asyncio
+from typing import Any, Literal
+
+from starlette.datastructures import FormData, UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+from starlette.responses import Response
+
+from antiphon.v1.recognition_pb2 import RecognitionConfig, Transcript
+from antiphon_server.calls import choice
+from antiphon_server.calls.intake import SMALL_BYTES
+from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.http.errors import BodyTooLargeError
+from antiphon_server.frontends.http.exchange import Exchange
+from antiphon_server.frontends.http.openai import fields, results
+from antiphon_server.frontends.http.openai.hints import Hints, ignored
+from antiphon_server.media.stored import StoredBytes, WholeFile
+
+_FIELD_BYTES = 64 << 10
+_OTHER_FIELDS_BYTES = 1 << 20
+_LISTS = ("languages", "keywords", "timestamp_granularities", "include")
+
+
+class _Chunking(fields.Fields):
+    type: Literal["server_vad", "auto"] = "auto"
+    silence_duration_ms: float | None = None
+    prefix_padding_ms: float | None = None
+    threshold: float | None = None
+
+
+class _Request(Hints):
+    response_format: results.Format = "json"
+    stream: bool = False
+    timestamp_granularities: tuple[Literal["word", "segment"], ...] = ()
+    temperature: float = 0
+    chunking_strategy: _Chunking = _Chunking()
+    priority: fields.PriorityName | None = None
+    """Not OpenAI's."""
+
+    def notices(self) -> list[str]:
+        chunking = self.chunking_strategy
+        asked = {
+            "temperature": self.temperature,
+            "chunking_strategy.prefix_padding_ms": chunking.prefix_padding_ms,
+            "chunking_strategy.threshold": chunking.threshold,
+        }
+        return super().notices() + [ignored(name) for name, value in asked.items() if value]
+
+
+async def transcribe(exchange: Exchange) -> Response | None:
+    api, record, form = exchange.api, exchange.call.record, await _upload(exchange)
+    audio, request = await _audio(exchange, form), _request(form)
+    for notice in request.notices():
+        record.notice(notice)
+    finals: list[Transcript] = []
+
+    async def collect(final: Transcript) -> None:
+        if not final.text:
+            return
+        delta = f" {final.text}" if finals else final.text
+        finals.append(final)
+        if request.stream:
+            # A client that stops reading would otherwise keep its place for ever.
+            async with asyncio.timeout(api.node.config.limits.stall_timeout_s):
+                await exchange.write_event({"type": "transcript.text.delta", "delta": delta})
+
+    with fields.renaming(hotwords=request.hotwords_field, word_times="timestamp_granularities"):
+        await api.recognize_file(exchange.call, _config(exchange, request), audio, collect)
+    if request.stream:
+        await exchange.write_event({"type": "transcript.text.done"} | results.summary(finals))
+        return None
+    granularities = request.timestamp_granularities or ("segment",)
+    # Hours of subtitles take long enough to hold up live calls.
+    return await asyncio.to_thread(
+        results.response, request.response_format, finals, record.audio_seconds, granularities
+    )
+
+
+async def translate(_: Request) -> Response:
+    message = "translation is not supported; /v1/audio/transcriptions gives the words as spoken"
+    raise CallError(Reason.UNSUPPORTED_OPTION, message)
+
+
+async def _upload(exchange: Exchange) -> FormData:
+    """A file of over 1 MiB goes to a temporary one, which lasts until the call ends."""
+    headers, limits = exchange.request.headers, exchange.api.node.config.limits
+    if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise CallError(Reason.INVALID_EVENT, "send multipart/form-data, with the audio in `file`")
+    body = exchange.body(limits.max_audio_bytes + _OTHER_FIELDS_BYTES, "limits.max_audio_bytes")
+    try:
+        form = await MultiPartParser(headers, body, max_files=1, max_part_size=_FIELD_BYTES).parse()
+    except MultiPartException as error:
+        raise CallError(Reason.INVALID_EVENT, f"the form can't be read. {error.message}") from None
+    for _, value in form.multi_items():
+        if isinstance(value, UploadFile):
+            exchange.call.cleanup.enter_context(value.file)
+    return form
+
+
+async def _audio(exchange: Exchange, form: FormData) -> WholeFile:
+    upload = form.get("file")
+    if not (isinstance(upload, UploadFile) and upload.size):
+        message = (
+            "file: it is missing, empty or cut off; upload a recording, as with -F file=@a.wav"
+        )
+        raise CallError(Reason.INVALID_AUDIO, message)
+    if upload.size > (most := exchange.api.node.config.limits.max_audio_bytes):
+        raise BodyTooLargeError(f"file: it is past limits.max_audio_bytes, {most}; send less")
+    if upload.size <= SMALL_BYTES:
+        return await upload.read()
+    return StoredBytes(upload.file, upload.size)
+
+
+def _request(form: FormData) -> _Request:
+    """A form spells a list `name[]`, and an object's field `name[field]`. Blank means unset."""
+    given: dict[str, Any] = {}
+    for key, value in form.multi_items():
+        name, _, inner = key.removesuffix("]").partition("[")
+        if name == "file" or value == "":
+            continue
+        if name in _LISTS:
+            given.setdefault(name, []).append(value)
+        elif name == "chunking_strategy":
+            given.setdefault(name, {})[inner or "type"] = value
+        else:
+            given[name] = value
+    if "include" in given:
+        raise fields.unsupported("include", "logprobs are not available; leave it out")
+    if given.get("response_format") == "diarized_json":
+        raise fields.unsupported("response_format", "diarized_json is not supported; use json")
+    request = fields.parse(_Request, given)
+    if request.stream and request.response_format not in ("json", "text"):
+        raise fields.unsupported("stream", f"{request.response_format} can't be streamed; use json")
+    if "word" in request.timestamp_granularities and request.response_format != "verbose_json":
+        raise fields.unsupported("timestamp_granularities", "set response_format to verbose_json")
+    return request
+
+
+def _config(exchange: Exchange, request: _Request) -> RecognitionConfig:
+    config = request.config(exchange.api.node)
+    config.priority = fields.PRIORITIES[request.priority]
+    if (silence_ms := request.chunking_strategy.silence_duration_ms) is not None:
+        config.endpoint_silence_ms = silence_ms
+    if request.response_format not in ("json", "text"):  # words make segments' times exact
+        engine = choice.recognition_pool(exchange.api.node, config).description
+        able = bool(engine and engine.model.capabilities.word_times)
+        config.word_times = able or "word" in request.timestamp_granularities
+    return config

@@ -1,0 +1,185 @@
+"""OpenAI's Realtime transcription session, through the official package."""
+
+import base64
+from contextlib import contextmanager
+
+import pytest
+from openai.types.realtime import RealtimeServerEvent
+from pydantic import TypeAdapter
+from websockets.exceptions import InvalidStatus
+
+from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
+from antiphon_client import RecognitionStarted
+from antiphon_server.media import g711
+from antiphon_workers.models.clip import spoken_clip
+from tests.support.harness import eventually
+from tests.support.http import frames, send, websocket
+from tests.support.scripted import pcm_config, speech, until
+
+DELTA = "conversation.item.input_audio_transcription.delta"
+COMPLETED = "conversation.item.input_audio_transcription.completed"
+VALID = TypeAdapter(RealtimeServerEvent)
+
+
+class Session:
+    def __init__(self, connection):
+        self.connection = connection
+        self.buffer = connection.input_audio_buffer
+
+    def until(self, kind):
+        """Each event must be valid by the package's own types."""
+        events = []
+        while not events or events[-1].type != kind:
+            events.append(VALID.validate_json(self.connection.recv_bytes()))
+            assert events[-1].type != "error" or kind == "error", events[-1]
+        return events
+
+    def update(self, answer="session.updated", **settings):
+        session = {"type": "transcription", "audio": {"input": settings}}
+        self.connection.session.update(session=session, event_id="mine")
+        return self.until(answer)[-1]
+
+    def say(self, pcm):
+        for at in range(0, len(pcm), 4800):
+            self.buffer.append(audio=base64.b64encode(pcm[at : at + 4800]).decode())
+
+    def transcript(self):
+        return self.until(COMPLETED)[-1].transcript
+
+
+@contextmanager
+def connected(sdk):
+    options = {"extra_query": {"intent": "transcription"}}
+    with sdk.realtime.connect(**options, websocket_connection_options={"proxy": None}) as opened:
+        session = Session(opened)
+        session.until("session.created")
+        yield session
+
+
+@pytest.fixture
+def session(sdk):
+    with connected(sdk) as session:
+        yield session
+
+
+def at_24_khz(*pauses_s):
+    samples = memoryview(speech(*pauses_s)).cast("h")
+    return b"".join(samples[n * 2 // 3 : n * 2 // 3 + 1] for n in range(len(samples) * 3 // 2))
+
+
+TURN, TWO_TURNS, UNFINISHED = at_24_khz(1.5), at_24_khz(1.5, 1.5), at_24_khz(0.1)
+
+
+def test_server_voice_activity_makes_an_item_of_each_turn(session):
+    session.say(TWO_TURNS)
+    first, second = (session.until("conversation.item.done") for _ in range(2))
+    for events in (first, second):
+        assert [event.type.rpartition(".")[2] for event in events if event.type != DELTA] == [
+            *("speech_started", "speech_stopped", "committed", "added", "completed", "done")
+        ]
+        assert len({event.item_id for event in events if hasattr(event, "item_id")}) == 1
+        assert "".join(e.delta for e in events if e.type == DELTA) == events[-2].transcript != ""
+    assert second[-1].previous_item_id == first[0].item_id
+    assert second[0].audio_start_ms == pytest.approx(len(TURN) / 48, abs=500)
+
+
+def test_deltas_come_while_the_speaker_goes_on_and_only_append(web, session):
+    session.update(turn_detection=None)
+    for at in range(0, len(TWO_TURNS), 48_000):
+        steps = web.worker("ears").steps
+        session.say(TWO_TURNS[at : at + 48_000])
+        if at < 144_000:
+            eventually(lambda steps=steps: web.worker("ears").steps > steps)
+    early = session.until(DELTA)
+    session.buffer.commit()
+    events = early + session.until(COMPLETED)
+    assert "".join(e.delta for e in events if e.type == DELTA) == events[-1].transcript
+    assert not [event for event in events if "speech_" in event.type]
+
+
+def test_commits_and_clears_that_are_sent_at_once_keep_to_their_own_audio(session):
+    assert session.update(turn_detection=None).session.audio.input.turn_detection is None
+    for pcm, end in [(TWO_TURNS, "commit"), (TWO_TURNS, "clear"), (TURN, "commit")]:
+        session.say(pcm)
+        getattr(session.buffer, end)()
+    session.say(bytes(9600))
+    session.buffer.commit()
+    long = session.transcript()
+    assert COMPLETED not in [event.type for event in session.until("input_audio_buffer.cleared")]
+    assert 0 < len(session.transcript()) < len(long) * 0.6
+    assert session.transcript() == ""
+
+
+def test_a_commit_ends_a_turn_before_the_silence_does(session):
+    session.say(UNFINISHED)
+    session.buffer.commit()
+    assert session.transcript().startswith("word0 word1")
+
+
+def test_an_update_applies_to_the_audio_after_it(web, session):
+    session.update(transcription={"model": "gpt-transcribe", "keywords": ["Ada"]})
+    session.say(TURN)
+    assert session.transcript().startswith("Ada0")
+    calls = len(web.client.list_requests())
+    semantic = {"type": "semantic_vad", "eagerness": "high"}
+    session.update(transcription={"keywords": ["Bo"]}, turn_detection=semantic)
+    session.say(at_24_khz(2.5))
+    assert session.transcript().startswith("Bo0")
+    assert len(web.client.list_requests()) == calls
+
+
+def test_another_language_loses_no_audio_and_keeps_the_clock(session):
+    session.say(UNFINISHED)
+    session.connection.session.update(
+        session={"type": "transcription", "audio": {"input": {"transcription": {"language": "de"}}}}
+    )
+    session.say(TURN)
+    first, second = (session.until("conversation.item.done") for _ in range(2))
+    assert [events[-2].languages[0].code for events in (first, second)] == ["en", "de"]
+    assert first[-2].transcript.startswith("word0 word1")
+    assert second[0].audio_start_ms == pytest.approx(len(UNFINISHED) / 48, abs=300)
+
+
+def test_g711_is_taken_and_settings_without_effect_are_reported(web, session):
+
+    updated = session.update(format={"type": "audio/pcmu"}, noise_reduction={"type": "far_field"})
+    assert updated.session.audio.input.noise_reduction is None
+    session.say(g711.compress(spoken_clip()[::2, None], law="pcm_mulaw") + b"\xff" * 12_000)
+    assert session.transcript().startswith("word0 word1")
+    latest = web.client.get_request(web.client.list_requests()[0].request_id)
+    assert "noise_reduction" in latest.profile.notices[0]
+
+
+def test_a_bad_event_gets_an_error_and_the_session_goes_on(session):
+    def refusal(event):
+        session.connection.send(event)
+        return session.until("error")[-1].error
+
+    error = session.update("error", transcription={"language": "fr", "keywords": ["Ada"]}).error
+    assert (error.param, error.event_id) == ("language", "mine")
+    assert session.update("error", format={"type": "mp3"}).error.param == "format.type"
+    assert refusal({"type": "input_audio_buffer.commit"}).code == "input_audio_buffer_commit_empty"
+    assert refusal({"type": "input_audio_buffer.append", "audio": "é"}).param == "audio"
+    assert "response.create" in refusal({"type": "response.create"}).message
+    conversation = {"type": "session.update", "session": {"type": "realtime"}}
+    assert "transcription" in refusal(conversation).message
+    session.say(TURN)
+    assert session.transcript().startswith("word0")
+
+
+def test_closing_the_socket_ends_the_call(web, sdk):
+    with connected(sdk) as session:
+        session.say(UNFINISHED)
+        session.until("input_audio_buffer.speech_started")
+    eventually(lambda: web.client.list_requests()[0].state == REQUEST_STATE_CANCELLED)
+
+
+def test_overload_and_an_unknown_model_are_refused(web):
+    with pytest.raises(InvalidStatus, match="404"):
+        websocket(web, "/v1/realtime?model=nothing")
+    with web.client.stream_recognize(config=pcm_config(model="one-ear")) as stream:
+        until(RecognitionStarted, stream)
+        with websocket(web, "/v1/realtime?model=one-ear", subprotocols=["realtime"]) as socket:
+            send(socket, {"type": "input_audio_buffer.append", "audio": "AAAA"})
+            assert frames(socket)[-1]["error"]["code"] == "rate_limit_exceeded"
+    assert (socket.subprotocol, socket.close_code) == ("realtime", 4008)
