@@ -1,0 +1,46 @@
+"""OpenAI's package, and Pipecat's and LiveKit's plug-ins for it, against the default models."""
+
+from tests.manual.pages import blocks
+from tests.support.http import openai_client
+
+SENTENCE = "The weather is lovely this morning."
+WORDS = "weather is lovely this morning"
+
+
+def test_pipecat_hears_what_it_spoke_in_every_mode(both, run):
+    heard = run("pipecat_openai.py", f"{both.url}/v1", SENTENCE)
+    for mode in ("file", "committed", "detected"):
+        assert WORDS in heard[mode].lower()
+
+
+def test_livekit_hears_what_it_spoke_in_both_modes(both, run):
+    outcome = run("livekit_openai.py", f"{both.url}/v1", SENTENCE)
+    assert WORDS in outcome["file"].lower()
+    assert WORDS in outcome["detected"].lower()
+    events = [event for event in outcome["events"] if event != "interim_transcript"]
+    assert events == ["start_of_speech", "end_of_speech", "final_transcript"]
+
+
+def test_every_word_has_its_times(both):
+    with openai_client(both) as client:
+        spoken = client.audio.speech.create(
+            model="tts-1", voice="nova", input=SENTENCE, response_format="aac", speed=0.9
+        )
+        heard = client.audio.transcriptions.create(
+            model="whisper-1",
+            file=("a.aac", spoken.content),
+            response_format="verbose_json",
+            timestamp_granularities=["word", "segment"],
+        )
+    assert WORDS in heard.text.lower()
+    assert [word.word for word in heard.words] == heard.text.split()
+    times = [time for word in heard.words for time in (word.start, word.end)]
+    assert times == sorted(times) and 1 < times[-1] <= heard.duration
+    assert (heard.segments[0].start, heard.segments[-1].end) == (times[0], times[-1])
+
+
+def test_the_manuals_python_runs(both, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "*")
+    exec("".join(blocks("docs/openai.md", "python")).replace("http://127.0.0.1:8000", both.url), {})
+    assert capsys.readouterr().out.lower().count("your table is ready") == 2
