@@ -15,7 +15,7 @@ ENV ANTIPHON_CACHE=/var/cache/antiphon \
     ANTIPHON_LOG_FORMAT=json \
     PATH=/opt/antiphon/bin:$PATH
 USER 10001
-EXPOSE 50051 10300
+EXPOSE 50051 8000 10300
 ENTRYPOINT ["antiphon"]
 # This refuses to start without tokens or mutual TLS.
-CMD ["serve", "--listen", "0.0.0.0:50051"]
+CMD ["serve", "--listen", "0.0.0.0:50051", "--http", "0.0.0.0:8000"]

@@ -41,6 +41,7 @@ spec:
           args: [serve, --config, /etc/antiphon/config/antiphon.toml]
           ports:
             - { name: grpc, containerPort: 50051 }
+            - { name: http, containerPort: 8000 }
             - { name: health, containerPort: 50052 }
             - { name: metrics, containerPort: 9464 }
           # Thread counts and the memory budget follow the limits, and capacity is measured once,

@@ -7,6 +7,7 @@ spec:
   selector: { app.kubernetes.io/name: antiphon }
   ports:
     - { name: grpc, port: 50051, targetPort: grpc, appProtocol: grpc }
+    - { name: http, port: 8000, targetPort: http, appProtocol: http }
 ---
 # For Envoy and for gRPC's own balancing, which need the address of each pod.
 apiVersion: v1

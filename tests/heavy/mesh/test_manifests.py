@@ -75,7 +75,7 @@ def test_the_timers_agree(manifests):
 
 def test_the_ports_and_names_agree(manifests):
     settings, container, pod = manifests.config, manifests.container, manifests.pod["metadata"]
-    listens = {"grpc": settings, "health": settings.health, "metrics": settings.metrics}
+    listens = {"grpc": settings} | {n: getattr(settings, n) for n in ("http", "health", "metrics")}
     ports = {name: int(table.listen.rpartition(":")[2]) for name, table in listens.items()}
     assert {port["name"]: port["containerPort"] for port in container["ports"]} == ports
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
