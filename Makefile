@@ -96,6 +96,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.coordinator
 	$(BIN)/python -m benchmarks.isolation
+	$(BIN)/python -m benchmarks.over_http
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
