@@ -12,10 +12,10 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: demo serve setup test lint
 
 demo: setup
-	$(BIN)/antiphon demo
+	$(BIN)/antiphon demo $(addprefix --models=,$(MODELS))
 
 serve: setup
-	$(BIN)/antiphon serve --http 127.0.0.1:8000
+	$(BIN)/antiphon serve --http 127.0.0.1:8000 $(addprefix --models=,$(MODELS))
 
 setup: .venv/.installed
 

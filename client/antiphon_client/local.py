@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self
@@ -39,9 +39,10 @@ class LocalServerError(Exception):
 class LocalServer:
     """Runs a server for the length of a `with` block. It also ends if this process is killed.
 
-    `env` is added to this process's environment. The server's log goes to `stderr`, a file or
-    descriptor as for `subprocess.Popen`, and by default to this process's. If the configuration
-    has tokens or TLS, `wait_ready` needs `credentials` that it accepts.
+    `models` is as for `antiphon serve --models`, and `env` is added to this process's environment.
+    The server's log goes to `stderr`, a file or descriptor as for `subprocess.Popen`, and by
+    default to this process's. If the configuration has tokens or TLS, `wait_ready` needs
+    `credentials` that it accepts.
     """
 
     address: str
@@ -54,9 +55,11 @@ class LocalServer:
         env: Mapping[str, str] | None = None,
         stderr: IO[Any] | int | None = None,
         credentials: Credentials | None = None,
+        models: Sequence[str] = (),
     ) -> None:
         self.credentials = credentials or Credentials()
         self._config = config
+        self._models = models
         self._env = env or {}
         self._stderr = stderr
         self._outage_since: float | None = None
@@ -65,6 +68,7 @@ class LocalServer:
         """Start the server and wait for its address. Its models are still loading."""
         command = [sys.executable, "-m", "antiphon_server", "--listen", "127.0.0.1:0"]
         command += ["--exit-with-stdin", *(["--config", str(self._config)] if self._config else [])]
+        command += ["--models", ",".join(self._models)] if self._models else []
         self.process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

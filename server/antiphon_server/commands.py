@@ -38,6 +38,13 @@ def serve(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Without one, runs piper and whisper.")
     ] = None,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Run only these: engines, with their pinned models, or models of --config.",
+        ),
+    ] = None,
     http: Annotated[
         str | None,
         typer.Option(metavar="HOST:PORT", help="Also serve HTTP and WebSockets there."),
@@ -65,7 +72,11 @@ def serve(
     with _reporting(log_level, log_format):
         uvloop.run(
             server.serve(
-                config, listen, {"http": http, "wyoming": wyoming}, exit_with_stdin=exit_with_stdin
+                config,
+                listen,
+                {"http": http, "wyoming": wyoming},
+                models,
+                exit_with_stdin=exit_with_stdin,
             )
         )
 

@@ -17,6 +17,7 @@ from antiphon_server.observability.telemetry import observing
 from antiphon_server.reload import Reloader
 from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Tokens
+from antiphon_server.supervision.recipes import with_models
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,16 @@ async def serve(
     config_path: Path | None,
     listen: str | None,
     other_listens: Mapping[str, str | None],
+    models: str | None,
     *,
     exit_with_stdin: bool,
 ) -> None:
-    """The addresses override the file's. `other_listens` names each by its table."""
+    """The addresses and models override the file's. `other_listens` names each by its table."""
 
     def read() -> Config:
         config = load(config_path)
+        if models is not None:
+            config = with_models(config, models)
         for name, address in other_listens.items():
             if address:
                 table = getattr(config, name).model_copy(update={"listen": address})

@@ -5,7 +5,9 @@ import sys
 import psutil
 import pytest
 
+from antiphon_client import Client
 from antiphon_client.local import LocalServer, LocalServerError
+from tests.support.commands import antiphon
 from tests.support.harness import WITH_PLUGINS, eventually
 
 
@@ -72,3 +74,26 @@ with LocalServer(pathlib.Path(sys.argv[1])) as server:
             return True
 
     eventually(ended)
+
+
+def test_models_names_engines_or_the_files_own_models(tmp_path):
+    config = tmp_path / "antiphon.toml"
+    config.write_text('models.ears.engine = "scripted-asr"\nmodels.idle.engine = "scripted"')
+    with (
+        LocalServer(config, env=WITH_PLUGINS, models=["Scripted, ears"]) as server,
+        Client(server.address) as client,
+    ):
+        served = [(model.name, model.engine) for model in client.list_models()]
+    assert served == [("scripted", "scripted"), ("ears", "scripted-asr")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["serve", "--models=piper,parakit"], "did you mean 'parakeet'"),
+        (["serve", "--models="], "--models is empty"),
+        (["demo", "--models=piper"], "one that listens"),
+    ],
+)
+def test_a_mistake_in_models_is_explained(arguments, message):
+    assert message in antiphon(*arguments, status=1).stderr

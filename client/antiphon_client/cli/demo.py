@@ -25,7 +25,7 @@ from antiphon_client import (
     Transcript,
 )
 from antiphon_client.cli.speech_file import speak
-from antiphon_client.cli.terminal import err, out, own_server, progress, show_interim
+from antiphon_client.cli.terminal import CommandError, err, out, own_server, progress, show_interim
 from antiphon_client.cli.upload import at_pace
 from antiphon_client.profiler.tables import mebibytes, stage_table, table
 
@@ -42,12 +42,24 @@ def demo(
         "demo.wav"
     ),
     config: Annotated[Path | None, typer.Option(help="Run these models instead.")] = None,
+    models: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="An engine that speaks and one that listens."),
+    ] = None,
     *,
     credentials: Credentials,
 ) -> None:
     """Start a server, speak to a WAV file, transcribe it live, and show where the time went."""
     _heading("Starting a server", "(the first run downloads its models)")
-    with own_server(config, credentials) as server, Client(server.address, credentials) as client:
+    with (
+        own_server(config, credentials, [] if models is None else [models]) as server,
+        Client(server.address, credentials) as client,
+    ):
+        if len({model.task for model in client.list_models()}) < 2:
+            raise CommandError(
+                "the demo needs a model that speaks and one that listens, as in "
+                "`--models piper,parakeet`"
+            )
         server.wait_ready()
         _show_processes(client)
 

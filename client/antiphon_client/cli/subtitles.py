@@ -4,7 +4,7 @@ import html
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.cells import cell_len
 
@@ -33,28 +33,33 @@ class Cue:
     text: str
 
 
-def srt(finals: Iterable[Transcript]) -> str:
+def srt(finals: Iterable[Transcript], name_channels: bool = False) -> str:
     return "".join(
         f"{number}\n{_clock(cue.start_ms, ',')} --> {_clock(cue.end_ms, ',')}\n"
         f"{_SRT_MARKUP.sub(lambda markup: _LOOK_ALIKES[markup[0]], cue.text)}\n\n"
-        for number, cue in enumerate(cues(finals), 1)
+        for number, cue in enumerate(cues(finals, name_channels), 1)
     )
 
 
-def vtt(finals: Iterable[Transcript]) -> str:
+def vtt(finals: Iterable[Transcript], name_channels: bool = False) -> str:
     return "WEBVTT\n\n" + "".join(
         f"{_clock(cue.start_ms, '.')} --> {_clock(cue.end_ms, '.')}\n"
         f"{html.escape(cue.text, quote=False)}\n\n"
-        for cue in cues(finals)
+        for cue in cues(finals, name_channels)
     )
 
 
-def cues(finals: Iterable[Transcript]) -> list[Cue]:
-    return sorted(cue for final in finals for cue in _split(_words(final)))
+def cues(finals: Iterable[Transcript], name_channels: bool = False) -> list[Cue]:
+    return sorted(
+        cue
+        for final in finals
+        for cue in _split(_words(final), f"[{final.channel}] " * name_channels)
+    )
 
 
-def _split(words: list[Cue]) -> Iterator[Cue]:
+def _split(words: list[Cue], label: str) -> Iterator[Cue]:
     while words:
+        words[0] = replace(words[0], text=label + words[0].text)
         count = 1
         while count < len(words) and _fits(words[: count + 1]):
             count += 1

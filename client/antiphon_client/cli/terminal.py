@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -66,10 +66,14 @@ def connect(address: str, credentials: Credentials) -> Iterator[Client]:
         yield client
 
 
-def own_server(config: Path | None, credentials: Credentials) -> LocalServer:
+def own_server(
+    config: Path | None, credentials: Credentials, models: Sequence[str] = ()
+) -> LocalServer:
     """Its warnings and download bars reach the terminal, but not its line for each call."""
     level = os.environ.get("ANTIPHON_LOG_LEVEL", "warning")
-    return LocalServer(config, credentials=credentials, env={"ANTIPHON_LOG_LEVEL": level})
+    return LocalServer(
+        config, credentials=credentials, env={"ANTIPHON_LOG_LEVEL": level}, models=models
+    )
 
 
 @contextmanager

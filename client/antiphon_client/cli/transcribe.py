@@ -1,31 +1,17 @@
-"""`antiphon transcribe`: a recording or a pipe to text, JSON or subtitles."""
+"""`antiphon transcribe`: recordings or a pipe to text, JSON or subtitles."""
 
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from enum import StrEnum
+from os.path import samestat
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.live import Live
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Model
-from antiphon.v1.recognition_pb2 import RecognizeResponse
-from antiphon_client import (
-    AntiphonError,
-    AudioFormat,
-    Client,
-    Credentials,
-    FinishReason,
-    Priority,
-    Profile,
-    RecognitionConfig,
-    Transcript,
-)
-from antiphon_client.cli import subtitles
-from antiphon_client.cli.escaping import printable, printable_json
-from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, open_input, whole_file
+from antiphon_client import Client, Credentials, Priority, RecognitionConfig, Transcript
+from antiphon_client.cli import folders
+from antiphon_client.cli.bulk import transcribe_all
+from antiphon_client.cli.files import STANDARD_STREAM, Encoding, open_input, whole_file
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     CommandError,
@@ -35,34 +21,35 @@ from antiphon_client.cli.terminal import (
     progress,
     show_interim,
 )
-from antiphon_client.cli.upload import SAMPLE_BYTES, Upload, speaking_pace
+from antiphon_client.cli.transcript import Format, Settings, line, recognize, warnings
+from antiphon_client.cli.upload import Upload, speaking_pace
 from antiphon_client.wire import DEFAULT_ADDRESS
-
-_TOO_LONG = (
-    "this file can't be streamed, because its index is at its end, and it is too long to send "
-    "whole; rewrite it with `ffmpeg -i IN -c copy -movflags faststart OUT.m4a`"
-)
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SRT = "srt"
-    VTT = "vtt"
 
 
 def transcribe(
-    file: Annotated[Path, typer.Argument(help="An audio file, or - for standard input.")],
+    file: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE|FOLDER...", help="Recordings, or - for standard input."),
+    ],
     live: Annotated[
         bool, typer.Option("--live", help="Show interim text. A file is sent at speaking pace.")
     ] = False,
     form: Annotated[
-        Format | None,
-        typer.Option("--format", help="Default: by --output's extension, or text."),
+        list[Format] | None,
+        typer.Option("--format", help="Repeat it for several. Default: by --output, or text."),
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="Where to write; - is standard output.")
-    ] = STANDARD_STREAM,
+        Path | None,
+        typer.Option("--output", "-o", help="For one result. Default: -, standard output."),
+    ] = None,
+    output_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For many results. Default: beside each recording."),
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=256, help="Files in flight at once.")] = 8,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Also do the files that already have a transcript.")
+    ] = False,
     model: Annotated[str, typer.Option(help="A name from `antiphon models`.")] = "",
     language: Annotated[str, typer.Option(help="Detected if not given.")] = "",
     hotword: Annotated[
@@ -84,119 +71,82 @@ def transcribe(
     *,
     credentials: Credentials,
 ) -> None:
-    """Transcribe a recording of any length, or audio as it arrives on a pipe."""
-    form = form or next((f for f in Format if output.suffix.lower() == f".{f}"), Format.TEXT)
-    # A container is known by its content, since files are often misnamed.
-    if not encoding and EXTENSIONS.get(file.suffix.lower()) in SAMPLE_BYTES:
-        encoding = EXTENSIONS[file.suffix.lower()]
-    if STANDARD_STREAM not in (file, output) and output.exists() and output.samefile(file):
-        raise CommandError(f"--output would replace the recording, {file}; name another file")
-    if file == STANDARD_STREAM and sys.stdin.isatty():
-        raise CommandError("standard input is a terminal; pipe audio in, or name a file")
-    config = RecognitionConfig(
-        model=model,
-        language=language,
-        hotwords=hotword,
-        separate_channels=separate_channels,
-        audio_track=track,
-        interim_results=live,
-        priority=Priority.PRIORITY_REALTIME if live else Priority.PRIORITY_BATCH,
-    )
-    if encoding:
-        config.format.CopyFrom(
-            AudioFormat(encoding=encoding.number, sample_rate_hz=rate, channels=channels)
-        )
-    # Channels' finals arrive in no fixed order, so they are sorted first unless somebody watches.
-    incremental = form == Format.TEXT and (live or not separate_channels)
+    """Transcribe recordings of any length, whole folders, or audio as it arrives on a pipe."""
+    by_name = (f for f in Format if output and output.suffix.lower() == f.suffix)
+    formats = list(dict.fromkeys(form or [next(by_name, Format.TEXT)]))
+    first = file[0]
+    plan = None
+    if output_dir or len(file) > 1 or len(formats) > 1 or first.is_dir():
+        if output or live or STANDARD_STREAM in file:
+            raise CommandError(
+                "--output, --live and standard input go with one file and one format; for more, "
+                "name files or folders, and choose where to write with --output-dir"
+            )
+        plan = folders.plan(file, formats, output_dir, overwrite)
+        if not (plan.recordings or plan.done or plan.failures):
+            raise CommandError(
+                f"there is no recording in {', '.join(map(str, file))}. From a folder, these are "
+                f"taken: {' '.join(sorted(folders.RECORDINGS))}. Name any other file itself"
+            )
+    output = output or STANDARD_STREAM
+    if first == STANDARD_STREAM:
+        if sys.stdin.isatty():
+            raise CommandError("standard input is a terminal; pipe audio in, or name a file")
+    elif not plan:
+        status = first.stat()
+        if output != STANDARD_STREAM and output.exists() and samestat(output.stat(), status):
+            raise CommandError(f"--output would replace the recording, {first}; name another file")
 
-    with (
-        open_input(file) as source,
-        connect(server, credentials) as client,
-        whole_file(output) as target,
-    ):
-
-        def write_line(final: Transcript) -> None:
-            text = printable(final.text.replace("\n", " "))
-            text = f"[{final.channel}] {text}" if separate_channels else text
-            if output == STANDARD_STREAM:
-                print(text, flush=True)  # Through Rich, which keeps it above the progress line.
-            else:
-                target.write(f"{text}\n".encode())
-
+    with connect(server, credentials) as client:
         listener = _model(client, model)
-        config.word_times = form != Format.TEXT and listener.capabilities.word_times
-        pace = speaking_pace(file, encoding, config.format) if live and file.is_file() else None
-        upload = Upload(source, pace, listener.limits.max_audio_bytes)
-        with progress() as line:
-            reply = _recognize(client, upload, config, line, write_line if incremental else None)
-        if form == Format.JSON:
-            target.write(printable_json(reply).encode())
-        elif form != Format.TEXT:
-            render = subtitles.srt if form == Format.SRT else subtitles.vtt
-            target.write(render(reply.transcripts).encode())
-        elif not incremental:
-            for final in reply.transcripts:
-                write_line(final)
-    for notice in reply.profile.notices:
-        complain("warning", notice)
-    if reply.profile.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
-        reason = FinishReason.Name(reply.profile.finish_reason).removeprefix("FINISH_REASON_")
-        complain("warning", f"an utterance ended with {reason}, so some words may be missing")
-    elif not reply.text:
-        complain("warning", "no speech was heard")
+        config = RecognitionConfig(
+            model=model,
+            language=language,
+            hotwords=hotword,
+            separate_channels=separate_channels,
+            audio_track=track,
+            interim_results=live,
+            word_times=formats != [Format.TEXT] and listener.capabilities.word_times,
+            priority=Priority.PRIORITY_REALTIME if live else Priority.PRIORITY_BATCH,
+        )
+        settings = Settings(config, encoding, rate, channels, listener.limits.max_audio_bytes)
+        if plan:
+            transcribe_all(client, plan, settings, jobs)
+        else:
+            _transcribe_one(client, first, settings, formats[0], output)
 
 
-def _recognize(
-    client: Client,
-    upload: Upload,
-    config: RecognitionConfig,
-    line: Live,
-    on_final: Callable[[Transcript], None] | None,
-) -> RecognizeResponse:
-    reply = RecognizeResponse()
-    for event in _events(client, upload, config):
-        if isinstance(event, Profile):
-            reply.profile.CopyFrom(event)
-        elif isinstance(event, Transcript) and not event.is_final:
-            show_interim(line, event)
-        elif isinstance(event, Transcript):
-            line.update("" if config.interim_results else f"{event.end_ms / 1000:.0f} s heard")
-            if event.text:
-                reply.transcripts.append(event)
-                if on_final:
-                    on_final(event)
-    reply.transcripts.sort(key=lambda final: final.start_ms)
-    reply.text = " ".join(final.text for final in reply.transcripts)
-    return reply
+def _transcribe_one(
+    client: Client, file: Path, settings: Settings, form: Format, output: Path
+) -> None:
+    config = settings.config_for(file)
+    live, separate = config.interim_results, config.separate_channels
+    # Channels' finals arrive in no fixed order, so they are sorted first unless somebody watches.
+    incremental = form == Format.TEXT and (live or not separate)
+    paced = live and file.is_file()
+    pace = speaking_pace(file, settings.encoding_of(file), config.format) if paced else None
 
+    def show(transcript: Transcript) -> None:
+        if not transcript.is_final:
+            show_interim(status, transcript)
+            return
+        status.update("" if live else f"{transcript.end_ms / 1000:.0f} s heard")
+        if not (incremental and transcript.text):
+            return
+        if output == STANDARD_STREAM:
+            print(line(transcript, separate), flush=True)  # Rich keeps it above the status line.
+        else:
+            target.write(f"{line(transcript, separate)}\n".encode())
 
-def _events(client: Client, upload: Upload, config: RecognitionConfig) -> Iterator[object]:
-    def end_input(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        stream.end()
-
-    try:
-        with client.stream_recognize(upload.chunks(), config) as stream:
-            # Ctrl-C is how a microphone is stopped, and its last words are still wanted.
-            if upload.is_pipe and config.interim_results:
-                signal.signal(signal.SIGINT, end_input)
-            yield from stream
-    except AntiphonError as error:
-        if error.reason != "UNSTREAMABLE_AUDIO":
-            raise
-        # Such as an M4A file with its index at the end.
-        audio = upload.whole()
-        if audio is None:
-            raise CommandError(_TOO_LONG) from None
-        config.interim_results = False
-        try:
-            reply = client.recognize(audio, config)
-        except AntiphonError as refusal:
-            raise (
-                CommandError(_TOO_LONG) if refusal.reason == "LIMIT_EXCEEDED" else refusal
-            ) from None
-        yield from reply.transcripts
-        yield reply.profile
+    with open_input(file) as source, whole_file(output) as target:
+        with progress() as status:
+            reply = recognize(
+                client, Upload(source, pace, settings.message_limit_bytes), config, show
+            )
+        if not incremental:
+            target.write(form.render(reply, separate).encode())
+    for warning in warnings(reply):
+        complain("warning", warning)
 
 
 def _model(client: Client, name: str) -> Model:

@@ -38,6 +38,7 @@ class Upload:
 
     def __init__(self, file: io.FileIO, bytes_per_second: float | None, limit_bytes: int) -> None:
         self.is_pipe = not file.seekable()
+        self.read_bytes = 0
         self._file = file
         self._pace = bytes_per_second
         self._limit_bytes = limit_bytes
@@ -51,6 +52,11 @@ class Upload:
 
     def whole(self) -> bytes | None:
         """None if that is more than the server takes in one message."""
+        if not self.is_pipe:
+            with self._reading:
+                self._file.seek(0)
+                audio = self._file.read(self._limit_bytes + 1)
+            return audio if len(audio) <= self._limit_bytes else None
         while len(self._kept) <= self._limit_bytes:
             if not self._read(_CHUNK_BYTES):
                 return bytes(self._kept)
@@ -59,6 +65,7 @@ class Upload:
     def _read(self, size: int) -> bytes:
         with self._reading:
             chunk = self._file.read(size)
-            if len(self._kept) <= self._limit_bytes:
+            self.read_bytes += len(chunk)
+            if self.is_pipe and len(self._kept) <= self._limit_bytes:
                 self._kept += chunk
             return chunk

@@ -63,6 +63,23 @@ class Recipe:
         return (environment.versions if environment else {}) | self.config.versions
 
 
+def with_models(config: Config, names: str) -> Config:
+    """What `--models` asks for: each name is one of the configuration's models, or an engine."""
+    models = {}
+    for name in names.replace(",", " ").split():
+        if name in config.models:
+            models[name] = config.models[name]
+            continue
+        try:
+            find_engine(name.lower())
+        except StartError as error:
+            raise StartError(f"--models: {error}") from None
+        models[name.lower()] = ModelConfig(engine=name)
+    if not models:
+        raise StartError("--models is empty; name engines, as in `--models piper,parakeet`")
+    return config.model_copy(update={"models": models})
+
+
 def recipes(config: Config, config_path: Path | None) -> list[Recipe]:
     resolved = []
     for name, model in config.models.items():

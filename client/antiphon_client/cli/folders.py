@@ -1,0 +1,115 @@
+"""Which recordings some files and folders hold, and where their transcripts go."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from antiphon_client.cli.files import EXTENSIONS
+from antiphon_client.cli.transcript import Format
+
+RECORDINGS = {*EXTENSIONS} | set(
+    """.3g2 .3ga .3gp .3gpp .aac .ac3 .adts .aif .aifc .aiff .amr .asf .au .awb .bwf .caf .eac3 .ec3
+    .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp4 .mpga .mts .oga .rf64 .snd .ts .wave .weba .webm .wma
+    .wmv""".split()  # noqa: SIM905
+)
+"""The extensions that are taken from a folder. A file that is named itself may have any."""
+
+_TRANSCRIPTS = {form.suffix for form in Format}
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    size_bytes: int
+    outputs: dict[Format, Path]
+    """Those that are still to be written."""
+
+
+@dataclass
+class Plan:
+    recordings: list[Recording] = field(default_factory=list)
+    done: int = 0
+    others: Counter[str] = field(default_factory=Counter)
+    """The extensions of the files that were passed over."""
+    failures: dict[Path, str] = field(default_factory=dict)
+
+
+def plan(
+    paths: Sequence[Path], formats: Sequence[Format], folder: Path | None, overwrite: bool
+) -> Plan:
+    """Transcripts go beside their recordings, or at the same relative places under `folder`."""
+    result = Plan()
+    found = {_absolute(file): file for path in paths for file in _files(path, result)}
+    root = os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in paths])
+    stems_in = cache(_stems)
+    named = Counter(_key(file) for file in found)
+    for whole, file in found.items():
+        try:
+            status = file.stat()
+            shared = max(named[_key(whole)], stems_in(whole.parent)[_key(whole)]) > 1
+            place = folder / whole.parent.relative_to(root) if folder else file.parent
+            name = file.name if shared else file.stem
+            outputs = {form: place / (name + form.suffix) for form in formats}
+            if whole in map(_absolute, outputs.values()):
+                raise FileExistsError(0, "its transcript would replace it")
+            if not overwrite:
+                outputs = {
+                    form: output
+                    for form, output in outputs.items()
+                    if _is_due(output, status.st_mtime, may_replace=folder is not None)
+                }
+        except OSError as error:
+            result.failures[file] = error.strerror or str(error)
+        else:
+            result.recordings += [Recording(file, status.st_size, outputs)] * bool(outputs)
+            result.done += not outputs
+    return result
+
+
+def _is_due(output: Path, recorded_at: float, may_replace: bool) -> bool:
+    """Beside a recording, an older file of its name may be somebody's notes."""
+    if not output.exists():
+        return True
+    stale = output.stat().st_mtime < recorded_at <= time.time()
+    if stale and not may_replace:
+        raise FileExistsError(0, f"{output} is older than it; use --overwrite or --output-dir")
+    return stale
+
+
+def _files(path: Path, result: Plan) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        result.failures[Path(error.filename)] = error.strerror or str(error)
+
+    if not path.is_dir():
+        yield path
+        return
+    visited = set()
+    for parent, folders, names in os.walk(path, onerror=fail, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "." and os.path.realpath(Path(parent, name)) not in visited
+        )
+        for file in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            if (suffix := file.suffix.lower()) in RECORDINGS:
+                yield file
+            elif suffix not in _TRANSCRIPTS:
+                result.others[suffix or "no extension"] += 1
+
+
+def _stems(folder: Path) -> Counter[str]:
+    """Counted over the whole folder, so that a name doesn't depend on what else was asked for."""
+    return Counter(_key(file) for file in folder.iterdir() if file.suffix.lower() in RECORDINGS)
+
+
+def _key(file: Path) -> str:
+    return str(file.with_suffix("")).casefold()  # Some file systems ignore case.
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - links keep their own names

@@ -1,0 +1,140 @@
+"""One recording's transcript: getting it from a server, and writing it in each format."""
+
+import signal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from antiphon.v1.recognition_pb2 import RecognizeResponse
+from antiphon_client import (
+    AntiphonError,
+    AudioFormat,
+    Client,
+    FinishReason,
+    Profile,
+    RecognitionConfig,
+    Transcript,
+)
+from antiphon_client.cli import subtitles
+from antiphon_client.cli.escaping import printable, printable_json
+from antiphon_client.cli.files import EXTENSIONS, Encoding
+from antiphon_client.cli.terminal import CommandError
+from antiphon_client.cli.upload import SAMPLE_BYTES, Upload
+
+_TOO_LONG = (
+    "this file can't be streamed, because its index is at its end, and it is too long to send "
+    "whole; rewrite it with `ffmpeg -i IN -c copy -movflags faststart OUT.m4a`"
+)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SRT = "srt"
+    VTT = "vtt"
+
+    @property
+    def suffix(self) -> str:
+        return ".txt" if self is Format.TEXT else f".{self}"
+
+    def render(self, reply: RecognizeResponse, name_channels: bool) -> str:
+        match self:
+            case Format.TEXT:
+                return "".join(f"{line(final, name_channels)}\n" for final in reply.transcripts)
+            case Format.JSON:
+                return printable_json(reply)
+            case Format.SRT:
+                return subtitles.srt(reply.transcripts, name_channels)
+            case Format.VTT:
+                return subtitles.vtt(reply.transcripts, name_channels)
+
+
+def line(final: Transcript, name_channel: bool) -> str:
+    text = printable(final.text.replace("\n", " "))
+    return f"[{final.channel}] {text}" if name_channel else text
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the options say about every recording."""
+
+    config: RecognitionConfig
+    encoding: Encoding | None
+    rate_hz: int
+    channels: int
+    message_limit_bytes: int
+
+    def encoding_of(self, file: Path) -> Encoding | None:
+        """A container is known by its content, since files are often misnamed."""
+        named = EXTENSIONS.get(file.suffix.lower())
+        return self.encoding or (named if named in SAMPLE_BYTES else None)
+
+    def config_for(self, file: Path) -> RecognitionConfig:
+        config = RecognitionConfig()
+        config.CopyFrom(self.config)
+        if encoding := self.encoding_of(file):
+            config.format.CopyFrom(
+                AudioFormat(
+                    encoding=encoding.number, sample_rate_hz=self.rate_hz, channels=self.channels
+                )
+            )
+        return config
+
+
+def recognize(
+    client: Client,
+    upload: Upload,
+    config: RecognitionConfig,
+    on_transcript: Callable[[Transcript], None],
+) -> RecognizeResponse:
+    """The reply holds only finals that have words."""
+    reply = RecognizeResponse()
+    for event in _events(client, upload, config):
+        if isinstance(event, Profile):
+            reply.profile.CopyFrom(event)
+        elif isinstance(event, Transcript):
+            if event.is_final and event.text:
+                reply.transcripts.append(event)
+            on_transcript(event)
+    reply.transcripts.sort(key=lambda final: final.start_ms)
+    reply.text = " ".join(final.text for final in reply.transcripts)
+    return reply
+
+
+def warnings(reply: RecognizeResponse) -> Iterator[str]:
+    yield from reply.profile.notices
+    if reply.profile.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
+        reason = FinishReason.Name(reply.profile.finish_reason).removeprefix("FINISH_REASON_")
+        yield f"an utterance ended with {reason}, so some words may be missing"
+    elif not reply.text:
+        yield "no speech was heard"
+
+
+def _events(client: Client, upload: Upload, config: RecognitionConfig) -> Iterator[object]:
+    def end_input(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stream.end()
+
+    try:
+        with client.stream_recognize(upload.chunks(), config) as stream:
+            # Ctrl-C is how a microphone is stopped, and its last words are still wanted.
+            if upload.is_pipe and config.interim_results:
+                signal.signal(signal.SIGINT, end_input)
+            yield from stream
+    except AntiphonError as error:
+        if error.reason != "UNSTREAMABLE_AUDIO":
+            raise
+        # Such as an M4A file with its index at the end.
+        audio = upload.whole()
+        if audio is None:
+            raise CommandError(_TOO_LONG) from None
+        config.interim_results = False
+        try:
+            reply = client.recognize(audio, config)
+        except AntiphonError as refusal:
+            raise (
+                CommandError(_TOO_LONG) if refusal.reason == "LIMIT_EXCEEDED" else refusal
+            ) from None
+        yield from reply.transcripts
+        yield reply.profile
