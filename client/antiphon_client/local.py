@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -66,6 +67,10 @@ class LocalServer:
 
     def __enter__(self) -> Self:
         """Start the server and wait for its address. Its models are still loading."""
+        if not find_spec("antiphon_server"):
+            raise LocalServerError(
+                "only the client is installed; call a running server, or install all of Antiphon"
+            )
         command = [sys.executable, "-m", "antiphon_server", "--listen", "127.0.0.1:0"]
         command += ["--exit-with-stdin", *(["--config", str(self._config)] if self._config else [])]
         command += ["--models", ",".join(self._models)] if self._models else []

@@ -80,7 +80,7 @@ def test_text_files_are_read_as_people_save_them(tmp_path, encoding):
     ("arguments", "message"),
     [
         (["say", "Hi.", "--voice=nobody", "-o", "a.wav"], "Ada"),
-        (["say", "Hi.", "-o", "a.aac"], "can't write .aac files"),
+        (["say", "Hi.", "-o", "a.wma"], "can't write .wma files"),
         (["say", "Hi.", "-o", "absent/a.wav"], "can't write absent/a.wav"),
         (["say", "--file=legacy.txt", "-o", "a.wav"], "save it as UTF-8"),
         (["say", os.fsdecode(b"caf\xe9"), "-o", "a.wav"], "not valid as utf-8"),

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 
 import typer
 
@@ -31,6 +32,10 @@ def main() -> None:
         complain("error", str(error))
     except OSError as error:
         complain("error", f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if error.name != "av":
+            raise
+        complain("error", "sending a file at speaking pace needs PyAV: `pip install av`")
     except UnicodeEncodeError as error:
         complain("error", f"some text is not valid as {error.encoding}; use a UTF-8 locale")
     sys.exit(1)
@@ -45,7 +50,8 @@ def app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for own in (demo, say, transcribe, models, status, reload, profile, compare):
-        root.command()(with_security_options(own))
+        if own not in (demo, compare) or find_spec("antiphon_server"):  # These start their own.
+            root.command()(with_security_options(own))
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()
         if isinstance(command, typer.Typer):

@@ -24,6 +24,7 @@ from antiphon_client.cli.terminal import (
 )
 from antiphon_client.profiler import page, printout
 from antiphon_client.profiler.report import Audio, Report
+from antiphon_client.profiler.run import run
 from antiphon_client.profiler.workload import TEXTS, Mode, Settings, WorkloadError, by_name
 from antiphon_client.wire import DEFAULT_ADDRESS
 
@@ -85,8 +86,6 @@ def profile(
 
     Options that name a model, an input, a mode or a voice may be repeated.
     """
-    from antiphon_client.profiler.run import run  # NumPy and PyAV are slow to import.
-
     report = Report()
     with ExitStack() as files:
         # Opened first, so that a path that can't be written is found before the run.

@@ -7,8 +7,6 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from antiphon.v1.operations_pb2 import Model
 from antiphon_client import (
     AntiphonError,
@@ -120,5 +118,6 @@ class Caller:
 
 
 def _level_dbfs(pcm: bytes) -> float | None:
-    samples = np.frombuffer(pcm, "<i2", len(pcm) // 2).astype(np.float32) / 32768
-    return 10 * math.log10(np.square(samples).mean()) if samples.any() else None
+    samples = memoryview(pcm)[: len(pcm) // 2 * 2].cast("h")
+    norm = math.hypot(*(math.hypot(*samples[n : n + 4096]) for n in range(0, len(samples), 4096)))
+    return 20 * math.log10(norm / 32768 / math.sqrt(len(samples))) if norm else None

@@ -10,7 +10,6 @@ from rich.progress import Progress
 
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS, Model
 from antiphon_client import AsyncClient, Credentials, SynthesisConfig
-from antiphon_client.profiler import recordings
 from antiphon_client.profiler.abort import abort_check
 from antiphon_client.profiler.calls import Caller
 from antiphon_client.profiler.checks import judge
@@ -39,7 +38,11 @@ async def run(
     progress: Progress,
 ) -> Audio | None:
     """Fills in the report, and returns the audio of the first text in the first voice."""
-    audio = {name: recordings.load(path) for name, path in by_name(files).items()}
+    audio = {}
+    if files:
+        from antiphon_client.profiler import recordings  # The client alone has no PyAV.
+
+        audio = {name: recordings.load(path) for name, path in by_name(files).items()}
     async with AsyncClient(report.server, credentials) as client:
         listed = await client.list_models(timeout_s=settings.timeout_s)
         report.status = await client.get_status(timeout_s=settings.timeout_s)
