@@ -11,9 +11,9 @@ from piper import PiperConfig
 
 from antiphon_server.text.segmenter import Segmenter
 from antiphon_workers.engines.piper.phonemes import Phonemizer
-from antiphon_workers.engines.piper.text import speakable
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.espeak import speakable
 from antiphon_workers.text.reading import readable
 from antiphon_workers.text.sign_names import name
 from tests.workers.engines.piper.speaking import MEDIUM, speak

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from antiphon_workers.engines.piper.text import speakable
+from antiphon_workers.text.espeak import speakable
 
 
 def cases(table):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from antiphon_workers.engines.piper.text import rules
 from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.text.espeak import rules
 from antiphon_workers.text.origins import rewrite_traced
 from antiphon_workers.text.rewriting import rewrite
 from antiphon_workers.text.word_times import TimedPhoneme, spoken_words

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from antiphon_workers.engines.piper.speaking import GAIN_DB, speak
-from antiphon_workers.engines.piper.text import speakable, without_hints
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -16,6 +15,7 @@ from antiphon_workers.runtime.synthesis import (
     SynthesisInfo,
 )
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.espeak import speakable, without_hints
 
 # A step that has made no audio yet starts no further graph after this long. Where steps end has no
 # effect on the audio.

@@ -1,8 +1,6 @@
 """Turns plain text into the phoneme ids of a voice, a bounded phrase at a time."""
 
-import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -11,15 +9,13 @@ from piper.const import BOS, PAD
 
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text import espeak
 
 # About 13 s of speech. The front's attention is quadratic in it, and has to fit in one step.
 _MOST_PHONEMES = 240
 
 # A voice leaves about 0.1 s at each end of a phrase. These bring that to a reader's usual pauses.
 _PAUSES_S = {".": 0.2, "?": 0.2, "!": 0.2, ";": 0.1, ":": 0.1, ",": 0.05}
-
-# espeak takes the "A" of "J-A-Lee" for the article, unless a space follows its hyphen.
-_MIDDLE_INITIAL = re.compile(r"(?<=\b[A-Z]-)A-(?=\w)")
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Phonemizer:
             ]
             trace.count("phonemes", len(known))
             trace.count("unknown_phonemes", len(sentence) - len(known))
-            for piece in _pieces(known):
+            for piece in espeak.pieces(known, _MOST_PHONEMES):
                 if any(character.isalpha() for character in "".join(piece)):
                     phrases.append(self._phrase(piece))
         return phrases
@@ -78,7 +74,7 @@ class Phonemizer:
         if self.by_letter:
             text = "".join(map(self._in_known_case, text))
         else:
-            text = _MIDDLE_INITIAL.sub("A- ", text)
+            text = espeak.with_hints(text)
         sentences: list[list[str]] = self._piper.phonemize(text)
         return sentences
 
@@ -94,15 +90,3 @@ class Phonemizer:
         """Most voices that read by letter were trained on small letters only."""
         known = unicodedata.normalize("NFD", letter)[0] in self._piper.config.phoneme_id_map
         return letter if known else letter.lower()
-
-
-def _pieces(phonemes: list[str]) -> Iterator[list[str]]:
-    """Cut a long sentence at a clause, or else a word, as near as can be to even lengths."""
-    while len(phonemes) > _MOST_PHONEMES:
-        even = len(phonemes) // (len(phonemes) // _MOST_PHONEMES + 1)
-        words = [i for i in range(even // 3, _MOST_PHONEMES) if phonemes[i] == " "]
-        clauses = [i for i in words if phonemes[i - 1] in _PAUSES_S]
-        cut = min(clauses or words or [even], key=lambda i: abs(i - even))
-        yield phonemes[:cut]
-        phonemes = phonemes[cut + (phonemes[cut] == " ") :]
-    yield phonemes

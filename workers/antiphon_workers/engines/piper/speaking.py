@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from antiphon_workers.engines.piper import decoding, waveform
+from antiphon_workers.engines.piper import decoding
 from antiphon_workers.engines.piper.phonemes import Phrase
-from antiphon_workers.engines.piper.text import rules
 from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.models import waveform
 from antiphon_workers.runtime.synthesis import Finish, SegmentRequest, Speech, SpokenWord
 from antiphon_workers.runtime.trace import Stage, Trace
+from antiphon_workers.text.espeak import rules
 from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
 
 # The voices speak at about -25 dB of full scale, and seldom peak above -4 dB.

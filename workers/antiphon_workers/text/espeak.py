@@ -1,5 +1,6 @@
-"""A segment's text as a Piper voice should be given it: words and pauses, and nothing else."""
+"""A segment's text as espeak-ng should be given it: words and pauses, and nothing else."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from unicode_rbnf import RbnfEngine
@@ -29,6 +30,8 @@ _PAUSES = table(
 # The signs that espeak reads well, in English and in other languages.
 _KNOWN_IN_ENGLISH = r"&|(?<=\b[A-G])#"
 _KNOWN_ELSEWHERE = r"[$€£¥°²³@§]"
+# espeak takes the "A" of "J-A-Lee" for the article, unless a space follows its hyphen.
+_MIDDLE_INITIAL = table((r"(?<=\b[A-Z]-)A-(?=\w)", "A- "))
 _HINTS = table((r"(?<=\b[A-Z]-A-) (?=[A-Z]\b)|(?<=\bA)-(?= )", ""))
 _MOST_DIGITS = 12
 
@@ -42,9 +45,26 @@ def speakable(text: str, language: str, *, by_letter: bool = False) -> str:
     return text if any(character.isalnum() for character in text) else ""
 
 
+def with_hints(text: str) -> str:
+    """A speakable text, ready for espeak."""
+    return rewrite(text, _MIDDLE_INITIAL)
+
+
 def without_hints(text: str) -> str:
     """A speakable text as a reader should see it. The "A-" that guides espeak is no A minus."""
     return rewrite(text, _HINTS)
+
+
+def pieces(phonemes: list[str], most: int) -> Iterator[list[str]]:
+    """Cut a long sentence at a clause, or else a word, as near as can be to even lengths."""
+    while len(phonemes) > most:
+        even = len(phonemes) // (len(phonemes) // most + 1)
+        words = [i for i in range(even // 3, most) if phonemes[i] == " "]
+        clauses = [i for i in words if phonemes[i - 1] in ".?!;:,"]
+        cut = min(clauses or words or [even], key=lambda i: abs(i - even))
+        yield phonemes[:cut]
+        phonemes = phonemes[cut + (phonemes[cut] == " ") :]
+    yield phonemes
 
 
 @cache
