@@ -161,7 +161,9 @@ def int8_rows(checkpoint: Path) -> list[Row]:
     exact, rounded = (load_engine(checkpoint, name, cache, THREADS) for name in ("fp32", "int8"))
     sampling = synthesis.Sampling(max_steps=FRAMES)
     request = synthesis.SegmentRequest(text=TEXT, voice="ryan", language="en", sampling=sampling)
-    drifts = zip(("talker", "code predictor"), drift(exact, rounded, request), strict=True)
+    drifts = zip(
+        ("talker", "code predictor"), drift(checkpoint, exact, rounded, request), strict=True
+    )
     return [
         Row(
             f"int8 against fp32 under teacher forcing, {part} ({each.choices} choices)",

@@ -9,18 +9,22 @@ import pytest
 
 from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
 from antiphon_workers.engines.qwen3_tts.prompt import Prompter
-from antiphon_workers.engines.qwen3_tts.vocoder import Vocoder
+from antiphon_workers.engines.qwen3_tts.vocoder.transformer import Transformer
 from antiphon_workers.models.qwen3.shape import DecoderShape
 from antiphon_workers.runtime.synthesis import Finish
-from tests.heavy.qwen.package import agrees, greedy_case, run_package
+from tests.heavy.qwen.package import agrees, expected, greedy_case, run_package
 from tests.support.checkpoints.qwen3_tts import write_checkpoint
 from tests.support.teacher_forcing import load_engine
-from tests.workers.engines.qwen3_tts.speaking import request, speak, speak_together
+from tests.workers.engines.qwen3_tts.speaking import recording, request, speak, speak_together
 
 
 def greedy(text, frames=20, penalty=None, **fields):
     sampling = {"temperature": 0, "repetition_penalty": penalty}
     return request(text, frames=frames, sampling=sampling, **fields)
+
+
+def clone(text, seconds, transcript, **fields):
+    return greedy(text, voice="", reference=recording(seconds, transcript), **fields)
 
 
 SLOWLY = "Speak slowly, in a warm and low voice."
@@ -43,6 +47,14 @@ REQUESTS = {
     ("1b7", "voice_design"): [
         greedy("Thank you for calling.", voice="", language="en", instruction=SLOWLY),
         greedy("Good morning.", voice=""),
+    ],
+    ("0b6", "base"): [
+        clone("Thank you for calling.", 1.3, "Good morning.", language="en"),
+        clone("Thank you for calling.", 1.3, ""),
+        clone("今天天气很好。", 0.5, "", language="zh"),
+        clone("1234567890" * 2, 0.64, "Hi."),  # The text outlasts the frames,
+        clone("Hello.", 0.5001, "1234567890"),  # and here the transcript alone does.
+        clone("Thank you.", 13.03, "Good morning to you."),  # past the encoder's stated window
     ],
 }
 
@@ -77,8 +89,9 @@ def test_the_makers_loader_finds_every_tensor_and_no_other(trial, size, kind):
 def test_codes_are_the_packages_and_streamed_audio_is_its_whole_decode(trial, size, kind):
     case = trial(size, kind)
     for number, spoken in enumerate(speak_together(case.load(), case.requests)):
-        np.testing.assert_array_equal(spoken.codes, case.expected[f"codes_{number}"])
-        np.testing.assert_allclose(spoken.audio, case.expected[f"audio_{number}"], 0, 1e-4)
+        codes, audio = expected(case.expected, number)
+        np.testing.assert_array_equal(spoken.codes, codes)
+        np.testing.assert_allclose(spoken.audio, audio, 0, 1e-4)
         assert 0.01 < spoken.audio.std() < 0.5
 
 
@@ -113,7 +126,7 @@ def hide_the_newest_key(extend):
 
 def show_the_blank_past(mask):
     def faulty(vocoder, positions):
-        return mask(vocoder, range(positions.start + 99, positions.stop + 99))
+        return mask(vocoder, range(positions.start + 130, positions.stop + 130))  # ten rings on
 
     return faulty
 
@@ -121,7 +134,7 @@ def show_the_blank_past(mask):
 def narrow_the_window(mask):
     def faulty(vocoder, positions):
         narrowed = mask(vocoder, positions)
-        np.fill_diagonal(narrowed, -np.inf)
+        narrowed[range(len(positions)), (np.array(positions) - 5) % 13] = -np.inf  # its oldest key
         return narrowed
 
     return faulty
@@ -151,8 +164,8 @@ def swap_two_codec_tokens(build):
         (DecoderShape, "rotary_angles", skip_a_position_after_the_prompt),
         (DecoderShape, "rotary_angles", restart_the_vocoders_positions),
         (Decoder, "extend", hide_the_newest_key),
-        (Vocoder, "_mask", show_the_blank_past),
-        (Vocoder, "_mask", narrow_the_window),
+        (Transformer, "_mask", show_the_blank_past),
+        (Transformer, "_mask", narrow_the_window),
         (Prompter, "build", end_the_text_without_its_token),
         (Prompter, "build", swap_two_codec_tokens),
     ],

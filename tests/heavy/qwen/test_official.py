@@ -82,10 +82,9 @@ def test_pcm_has_the_digest_of_the_package_run_alone(served, speakers):
     assert say(served, "speakers", voice="ryan", language="en", seed=8).audio != replies[0].audio
 
 
-def test_a_clone_is_the_packages_with_and_without_a_transcript(served, base, tmp_path):
+def test_a_clone_is_the_packages_with_and_without_a_transcript(served, base):
     wav, samples = recording(1)
-    np.save(path := tmp_path / "reference.npy", samples)
-    common = {"text": TEXT, "max_new_tokens": FRAMES + 1, "seed": 3, "ref_audio": str(path)}
+    common = {"text": TEXT, "max_new_tokens": FRAMES + 1, "seed": 3, "ref_audio": samples}
     cases = [{**common, "ref_text": "Good morning."}, {**common, "x_vector_only_mode": True}]
     alone = run_package(base, cases)
     assert alone["faulty_tensors"].tolist() == []

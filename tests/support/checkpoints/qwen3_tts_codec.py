@@ -60,7 +60,7 @@ def _decoder_config(tiny):
 
 
 def _encoder_config(tiny):
-    width, heads = (16, 2) if tiny else (512, 8)
+    width, heads = (32, 2) if tiny else (512, 8)
     return {
         "_frame_rate": _RATE_HZ / _FRAME_SAMPLES,
         "sampling_rate": _RATE_HZ,
@@ -73,6 +73,8 @@ def _encoder_config(tiny):
         "num_attention_heads": heads,
         "num_key_value_heads": heads,
         "head_dim": width // heads,
+        "norm_eps": 1e-5,
+        "rope_theta": 10_000,
         "codebook_size": _CODEBOOK_SIZE,
         "codebook_dim": width // 2,
         "vector_quantization_hidden_dimension": width // 2,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from antiphon_workers.backends.onnx.graph import Precision, Projection, write_linear
+from antiphon_workers.backends.onnx.graph import Precision
 from antiphon_workers.backends.onnx.qwen3.cache import Cache
 from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
 from antiphon_workers.backends.onnx.qwen3.layers import write_decoder
@@ -61,14 +61,11 @@ def test_a_sequence_past_the_capacity_is_refused(decoder):
         decoder.extend([Cache()], embeddings(0, 17))
 
 
-def test_an_int8_product_is_exactly_the_same_for_a_row_alone_and_in_any_batch(tmp_path):
-    """At a released width, which reaches kernels that the tiny checkpoints don't."""
-    random = np.random.default_rng(0)
-    weight = random.standard_normal((2048, 3072), np.float32)
-    x = random.standard_normal((8, 3072), np.float32)
-    write_linear(tmp_path / "linear.onnx", Precision.INT8, weight)
-    linear = Projection(tmp_path / "linear.onnx", threads=2)
-    alone = np.concatenate([linear(row[None]) for row in x])
-    for rows in range(2, 9):
-        assert np.array_equal(linear(x[:rows]), alone[:rows])
-    assert (alone - x @ weight.T).std() < 0.015 * alone.std()
+def test_any_number_of_sequences_go_on_from_a_saved_start(decoder):
+    x, cache = embeddings(0, 10), Cache()
+    decoder.extend([cache], x[:, :4])
+    saved = decoder.save(cache)
+    expected = decoder.extend([cache], x[:, 4:])
+    for _ in range(3):
+        (cache := Cache()).restore(saved)
+        assert np.array_equal(decoder.extend([cache], x[:, 4:]), expected)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from antiphon_workers.runtime.synthesis import Finish, Sampling, SegmentRequest
+from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.runtime.synthesis import Finish, Reference, Sampling, SegmentRequest
 from antiphon_workers.runtime.trace import Trace
 
 FRAME_SAMPLES = 1920
@@ -16,11 +17,20 @@ class Spoken:
     audio: np.ndarray
     finish: Finish
     detail: str
+    counts: dict
 
 
 def request(text="Thank you for calling.", *, voice="ryan", sampling=None, frames=12, **fields):
     sampling = Sampling(max_steps=frames, **(sampling or {}))
     return SegmentRequest(text=text, voice=voice, sampling=sampling, **fields)
+
+
+def recording(seconds, text="", pace=1.0):
+    """Speech that fades, so that no stretch of it repeats."""
+    clip, times = spoken_clip(), np.arange(round(seconds * 24_000))
+    audio = np.interp(times * pace * 2 / 3 + 4000, range(len(clip)), clip, period=len(clip))
+    audio = (audio * np.exp(-times / 400_000)).astype(np.float32)
+    return Reference(audio, text, language="", digest=f"{seconds} at {pace}")
 
 
 def speak_together(engine, requests, choose=lambda step, waiting: waiting):
@@ -37,7 +47,8 @@ def speak_together(engine, requests, choose=lambda step, waiting: waiting):
                 chunks[index].append(speech.audio)
             if speech.finish:
                 codes, audio = np.array(segments[index].frames), np.concatenate(chunks[index])
-                results[index] = Spoken(codes, audio, speech.finish, speech.detail)
+                counts = dict(segments[index].trace.take().counts)
+                results[index] = Spoken(codes, audio, speech.finish, speech.detail, counts)
                 engine.release(segments[index])
     return [results[index] for index in range(len(requests))]
 

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from antiphon_workers.engines.qwen3_tts import prefill
 from antiphon_workers.engines.qwen3_tts.talker import MAX_BATCH
 from antiphon_workers.runtime.engine import RequestError, SetupError
 from antiphon_workers.runtime.synthesis import Finish
@@ -49,12 +50,38 @@ def test_audio_is_the_same_alone_and_in_a_changing_batch(engine, size, precision
 
 
 def test_audio_starts_with_the_first_frame(engine):
+    speak(engine(), request("Good morning."))
     segment = engine().start(request(), Trace())
     (speech,) = engine().step([segment])
     assert len(speech.audio) == FRAME_SAMPLES and speech.finish is None
 
 
+def test_a_prompts_start_is_kept_for_each_voice_language_and_instruction(engine):
+    model = engine(size="1b7")
+    for fields in ({"language": "ko"}, {"language": "fr"}, {"language": "fr", "voice": "aiden"}):
+        for instruction in ("", "Whisper it, " * 20):
+            asked = request(instruction=instruction, **fields)
+            first, again = speak(model, asked), speak(model, asked)
+            other = speak(model, request("Goodbye.", instruction=instruction, **fields))
+            assert "positions_reused" not in first.counts
+            assert again.counts["positions_reused"] == other.counts["positions_reused"] > 8
+            assert np.array_equal(again.audio, first.audio)
+
+
+def test_kept_starts_are_bounded(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(prefill, "_KEPT_BYTES", 50_000)  # two plain starts, but no instruction
+    model = load_engine(checkpoint(size="1b7"), "int8", tmp_path, threads=1)
+
+    def reused(**fields):
+        return "positions_reused" in speak(model, request(frames=1, **fields)).counts
+
+    assert not any(reused(instruction="Whisper it, " * 20) for _ in range(2))
+    assert not any(reused(voice=voice) for voice in model.info.voices)
+    assert reused(voice=model.info.voices[-1]) and not reused(voice=model.info.voices[0])
+
+
 def test_a_step_makes_at_most_one_frame_and_reads_part_of_a_long_prompt(engine):
+    speak(engine(), request())
     segment = engine().start(request("1234567890" * 10), Trace())
     counts = []
     for _ in range(6):
@@ -140,19 +167,23 @@ def test_the_model_is_given_cleaned_text_and_reports_it(engine):
     assert speech.normalized_text == words
 
 
-def test_the_vocoder_gives_the_same_audio_however_the_frames_are_cut(engine):
-    vocoder = engine().vocoder
-    codes = np.random.default_rng(0).integers(2048, size=(20, 16))
-    whole = vocoder.decode(vocoder.start(), codes)
-    state = vocoder.start()
-    pieces = [vocoder.decode(state, piece) for piece in np.split(codes, [1, 2, 5, 13])]
-    assert whole.std() > 0.01
-    np.testing.assert_allclose(np.concatenate(pieces), whole, rtol=0, atol=1e-5)
+def test_the_vocoder_gives_the_same_audio_however_frames_are_cut_and_batched(checkpoint, tmp_path):
+    vocoder = load_engine(checkpoint(size="0b6"), "int8", tmp_path, threads=3).vocoder
+    codes = np.random.default_rng(0).integers(2048, size=(3, 24, 16))
+
+    def decode(codes, cuts):
+        states = [vocoder.start() for _ in codes]
+        return np.hstack([vocoder.decode(states, part) for part in np.split(codes, cuts, axis=1)])
+
+    together = decode(codes, [8, 16])
+    assert together.std() > 0.01
+    assert np.array_equal(decode(codes[1:2], [1, 2, 5, 13, 17])[0], together[1])
 
 
 @pytest.mark.parametrize("size", ["0b6", "1b7"])
-def test_int8_stays_near_fp32_under_teacher_forcing(engine, size):
-    for part in drift(engine("fp32", size), engine("int8", size), request(frames=30)):
+def test_int8_stays_near_fp32_under_teacher_forcing(engine, checkpoint, size):
+    folder = checkpoint(size=size, ends=False, kind="custom_voice")
+    for part in drift(folder, engine("fp32", size), engine("int8", size), request(frames=30)):
         assert 0 < part.relative_error < 0.08
         assert part.top_1_agreement > 0.75
 
@@ -169,11 +200,6 @@ def test_what_is_offered_follows_the_checkpoint(engine):
 def test_an_overlong_instruction_is_refused(engine):
     with pytest.raises(RequestError, match="shorten the instruction"):
         engine(size="1b7").start(request(instruction="7" * 1100), Trace())
-
-
-def test_a_base_checkpoint_points_to_the_official_engine(engine):
-    with pytest.raises(SetupError, match="qwen3-tts-official"):
-        engine(kind="base")
 
 
 def test_an_unknown_precision_is_refused(engine):

@@ -1,7 +1,8 @@
 """Writing an ONNX graph as straight-line code."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,19 @@ class Builder:
         self._graph.input.append(helper.make_tensor_value_info(name, element, shape))
         return name
 
-    def output(self, name: str) -> str:
-        """Declare a float32 output, for some node's `into`."""
-        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+    def output(self, name: str = "", dtype: type = np.float32) -> str:
+        """Declare an output, for some node's `into`."""
+        name = name or next(self._names)
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._graph.output.append(helper.make_tensor_value_info(name, element, None))
         return name
+
+    @contextmanager
+    def nested(self) -> Iterator[GraphProto]:
+        """Within the block, write a `Loop`'s body or an `If`'s branch. It sees earlier values."""
+        outer, self._graph = self._graph, GraphProto(name=next(self._names))
+        yield self._graph
+        self._graph = outer
 
     def op(
         self, kind: str, *operands: str | ArrayLike, into: Sequence[str] = (), **attributes: Any

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from pathlib import Path
 
+import numpy as np
+
 from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.builder import Builder
 from antiphon_workers.backends.onnx.session import open_session
@@ -37,7 +39,7 @@ class Graph(Builder):
         """Multiply (rows, inputs) by a weight of (outputs, inputs), at the graph's precision."""
         if self._precision is Precision.FP32:
             return self.op("Gemm", x, weight, *([] if bias is None else [bias]), transB=1)
-        product = int8.block_product(self, x, weight)
+        product = int8.rotated_product(self, x, weight)
         return product if bias is None else self.op("Add", product, bias)
 
     def rms_norm(self, x: str, weight: Floats, epsilon: float) -> str:
@@ -46,16 +48,17 @@ class Graph(Builder):
     def silu(self, x: str) -> str:
         return self.op("QuickGelu", x, alpha=1.0)  # x * sigmoid(alpha * x)
 
-    def save(self, result: str) -> None:
+    def save(self, result: str, dtype: type = np.float32) -> None:
         """Write the graph, with `result` as its last output, named "result"."""
-        self._path.write_bytes(self.finish({"result": result}))
+        self.op("Identity", result, into=[self.output("result", dtype)])
+        self._path.write_bytes(self.finish({}))
 
 
 class Projection:
     """A graph from one matrix, "x", to another: an output head, or a small network."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._session = open_session(path, threads)
+        self._session = open_session(path, threads, int8.SESSION_SETTINGS)
 
     def __call__(self, x: Floats) -> Floats:
         result: Floats = self._session.run(None, {"x": x})[0]

@@ -1,9 +1,9 @@
-"""Matrix products in int8, by two schemes. In both, a row's result ignores the other rows.
+"""Matrix products in int8, with a scale for each row of the activations and of the weight.
 
-Rows is the faster for an encoder's many rows. Blocks confines the damage of an outlier, which a
-language model's activations have. A weight has the shape (outputs, inputs).
+So a row's result ignores the other rows. A weight has the shape (outputs, inputs).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from antiphon_workers.backends.onnx.builder import Builder
 from antiphon_workers.models import Floats
 
-BLOCK = 64
-"""Weights, and activations as they arrive, share a scale in runs of this many. From 128 up, ONNX
-Runtime rounds a lone row and a row of a batch differently."""
+SESSION_SETTINGS = {"session.x64quantprecision": "1"}
+"""Without VNNI, x86's fastest int8 product can overflow; this picks one that can't."""
+
+_ROTATED_RUN = 64
+"""Inputs are rotated in runs of this many, which shrinks an outlier 8 times."""
 
 _ZERO = np.uint8(128)
 
@@ -38,20 +40,25 @@ def row_product(graph: Builder, rows: Rows, weight: Floats) -> str:
     return graph.op("Mul", y, rows.peaks)
 
 
-def block_product(graph: Builder, x: str, weight: Floats) -> str:
-    outputs, inputs = weight.shape
-    blocks = np.pad(weight, [(0, 0), (0, -inputs % BLOCK)]).reshape(outputs, -1, BLOCK)
-    scales = np.maximum(np.abs(blocks).max(axis=-1, keepdims=True) / 127, np.float32(1e-30))
-    blocks /= scales
-    blocks += 128.5  # Rounds symmetrically about 128, the zero point that MatMulNBits assumes.
-    return graph.op(
-        "MatMulNBits",
-        x,
-        blocks.astype(np.uint8),
-        scales.ravel(),
-        K=inputs,
-        N=outputs,
-        bits=8,
-        block_size=BLOCK,
-        accuracy_level=4,  # Integer arithmetic, on activations quantised row by row.
-    )
+def rotated_product(graph: Builder, x: str, weight: Floats) -> str:
+    """A `row_product` for activations that have outliers, as a language model's do.
+
+    One large value would set its row's scale, and leave the others a few levels. Rotating both
+    factors alike spreads it over its neighbours, and doesn't change their product.
+    """
+    inputs = weight.shape[1]
+    rotation = _rotation(math.gcd(inputs, _ROTATED_RUN))
+    runs = graph.op("MatMul", graph.op("Reshape", x, [-1, len(rotation)]), rotation)
+    rows = quantised_rows(graph, graph.op("Reshape", runs, [-1, inputs]))
+    rotated = weight.reshape(-1, len(rotation)) @ rotation
+    return row_product(graph, rows, rotated.reshape(weight.shape))
+
+
+def _rotation(size: int) -> Floats:
+    """Hadamard's matrix, with some rows negated so that a run of like values is spread too."""
+    # Hadamard's sign is the parity of `row & column`. That of `row & row >> 3` is like no column.
+    signs = [
+        [(-1) ** (row & (column ^ row >> 3)).bit_count() for column in range(size)]
+        for row in range(size)
+    ]
+    return np.array(signs, np.float32) / np.float32(math.sqrt(size))

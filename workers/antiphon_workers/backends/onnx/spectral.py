@@ -1,38 +1,56 @@
-"""Convolution through short Fourier transforms, which takes a third of the multiplications.
+"""Convolution through short Fourier transforms, which takes under a third of the multiplications.
 
-A tile of 16 samples gives 10 outputs of a 7-tap filter. In the frequency domain it needs one real
-product for each end of the spectrum and three for each of the seven complex bins between: 23
-channel-by-channel products instead of 70. Unlike Winograd's transforms, these lose no precision.
+A tile of 24 samples gives 18 outputs of a 7-tap filter. In the frequency domain it needs one real
+product for each end of the spectrum and three for each of the 11 complex bins between: 35
+channel-by-channel products instead of 126. Unlike Winograd's transforms, these lose no precision.
 """
 
 import numpy as np
 
-from antiphon_workers.backends.onnx.graph import Graph
+from antiphon_workers.backends.onnx.builder import Builder
 from antiphon_workers.models import Floats
 
-_TILE = 16
+_TILE = 24
 
 
-def spectral_filter(graph: Graph, x: str, weight: Floats, dilation: int) -> str:
-    """Filter (time, inputs) by (outputs, taps, inputs), wherever the whole kernel fits."""
+def spectral_filter(graph: Builder, x: str, weight: Floats, dilation: int, frame: int) -> str:
+    """Filter (streams, time, inputs) by (outputs, taps, inputs), wherever the whole kernel fits.
+
+    That must be at a whole number of frames, of `frame` samples each, and they become the rows of
+    the result. Each is tiled by itself, so its rounding doesn't depend on the others.
+    """
+    op = graph.op
     outputs, taps, inputs = weight.shape
     analysis, kernel, synthesis = transforms(taps, _TILE)
-    products, stride = len(analysis), len(synthesis) * dilation
-    length = graph.op("Shape", x, end=1)
-    steps = graph.op("Sub", length, (taps - 1) * dilation)
+    reach = (taps - 1) * dilation
 
     # A tile takes every `dilation`th sample, so that many tiles interleave in each stride.
-    strides = graph.op("Range", 0, graph.op("Squeeze", steps), stride)
-    offsets = np.arange(_TILE * dilation).reshape(_TILE, 1, dilation)
-    rows = graph.op("Add", graph.op("Unsqueeze", strides, [1]), offsets)
-    rows = graph.op("Min", rows, graph.op("Sub", length, 1))  # Outputs past the end are dropped.
-    tiles = graph.op("Flatten", graph.op("Gather", x, rows))
+    strides, within = np.divmod(np.arange(frame), len(synthesis) * dilation)
+    place, phase = np.divmod(within, dilation)  # of each output, in its tile and among the tiles
+    firsts = np.flatnonzero(place == 0)
+    offsets = firsts + dilation * np.arange(_TILE)[:, None, None]
+    offsets = np.minimum(offsets, frame + reach - 1)  # Outputs past the frame's end are dropped.
 
-    y = graph.op("Reshape", graph.op("MatMul", analysis, tiles), [products, -1, inputs])
-    y = graph.op("MatMul", y, np.einsum("pt,oti->pio", kernel, weight))
-    y = graph.op("MatMul", synthesis, graph.op("Flatten", y))
-    y = graph.op("Transpose", graph.op("Reshape", y, [0, -1, dilation * outputs]), perm=[1, 0, 2])
-    return graph.op("Slice", graph.op("Reshape", y, [-1, outputs]), [0], steps)
+    streams, length = (op("Gather", op("Shape", x), axis) for axis in (0, 1))
+    starts = op(
+        "Add",
+        op("Unsqueeze", op("Range", 0, op("Mul", streams, length), length), [1]),
+        op("Range", 0, op("Sub", length, reach), frame),
+    )
+    rows = op("Add", op("Reshape", starts, [-1, 1]), offsets)  # (_TILE, frames, tiles)
+    tiles = op("Flatten", op("Gather", op("Reshape", x, [-1, inputs]), rows))
+
+    y = op("Reshape", op("MatMul", analysis, tiles), [len(analysis), -1, inputs])
+    y = op("MatMul", y, np.tensordot(kernel, weight.transpose(1, 2, 0), 1))
+    y = op("Reshape", op("MatMul", synthesis, op("Flatten", y)), [-1, outputs])
+
+    count = op("Mul", op("Size", starts), len(firsts))
+    rows = op(
+        "Add",
+        op("Unsqueeze", op("Range", 0, count, len(firsts)), [1]),
+        op("Add", op("Mul", place, count), strides * dilation + phase),
+    )
+    return op("Gather", y, op("Reshape", rows, [-1]))
 
 
 def transforms(taps: int, tile: int) -> tuple[Floats, Floats, Floats]:

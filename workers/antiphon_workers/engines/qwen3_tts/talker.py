@@ -1,23 +1,20 @@
-"""Makes frames of codes: the talker picks each frame's first, and the code predictor the rest."""
+"""The talker: the large decoder, which reads the prompt and picks each frame's first code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from antiphon_workers.backends.onnx.graph import Precision, Projection, write_linear
-from antiphon_workers.backends.onnx.qwen3.cache import Cache
+from antiphon_workers.backends.onnx import int8
+from antiphon_workers.backends.onnx.graph import Graph, Precision
 from antiphon_workers.backends.onnx.qwen3.decoder import Decoder
 from antiphon_workers.backends.onnx.qwen3.layers import write_decoder
+from antiphon_workers.backends.onnx.session import open_session
+from antiphon_workers.engines.qwen3_tts import sampler
 from antiphon_workers.models import Floats
 from antiphon_workers.models.qwen3.shape import DecoderShape
-from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
+from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint, Draw
 from antiphon_workers.models.tensors import Tensors
-
-Codes: TypeAlias = NDArray[np.int64]
-"""(frames, code groups)"""
 
 MAX_BATCH = 8
 """By here, arithmetic rather than reading the weights sets the pace, so more gains little."""
@@ -25,87 +22,55 @@ MAX_BATCH = 8
 MAX_POSITIONS = 2048
 """A prompt and its frames: over two minutes of speech, in 470 MB of keys and values."""
 
-_PREDICTOR = "talker.code_predictor"
+# As in the makers' code: the last 1024 ids are control tokens, of which only the end may be picked,
+# and not for the first two frames.
+_CONTROL_TOKENS = 1024
+_MIN_FRAMES = 2
 
 
 def write_talker(
     folder: Path, checkpoint: Checkpoint, tensors: Tensors, precision: Precision
 ) -> None:
-    talker, predictor = _shapes(checkpoint)
-    write_decoder(folder / "talker.onnx", tensors, "talker.model", talker, precision)
-    write_decoder(folder / "predictor.onnx", tensors, f"{_PREDICTOR}.model", predictor, precision)
-    write_linear(folder / "head_0.onnx", precision, tensors["talker.codec_head.weight"])
-    for group in range(1, checkpoint.talker["num_code_groups"]):
-        head = tensors[f"{_PREDICTOR}.lm_head.{group - 1}.weight"]
-        write_linear(folder / f"head_{group}.onnx", precision, head)
-    if talker.width != predictor.width:
-        name = f"{_PREDICTOR}.small_to_mtp_projection"
-        weight, bias = tensors[f"{name}.weight"], tensors[f"{name}.bias"]
-        write_linear(folder / "narrow.onnx", precision, weight, bias)
+    shape = DecoderShape.from_config(checkpoint.talker)
+    write_decoder(folder / "talker.onnx", tensors, "talker.model", shape, precision)
+    graph = Graph(folder / "head.onnx", precision)
+    sampler.declare_draws(graph)
+    logits = graph.linear(graph.input("hidden"), tensors["talker.codec_head.weight"])
+    logits = sampler.penalise(graph, logits, graph.input("penalties"))
+    code = sampler.pick(graph, graph.op("Add", logits, graph.input("bans")), 0)
+    graph.save(code, np.int64)
 
 
 class Talker:
-    def __init__(
-        self, folder: Path, checkpoint: Checkpoint, tensors: Tensors, threads: int
-    ) -> None:
-        talker, predictor = _shapes(checkpoint)
-        groups = checkpoint.talker["num_code_groups"]
+    def __init__(self, folder: Path, checkpoint: Checkpoint, threads: int) -> None:
         self.decoder = Decoder(
             folder / "talker.onnx",
-            talker,
+            DecoderShape.from_config(checkpoint.talker),
             threads=threads,
             max_batch=MAX_BATCH,
             capacity=MAX_POSITIONS,
         )
-        self._predictor = Decoder(
-            folder / "predictor.onnx",
-            predictor,
-            threads=threads,
-            max_batch=MAX_BATCH,
-            capacity=groups,
+        # It is so small that waking a second thread would cost what it saves.
+        self._head = open_session(folder / "head.onnx", 1, int8.SESSION_SETTINGS)
+        self._codes: int = checkpoint.talker["vocab_size"]
+        self._end: int = checkpoint.talker["codec_eos_token_id"]
+
+    def pick(
+        self,
+        hidden: Floats,
+        histories: Sequence[list[int]],
+        draws: Sequence[Draw],
+        randoms: Sequence[np.random.Generator],
+    ) -> list[int | None]:
+        """The first code that follows each row's earlier ones, or None to end its speech."""
+        penalties = np.ones((len(hidden), self._codes), np.float32)
+        bans = np.zeros_like(penalties)
+        bans[:, -_CONTROL_TOKENS:] = -np.inf
+        for row, (earlier, draw) in enumerate(zip(histories, draws, strict=True)):
+            penalties[row, earlier] = draw.repetition_penalty
+            bans[row, self._end] = 0 if len(earlier) >= _MIN_FRAMES else -np.inf
+        inputs = {"hidden": hidden, "penalties": penalties, "bans": bans}
+        (codes,) = self._head.run(
+            None, inputs | sampler.draw_inputs(draws, randoms, 1, self._codes)
         )
-        # These are so small that waking a second thread would cost what it saves.
-        self.heads = [Projection(folder / f"head_{group}.onnx", 1) for group in range(groups)]
-        """From a hidden state to logits, for each code group."""
-        self._narrow = (
-            Projection(folder / "narrow.onnx", 1) if talker.width != predictor.width else None
-        )
-        self._embeddings = [tensors["talker.model.codec_embedding.weight"]] + [
-            tensors[f"{_PREDICTOR}.model.codec_embedding.{index}.weight"]
-            for index in range(groups - 1)
-        ]
-
-    def complete(
-        self, hidden: Floats, first_codes: Sequence[int], choose: Callable[[Floats], Sequence[int]]
-    ) -> Codes:
-        """Finish a frame for each row of the talker's (batch, width) `hidden`.
-
-        `choose` turns the (batch, codes) logits of each later group into a code for each row.
-        """
-        codes = np.empty((len(hidden), len(self.heads)), np.int64)
-        codes[:, 0] = first_codes
-        caches = [Cache() for _ in hidden]
-        for group in range(1, len(self.heads)):
-            x = self._embeddings[group - 1][codes[:, group - 1]][:, None]
-            if group == 1:
-                x = np.concatenate([hidden[:, None], x], axis=1)
-            if self._narrow:
-                x = self._narrow(x.reshape(-1, x.shape[2])).reshape(*x.shape[:2], -1)
-            codes[:, group] = choose(self.heads[group](self._predictor.extend(caches, x)[:, -1]))
-        for cache in caches:
-            cache.truncate(0)
-        return codes
-
-    def embed(self, codes: Codes) -> Floats:
-        """(frames, width): the codec track that each frame puts into the talker's next position."""
-        total = self._embeddings[0][codes[:, 0]]
-        for group in range(1, len(self._embeddings)):
-            total += self._embeddings[group][codes[:, group]]
-        return total
-
-
-def _shapes(checkpoint: Checkpoint) -> tuple[DecoderShape, DecoderShape]:
-    return (
-        DecoderShape.from_config(checkpoint.talker),
-        DecoderShape.from_config(checkpoint.talker["code_predictor_config"]),
-    )
+        return [None if code == self._end else code for code in codes[:, 0].tolist()]

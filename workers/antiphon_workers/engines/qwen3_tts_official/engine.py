@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 
 from antiphon_workers.engines.qwen3_tts_official.package import import_qwen_tts
 from antiphon_workers.models.qwen3_tts.checkpoint import (
     MAX_SEGMENT_CHARACTERS,
+    SHORTEST_REFERENCE_S,
     Checkpoint,
     cut_short,
     frame_budget,
     plain,
     spoken,
+    warm_up_reference,
 )
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -31,9 +32,6 @@ from antiphon_workers.runtime.trace import Stage, Trace
 
 _SEGMENT_STRIDE = 0x9E3779B9
 """Sets segments' seeds apart within the 32 bits that torch uses. The first keeps the caller's."""
-
-_SHORTEST_REFERENCE_S = 0.5
-"""The speaker encoder's padding fails on a few frames, and a voice can't be told from so little."""
 
 
 @dataclass(frozen=True)
@@ -85,15 +83,11 @@ class OfficialEngine(SynthesisEngine[Segment]):
 
     def warm_up_request(self) -> SegmentRequest:
         """Two frames, since at full size each takes most of a second."""
-        reference = None
-        if self.info.needs_reference:
-            hum = (np.sin(np.arange(self.info.sample_rate_hz) / 20) / 4).astype(np.float32)
-            reference = Reference(hum, text="", language="", digest="warm-up")
         return SegmentRequest(
             text="Thank you.",
             voice=next(iter(self.info.voices), ""),
             sampling=Sampling(max_steps=2),
-            reference=reference,
+            reference=warm_up_reference(self._checkpoint),
         )
 
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
@@ -124,9 +118,9 @@ class OfficialEngine(SynthesisEngine[Segment]):
         if reference := request.reference:
             texts["reference.text"] = reference.text
             seconds = len(reference.audio) / self.info.sample_rate_hz
-            if not _SHORTEST_REFERENCE_S <= seconds <= self._max_audio_seconds:
+            if not SHORTEST_REFERENCE_S <= seconds <= self._max_audio_seconds:
                 raise RequestError(
-                    f"reference.audio lasts {seconds:.2f} s; send between {_SHORTEST_REFERENCE_S} "
+                    f"reference.audio lasts {seconds:.2f} s; send between {SHORTEST_REFERENCE_S} "
                     f"and {self._max_audio_seconds:g} s (the option max_audio_seconds)"
                 )
         for name, text in texts.items():

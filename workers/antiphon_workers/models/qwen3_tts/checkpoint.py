@@ -10,12 +10,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from antiphon_workers.runtime.engine import SetupError
-from antiphon_workers.runtime.synthesis import Sampling, SegmentRequest
+from antiphon_workers.runtime.synthesis import Reference, Sampling, SegmentRequest
 from antiphon_workers.text.reading import readable
 
 MAX_SEGMENT_CHARACTERS = 200
 """Up to 50 s of Chinese, which says the most with a character, at four characters a second."""
+
+SHORTEST_REFERENCE_S = 0.5
+"""The speaker encoder's padding fails on a few frames, and a voice can't be told from so little."""
 
 # A text token is a word, a digit or a few syllables: 4 frames at an ordinary pace. Three times
 # that, and 4 s for a slow start, leaves room for any real delivery.
@@ -86,6 +91,12 @@ class Checkpoint:
         penalty = setting("repetition_penalty", "", 1.05)
         talker = replace(draw("", "do_sample"), repetition_penalty=penalty)
         return talker, draw("subtalker_", "subtalker_dosample")
+
+
+def warm_up_reference(checkpoint: Checkpoint) -> Reference | None:
+    """A second of hum, if the checkpoint needs something to clone."""
+    hum = (np.sin(np.arange(checkpoint.sample_rate_hz) / 20) / 4).astype(np.float32)
+    return Reference(hum, "", "", digest="warm-up") if checkpoint.kind == "base" else None
 
 
 def frame_budget(request: SegmentRequest, text_tokens: int) -> int:

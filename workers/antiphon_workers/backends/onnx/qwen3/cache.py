@@ -22,6 +22,10 @@ class Cache:
         self.length = 0
         self.parked: Floats | None = None
 
+    def restore(self, saved: Floats) -> None:
+        """Start a new cache from what `Decoder.save` gave, which it leaves unchanged."""
+        self.length, self.parked = saved.shape[2], saved
+
     def truncate(self, length: int) -> None:
         """Forget every position from `length` on. Truncating to 0 gives its memory up for reuse."""
         self.length = min(self.length, length)
@@ -58,10 +62,14 @@ class Seats:
             self._seat(seat, cache)
         return [self._occupants.index(cache) for cache in caches]
 
+    def copy(self, cache: Cache) -> Floats:
+        """A seated cache's keys and values."""
+        return self.array[:, self._occupants.index(cache), :, : cache.length].copy()
+
     def _park(self, seat: int) -> None:
-        cache, self._occupants[seat] = self._occupants[seat], Cache()
-        if cache.length:
-            cache.parked = self.array[:, seat, :, : cache.length].copy()
+        if (cache := self._occupants[seat]).length:
+            cache.parked = self.copy(cache)
+        self._occupants[seat] = Cache()
 
     def _seat(self, seat: int, cache: Cache) -> None:
         if cache.parked is not None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.qwen3.cache import Cache, Seats
 from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.models import Floats
@@ -22,7 +23,7 @@ class Decoder:
         self, path: Path, shape: DecoderShape, *, threads: int, max_batch: int, capacity: int
     ) -> None:
         self.capacity = capacity
-        self._session = open_session(path, threads)
+        self._session = open_session(path, threads, int8.SESSION_SETTINGS)
         self._seats = Seats(shape, max_batch, capacity)
         angles = shape.rotary_angles(range(capacity))
         self._rotation = {"cos": np.cos(angles), "sin": np.sin(angles)}
@@ -55,6 +56,10 @@ class Decoder:
         for cache in caches:
             cache.length += new
         return hidden[[seat - first for seat in seats]]
+
+    def save(self, cache: Cache) -> Floats:
+        """The past of a sequence that was just extended, from which others can start."""
+        return self._seats.copy(cache)
 
     def _binding(self, first: int, count: int) -> onnxruntime.IOBinding:
         """Bind some seats as both past and present, which makes attention append in place."""

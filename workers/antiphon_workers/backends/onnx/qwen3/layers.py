@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from onnx import TensorProto
 
 from antiphon_workers.backends.onnx.graph import Graph, Precision
 from antiphon_workers.models.qwen3.shape import DecoderShape
@@ -19,8 +20,18 @@ def write_decoder(
     graph.input("longest", [1], np.int32)
     graph.input("cos", ["capacity", shape.head_width // 2])
     graph.input("sin", ["capacity", shape.head_width // 2])
-    by_sequence = graph.op("Concat", graph.op("Shape", embeddings, end=2), [-1], axis=0)
+    graph.save(decoder_layers(graph, tensors, prefix, shape, embeddings))
 
+
+def decoder_layers(
+    graph: Graph, tensors: Tensors, prefix: str, shape: DecoderShape, embeddings: str
+) -> str:
+    """From (batch, new, width) embeddings to hidden states of that shape.
+
+    The graph must have values named as `write_decoder`'s other inputs. Each layer adds two inputs
+    `past_N` and two outputs `present_N`, for its keys and values.
+    """
+    by_sequence = graph.op("Concat", graph.op("Shape", embeddings, end=2), [-1], axis=0)
     x = graph.op("Reshape", embeddings, [-1, shape.width])
     for index in range(shape.layers):
         layer = f"{prefix}.layers.{index}"
@@ -29,7 +40,7 @@ def write_decoder(
         x = graph.op("Add", x, graph.linear(attended, tensors[f"{layer}.self_attn.o_proj.weight"]))
         x = graph.op("Add", x, feed_forward(graph, tensors, layer, shape, x))
     x = graph.rms_norm(x, tensors[f"{prefix}.norm.weight"], shape.norm_epsilon)
-    graph.save(graph.op("Reshape", x, by_sequence))
+    return graph.op("Reshape", x, by_sequence)
 
 
 def feed_forward(graph: Graph, tensors: Tensors, layer: str, shape: DecoderShape, x: str) -> str:
@@ -48,6 +59,27 @@ def query_key_value(
     weight = np.concatenate([tensors[f"{layer}.self_attn.{name}_proj.weight"] for name in "qkv"])
     heads = graph.op("Reshape", graph.linear(x, weight), [0, -1, shape.head_width])
     return graph.split(heads, [shape.heads, shape.kv_heads, shape.kv_heads], axis=1)
+
+
+def attend_whole(graph: Graph, parts: list[str], shape: DecoderShape, longest: int) -> str:
+    """Causal attention over one sequence that has no past, from its `query_key_value`."""
+    angles = shape.rotary_angles(range(longest))
+    length = graph.op("Cast", graph.op("Shape", parts[0], end=1), to=TensorProto.INT32)
+    attended = graph.op(
+        "GroupQueryAttention",
+        *(graph.op("Unsqueeze", graph.op("Flatten", part), [0]) for part in parts),
+        "",
+        "",
+        graph.op("Sub", length, np.int32(1)),
+        length,
+        np.cos(angles),
+        np.sin(angles),
+        into=["", "", ""],
+        num_heads=shape.heads,
+        kv_num_heads=shape.kv_heads,
+        do_rotary=1,
+    )
+    return graph.op("Squeeze", attended, [0])
 
 
 def _attention(

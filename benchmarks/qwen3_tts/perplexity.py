@@ -1,0 +1,77 @@
+"""What int8 costs a trained language model, whose outliers random weights lack.
+
+SmolLM2 has the talker's layers, less the norms on queries and keys.
+"""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import numpy as np
+from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer
+
+from antiphon_workers.backends.onnx.graph import Graph, Precision, Projection
+from antiphon_workers.backends.onnx.qwen3.layers import attend_whole, feed_forward, query_key_value
+from antiphon_workers.models import Floats
+from antiphon_workers.models.qwen3.shape import DecoderShape
+from antiphon_workers.models.tensors import Tensors
+from tests.support.teacher_forcing import Drift
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOPICS = ("objects", "execmodel", "exceptions", "debugger")
+"""Chapters of Python's reference manual, which is prose that every installation has."""
+POSITIONS = 256
+
+_EMBEDDINGS = "model.embed_tokens.weight"
+
+
+@dataclass(frozen=True)
+class Cost:
+    fp32_perplexity: float
+    int8_perplexity: float
+    drift: Drift
+
+
+def measure(threads: int) -> Cost:
+    files = ["config.json", "model.safetensors", "tokenizer.json"]
+    model = Path(snapshot_download(MODEL, allow_patterns=files))
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    texts = [" ".join(topics[name].split()) for name in TOPICS]
+    ids = np.array([tokenizer.encode(text).ids[: POSITIONS + 1] for text in texts])
+    exact, rounded = (_logits(model, each, ids[:, :-1], threads) for each in Precision)
+    following = ids[:, 1:].ravel()
+    return Cost(
+        _perplexity(exact, following), _perplexity(rounded, following), Drift.of(exact, rounded)
+    )
+
+
+def _perplexity(logits: Floats, following: np.ndarray) -> float:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    losses = np.log(np.exp(logits).sum(axis=1)) - logits[range(len(logits)), following]
+    return float(np.exp(losses.mean()))
+
+
+def _logits(model: Path, precision: Precision, texts: np.ndarray, threads: int) -> Floats:
+    config = json.loads((model / "config.json").read_text())
+    config["head_dim"] = config["hidden_size"] // config["num_attention_heads"]
+    tensors = Tensors(model / "model.safetensors")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        _write(Graph(path, precision), tensors, DecoderShape.from_config(config))
+        network = Projection(path, threads)
+        return np.concatenate([network(tensors.rows(_EMBEDDINGS, ids.tolist())) for ids in texts])
+
+
+def _write(graph: Graph, tensors: Tensors, shape: DecoderShape) -> None:
+    x = graph.input("x", [POSITIONS, shape.width])
+    for index in range(shape.layers):
+        layer = f"model.layers.{index}"
+        y = graph.rms_norm(x, tensors[f"{layer}.input_layernorm.weight"], shape.norm_epsilon)
+        y = attend_whole(graph, query_key_value(graph, tensors, layer, shape, y), shape, POSITIONS)
+        x = graph.op("Add", x, graph.linear(y, tensors[f"{layer}.self_attn.o_proj.weight"]))
+        x = graph.op("Add", x, feed_forward(graph, tensors, layer, shape, x))
+    x = graph.rms_norm(x, tensors["model.norm.weight"], shape.norm_epsilon)
+    graph.save(graph.linear(x, tensors[_EMBEDDINGS]))

@@ -1,0 +1,1 @@
+"""The speech tokenizer's decoder, which turns frames of codes into audio."""
