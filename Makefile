@@ -89,7 +89,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 
 # Benchmarks
 
-.PHONY: bench bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
+.PHONY: bench bench-words bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -101,6 +101,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
+
+bench-words: setup
+	$(BIN)/python -m benchmarks.word_times
 
 bench-whisper: setup
 	$(BIN)/python -m benchmarks.whisper_sizes $(MANIFEST)

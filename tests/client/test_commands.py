@@ -40,6 +40,17 @@ def test_say_writes_a_flac_file_that_knows_its_length(scripted, tmp_path):
         assert sum(frame.samples for frame in file.decode()) == 8000
 
 
+def test_say_writes_subtitles_in_the_texts_own_words(scripted, tmp_path):
+    say = ["say", "SQL is fun. 😀\n\nBye!", "--pronounce=sql=sequel", "--rate=8000", "-oa.wav"]
+    antiphon(*say, "--subtitles=a.VTT", server=scripted.address, cwd=tmp_path)
+    assert (tmp_path / "a.VTT").read_text() == (
+        "WEBVTT\n\n00:00:00.000 --> 00:00:01.100\nSQL is fun.\n\n"
+        "00:00:01.100 --> 00:00:01.400\n😀 Bye!\n\n"
+    )
+    refused = antiphon(*say, "--subtitles=a.txt", server=scripted.address, cwd=tmp_path, status=1)
+    assert ".srt or .vtt" in refused.stderr
+
+
 def test_say_speaks_standard_input_before_it_ends(scripted):
     with start(scripted, "say", "-", "--encoding=pcm_s16le") as say:
         say.stdin.write(b"Yes indeed. And th")

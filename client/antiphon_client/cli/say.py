@@ -9,15 +9,18 @@ import typer
 
 from antiphon_client import (
     AudioFormat,
+    Client,
     Credentials,
     Flush,
     Priority,
     Reference,
     Sampling,
     SynthesisConfig,
+    SynthesisStarted,
 )
-from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text
-from antiphon_client.cli.speech_file import speak
+from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text, whole_file
+from antiphon_client.cli.speech_file import SpeechSummary, speak
+from antiphon_client.cli.subtitles import srt, vtt
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     UINT32_MAX,
@@ -63,6 +66,12 @@ def say(
     ] = None,
     server: Server = DEFAULT_ADDRESS,
     *,
+    pronounce: Annotated[
+        list[str] | None, typer.Option(metavar="WORD=RESPELLING", help="How to say a word.")
+    ] = None,
+    subtitles: Annotated[
+        Path | None, typer.Option(help="Also write this .srt or .vtt file.")
+    ] = None,
     credentials: Credentials,
 ) -> None:
     """Speak text to an audio file, or as WAV to a pipe."""
@@ -80,7 +89,8 @@ def say(
         seed=seed,
         priority=Priority.PRIORITY_REALTIME if piped else Priority.PRIORITY_BATCH,
         instruction=instruction,
-        options=_options(option or []),
+        options=_pairs(option, "--option takes KEY=VALUE; `antiphon models` lists the keys"),
+        pronunciations=_pairs(pronounce, "--pronounce takes WORD=RESPELLING, as in SQL=sequel"),
     )
     if temperature is not None or max_steps is not None:
         config.sampling.CopyFrom(Sampling(temperature=temperature, max_steps=max_steps))
@@ -89,7 +99,10 @@ def say(
         config.reference.CopyFrom(Reference(audio=audio, text=reference_text))
     source = _source(text, file)
     with connect(server, credentials) as client:
-        speech = speak(client, source, config, output)
+        if subtitles:
+            speech = _speak_with_subtitles(client, source, config, output, subtitles)
+        else:
+            speech = speak(client, source, config, output)
     for notice in speech.profile.notices:
         complain("warning", notice)
     if not speech.samples:
@@ -104,6 +117,29 @@ def say(
         raise CommandError(
             f"the audio was written, but lacks part of {speech.incomplete} segment(s)"
         )
+
+
+def _speak_with_subtitles(
+    client: Client,
+    source: str | Iterable[SynthesisInput],
+    config: SynthesisConfig,
+    output: Path,
+    subtitles: Path,
+) -> SpeechSummary:
+    if not (write := {".srt": srt, ".vtt": vtt}.get(subtitles.suffix.lower())):
+        raise CommandError(f"--subtitles takes a .srt or .vtt file, not {subtitles}")
+    with whole_file(subtitles) as file:
+        with client.stream_synthesize([], config) as empty:  # the server chooses the model
+            model = next(event.model for event in empty if isinstance(event, SynthesisStarted))
+        config.model = model
+        config.word_times = any(
+            each.name == model and each.capabilities.word_times for each in client.list_models()
+        )
+        if not config.word_times:
+            complain("warning", f"{model} has no word times, so cuts within a sentence are guessed")
+        speech = speak(client, source, config, output)
+        file.write(write(speech.spoken).encode())
+    return speech
 
 
 def _source(text: str | None, file: Path | None) -> str | Iterable[SynthesisInput]:
@@ -134,7 +170,7 @@ def _encoding(output: Path) -> Encoding:
     )
 
 
-def _options(pairs: list[str]) -> dict[str, str]:
-    if not all("=" in pair for pair in pairs):
-        raise CommandError("--option takes KEY=VALUE; `antiphon models` lists the keys")
-    return dict(pair.split("=", 1) for pair in pairs)
+def _pairs(pairs: list[str] | None, usage: str) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs or []):
+        raise CommandError(usage)
+    return dict(pair.split("=", 1) for pair in pairs or [])

@@ -13,9 +13,11 @@ from antiphon_client import (
     Profile,
     SegmentEnd,
     SegmentStart,
+    SpokenWord,
     SynthesisAudio,
     SynthesisConfig,
     SynthesisStarted,
+    Transcript,
 )
 from antiphon_client.cli.files import STANDARD_STREAM, whole_file
 from antiphon_client.cli.terminal import (
@@ -33,6 +35,8 @@ class SpeechSummary:
     samples: int = 0
     incomplete: int = 0
     """The segments that ended with LENGTH or ERROR."""
+    spoken: list[Transcript] = field(default_factory=list)
+    """Each segment that had audio, with its times and any words."""
 
 
 def speak(
@@ -51,11 +55,16 @@ def speak(
                     speech.started = event
                 case SegmentStart():
                     start, end = end, end + len(event.text)
+                    opening = event
                 case SynthesisAudio():
                     file.write(event.data)
                     file.flush()
                 case SegmentEnd():
                     speech.samples = event.end_sample_offset
+                    if speech.samples > opening.sample_offset:
+                        rate_hz = speech.started.format.sample_rate_hz
+                        speech.spoken.append(_spoken(opening, event, stream.words, rate_hz))
+                    stream.words.clear()
                     if isinstance(text, str):
                         line.update(f"{end / len(text):.0%} spoken")
                     if event.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
@@ -66,6 +75,21 @@ def speak(
         if output != STANDARD_STREAM and file.readable():
             _record_length(file, speech.started.format.encoding, speech.samples)
     return speech
+
+
+def _spoken(
+    start: SegmentStart, end: SegmentEnd, words: list[SpokenWord], rate_hz: int
+) -> Transcript:
+    """A segment in the form that subtitles are made from."""
+    ms = 1000 / rate_hz
+    spoken = Transcript(
+        text=start.text, start_ms=start.sample_offset * ms, end_ms=end.end_sample_offset * ms
+    )
+    for word in words:
+        spoken.words.add(
+            text=word.text, start_ms=word.sample_offset * ms, end_ms=word.end_sample_offset * ms
+        )
+    return spoken
 
 
 def _shortfall(event: SegmentEnd, start: int, end: int) -> str:

@@ -1,12 +1,13 @@
 """RivaSpeechSynthesis, translated to and from the call layer's synthesis."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 from riva.client.proto import riva_tts_pb2 as tts
 
 from antiphon.v1 import synthesis_pb2 as pb
 from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
+from antiphon_server.calls import choice
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.synthesis import raise_if_failed
 from antiphon_server.errors import CallError, Reason
@@ -29,11 +30,11 @@ class RivaSynthesis:
             request = rpc.request()
             unhonoured.report(call.record, unhonoured.in_synthesis(request))
             ours = pb.SynthesizeRequest(
-                config=_config(self._api.node, request), text=_text(request)
+                config=_config(self._api.node, request, call.record), text=_text(request)
             )
             reply = await self._api.synthesize(call, ours)
         request_id = request.id.value or reply.profile.request_id
-        return tts.SynthesizeSpeechResponse(audio=reply.audio, id={"value": request_id})
+        return _response(reply.audio, reply.words, reply.format.sample_rate_hz, request_id)
 
     async def SynthesizeOnline(self, rpc: Rpc) -> None:
         async with rpc.call(TASK_SYNTHESIS) as call:
@@ -63,6 +64,9 @@ class _Stream:
         self._record = record
         self._rpc = rpc
         self._id = ""
+        self._rate_hz = 0
+        self._words: list[pb.SpokenWord] = []
+        """They go out with the next audio."""
 
     async def events(self) -> AsyncIterator[pb.StreamSynthesizeRequest]:
         first = None
@@ -70,7 +74,7 @@ class _Stream:
             unhonoured.report(self._record, unhonoured.in_synthesis(request))
             if first is None:
                 first, self._id = request, request.id.value
-                yield pb.StreamSynthesizeRequest(config=_config(self._node, request))
+                yield pb.StreamSynthesizeRequest(config=_config(self._node, request, self._record))
             _check_unchanged(first, request)
             # Each request is a whole sentence or more, and its sender may wait to hear it.
             yield pb.StreamSynthesizeRequest(text=pb.Text(text=_text(request)))
@@ -80,14 +84,30 @@ class _Stream:
         raise_if_failed(event.segment_end)
         if event.HasField("started"):
             self._id = self._id or event.started.request_id
+            self._rate_hz = event.started.format.sample_rate_hz
             await self._rpc.accept()
+        elif event.HasField("words"):
+            self._words += event.words.words
         elif event.HasField("audio"):  # and no heartbeats: clients take any response as audio
-            await self._rpc.send(
-                tts.SynthesizeSpeechResponse(audio=event.audio.data, id={"value": self._id})
+            words, self._words = self._words, []
+            await self._rpc.send(_response(event.audio.data, words, self._rate_hz, self._id))
+
+
+def _response(
+    audio: bytes, words: Iterable[pb.SpokenWord], rate_hz: int, request_id: str
+) -> tts.SynthesizeSpeechResponse:
+    response = tts.SynthesizeSpeechResponse(audio=audio, id={"value": request_id})
+    for word in words:
+        if word.end_sample_offset > word.sample_offset:
+            response.meta.words.add(
+                word=word.text.strip(),
+                start_time=round(word.sample_offset * 1000 / rate_hz),
+                end_time=round(word.end_sample_offset * 1000 / rate_hz),
             )
+    return response
 
 
-def _config(node: Node, request: tts.SynthesizeSpeechRequest) -> pb.SynthesisConfig:
+def _config(node: Node, request: tts.SynthesizeSpeechRequest, record: Record) -> pb.SynthesisConfig:
     model, voice = names.synthesis_voice(node, request.voice_name)
     config = pb.SynthesisConfig(
         model=model,
@@ -98,6 +118,11 @@ def _config(node: Node, request: tts.SynthesizeSpeechRequest) -> pb.SynthesisCon
         config.reference.audio, config.reference.text = prompt.audio_prompt, prompt.transcript
     else:
         config.voice = voice
+    if request.enable_word_time_offsets:
+        config.word_times = (
+            choice.synthesis_pool(node, config).serving().model.capabilities.word_times
+        )
+        unhonoured.report(record, [] if config.word_times else ["enable_word_time_offsets"])
     return config
 
 

@@ -42,7 +42,6 @@ def in_synthesis(request: tts.SynthesizeSpeechRequest) -> list[str]:
     asked = {
         "custom_dictionary": request.custom_dictionary,
         "custom_configuration": request.custom_configuration,
-        "enable_word_time_offsets": request.enable_word_time_offsets,
         "zero_shot_data.quality": prompt.audio_prompt and prompt.quality,
     }
     return [name for name, is_set in asked.items() if is_set]

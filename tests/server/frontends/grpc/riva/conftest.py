@@ -15,7 +15,7 @@ voice_aliases = { "Magpie*.DE-DE.*" = "voice.v2.Kurt", "*.Leo" = "Bo", "*o" = "A
 def node(tmp_path_factory):
     tables = [
         model("voice"),
-        model("v2").replace("models.v2", 'models."voice.v2"'),
+        model("v2", options={"word_times": False}).replace("models.v2", 'models."voice.v2"'),
         model("ears", "scripted-asr"),
         model("second-ears", "scripted-asr"),
     ]

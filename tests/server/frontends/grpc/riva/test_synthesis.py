@@ -133,3 +133,20 @@ def test_every_listed_voice_can_be_asked_for(node, tts):
         for subvoice in subvoices:
             reply = tts.synthesize("Hi.", f"{model.parameters['voice_name']}.{subvoice}", "")
             assert profile(node, reply).model == model.model_name
+
+
+def test_words_have_milliseconds_and_come_with_their_audio(node, tts):
+    text, asked = "Hi there. Bye. 😀", {"sample_rate_hz": 8000, "enable_word_time_offsets": True}
+    expected = [("Hi", 0, 200), ("there.", 200, 700), ("Bye.", 700, 1000)]
+    whole = tts.synthesize(text, **asked)
+    assert [(w.word, w.start_time, w.end_time) for w in whole.meta.words] == expected
+    found, sent_ms = [], 0
+    for response in tts.synthesize_online(text, **asked):
+        assert response.audio and all(w.start_time >= sent_ms for w in response.meta.words)
+        found += response.meta.words
+        sent_ms += len(response.audio) / 16
+    assert found == list(whole.meta.words)
+
+    untimed = tts.synthesize(text, "voice.v2", **asked)
+    assert not untimed.HasField("meta")
+    assert "enable_word_time_offsets" in profile(node, untimed).notices[0]
