@@ -87,7 +87,8 @@ def doctor(
     ] = None,
 ) -> None:
     """Check the configuration, the files, the environments and the GPU. It starts no model."""
-    from antiphon_server.doctor import Verdict, findings
+    from antiphon_server.doctor.checks import findings
+    from antiphon_server.doctor.finding import Verdict
 
     colours = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAIL: "red"}
     verdicts = set()

@@ -85,14 +85,14 @@ def status(
     out.print(workers, "")
     ledger = table(["ledger"], ["reserved", "capacity"])
     for entry in node.ledger:
-        ledger.add_row(
-            entry.resource, mebibytes(entry.reserved_bytes), mebibytes(entry.capacity_bytes)
-        )
+        capacity = mebibytes(entry.capacity_bytes) if entry.capacity_bytes else "unknown"
+        ledger.add_row(entry.resource, mebibytes(entry.reserved_bytes), capacity)
     out.print(ledger)
     out.print(f"\nThe host has {mebibytes(node.host_available_bytes)} available.")
     for gpu in node.accelerators:
         used = f"{mebibytes(gpu.used_bytes)} of {mebibytes(gpu.total_bytes)}"
-        out.print(f"{gpu.resource} ({gpu.name}) has {used} in use.")
+        memory = f"has {used} in use" if gpu.total_bytes else "doesn't report its memory"
+        out.print(f"{gpu.resource} ({gpu.name}) {memory}.")
     for worker in node.workers:
         if worker.last_error:
             heading = f"\n{worker.model}/{worker.replica} last failed: "

@@ -173,7 +173,8 @@ def _state(api: Api) -> Iterator[Metric]:
     budget = gauge("antiphon_ledger_capacity_bytes", "Memory that workers may reserve.", "resource")
     reserved = gauge("antiphon_ledger_reserved_bytes", "Memory that they have.", "resource")
     for resource, size in node.ledger.capacities.items():
-        budget.add_metric([resource], size)
+        if size is not None:
+            budget.add_metric([resource], size)
         reserved.add_metric([resource], node.ledger.reserved[resource])
     yield from (budget, reserved)
     yield GaugeMetricFamily("antiphon_draining", "Whether the node is draining.", node.stopping)

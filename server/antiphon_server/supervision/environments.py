@@ -20,6 +20,11 @@ from importlib.metadata import distributions
 for name in sys.argv[1:]:
     print(next((found.version for found in distributions(name=name)), "not installed"))
 """
+_PRINT_PRESENCE = """
+import sys
+from importlib.util import find_spec
+print(bool(find_spec(sys.argv[1])))
+"""
 
 
 class _Receipt(Table):
@@ -32,6 +37,10 @@ class _Receipt(Table):
 def cache_folder() -> Path:
     user_caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("ANTIPHON_CACHE") or Path(user_caches, "antiphon")).absolute()
+
+
+def derived_folder() -> Path:
+    return cache_folder() / "derived"
 
 
 def find(engine: Engine) -> PinnedFile | None:
@@ -87,15 +96,34 @@ def check_versions(python: Path | None, overlay: Path | None, expected: Mapping[
     if not expected:
         return
     interpreter = str(python or sys.executable)
-    env = os.environ | {"PYTHONPATH": str(overlay or "")}
-    try:
-        command = [interpreter, "-P", "-c", _PRINT_VERSIONS, *expected]
-        found = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise StartError(f"{interpreter} doesn't run as Python 3.11 or later: {error}") from None
-    for (name, wanted), version in zip(expected.items(), found.splitlines(), strict=True):
+    found = ask(python, overlay, _PRINT_VERSIONS, *expected)
+    for (name, wanted), version in zip(expected.items(), found, strict=True):
         if wanted not in (version, version.partition("+")[0]):
             raise StartError(f"{name} must be {wanted}, but under {interpreter} it is {version}")
+
+
+def check_module(engine: Engine, python: Path | None, overlay: Path | None) -> None:
+    module = engine.manifest.environment and engine.manifest.environment.module
+    if module and ask(python, overlay, _PRINT_PRESENCE, module)[-1] != "True":
+        raise StartError(
+            f"{python or sys.executable} lacks {module}; run `antiphon env create {engine.name}`, "
+            "or set `python` to an interpreter that has it"
+        )
+
+
+def ask(python: Path | None, overlay: Path | None, script: str, *arguments: str) -> list[str]:
+    """The lines that a script prints under an interpreter, by default our own."""
+    interpreter = str(python or sys.executable)
+    env = os.environ | {"PYTHONPATH": str(overlay or "")}
+    try:
+        command = [interpreter, "-P", "-c", script, *arguments]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = (getattr(error, "stderr", "") or str(error)).strip().rpartition("\n")[2]
+        raise StartError(
+            f"{interpreter} is damaged, or older than Python 3.11 ({cause}); reinstall it"
+        ) from None
+    return done.stdout.splitlines()
 
 
 def _folder(engine: Engine) -> Path:

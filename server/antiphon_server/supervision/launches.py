@@ -81,7 +81,7 @@ class Launch:
             threads=recipe.threads,
             device=recipe.device,
             gpu_bytes=sum(size for name, size in self.reservation.items() if name != HOST_RAM),
-            cache_folder=str(environments.cache_folder() / "derived"),
+            cache_folder=str(environments.derived_folder()),
             expected_versions=recipe.expected_versions,
             first_come_first_served=recipe.config.scheduling == "fifo",
         )

@@ -20,8 +20,9 @@ def readable(size_bytes: int) -> str:
 
 
 class Ledger:
-    def __init__(self, capacities: Mapping[str, int]) -> None:
+    def __init__(self, capacities: Mapping[str, int | None]) -> None:
         self.capacities = dict(capacities)
+        """None where a GPU doesn't report its memory. Reservations there are only counted."""
         self.reserved: Counter[str] = Counter()
 
     def check(self, demands: Sequence[tuple[str, int, Mapping[str, int]]]) -> None:
@@ -29,7 +30,7 @@ class Ledger:
         for resource, capacity in self.capacities.items():
             terms = [(name, n, sizes[resource]) for name, n, sizes in demands if resource in sizes]
             total = sum(replicas * size for _, replicas, size in terms)
-            if total > capacity:
+            if capacity is not None and total > capacity:
                 sums = " + ".join(f"{name} ({n} x {readable(size)})" for name, n, size in terms)
                 raise StartError(
                     f"the models don't fit in {resource}: {sums} = {readable(total)}, which is "
@@ -46,7 +47,8 @@ class Ledger:
         for resource, size in sizes.items():
             if resource not in self.capacities:
                 raise StartError(_no_gpu(resource))
-            if size > (free := self.capacities[resource] - self.reserved[resource]):
+            capacity = self.capacities[resource]
+            if capacity is not None and size > (free := capacity - self.reserved[resource]):
                 raise StartError(f"{resource} has {readable(free)} free, not {readable(size)}")
         self.reserved.update(sizes)
         try:

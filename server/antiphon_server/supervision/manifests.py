@@ -26,6 +26,8 @@ class Environment(Table):
     versions: dict[str, str] = {}
     optional: bool = False
     """Until it is built, the engine runs under the server's interpreter."""
+    module: str | None = None
+    """One that the engine can't run without, which `antiphon doctor` looks for."""
 
 
 class Digests(Table):

@@ -161,7 +161,8 @@ class Replica:
         turns: StartupTurns,
         life: _Life,
     ) -> None:
-        await self._start(launch, process, stub, turns)
+        async with turns.alone_on(self.recipe.device, self.name):
+            await self._start(launch, process, stub, turns)
         turns.end(self.name)
         self.startup_s = time.monotonic() - life.began_at
         log.info(

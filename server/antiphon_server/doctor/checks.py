@@ -1,41 +1,33 @@
-"""`antiphon doctor`: would this configuration run here? It downloads and starts nothing."""
+"""Every check, in the order in which it is reported."""
 
 import os
-import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from enum import StrEnum
+from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
 
 from huggingface_hub import constants as hub
 
 from antiphon_server.config import Config, load
+from antiphon_server.doctor import gpu
+from antiphon_server.doctor.finding import Finding, Verdict, checked, nearest, writable_folder
 from antiphon_server.errors import StartError
 from antiphon_server.frontends.grpc import riva
 from antiphon_server.security import addresses
 from antiphon_server.security.certificates import read_certificates
 from antiphon_server.security.tokens import Tokens
-from antiphon_server.supervision import budget, environments, launches, lockfile, sources
+from antiphon_server.supervision import (
+    budget,
+    environments,
+    gpus,
+    launches,
+    lockfile,
+    sources,
+)
 from antiphon_server.supervision.ledger import Ledger, readable
 from antiphon_server.supervision.recipes import Recipe, recipes
 from antiphon_server.supervision.verification import PinnedFile
-
-_LOW_DISK_BYTES = 1 << 30
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    NOTE = "note"
-    FAIL = "FAIL"
-
-
-class Finding(NamedTuple):
-    verdict: Verdict
-    subject: str
-    detail: str
 
 
 def findings(config_path: Path | None) -> Iterator[Finding]:
@@ -47,26 +39,21 @@ def findings(config_path: Path | None) -> Iterator[Finding]:
         yield Finding(Verdict.FAIL, "configuration", str(error))
         return
     yield Finding(Verdict.OK, "configuration", str(config_path or "the defaults"))
-    yield _checked("security", partial(_security, config))
+    yield checked("security", partial(_security, config))
     reservations: dict[str, dict[str, int]] = {}
     for recipe in models:
-        yield _checked(f"{recipe.name}'s files", partial(_files, recipe, lock, reservations))
-        yield _checked(f"{recipe.name}'s environment", partial(_environment, recipe, lock))
-    yield _checked("memory", partial(_memory, config, reservations))
+        yield checked(f"{recipe.name}'s files", partial(_files, recipe, lock, reservations))
+        yield checked(f"{recipe.name}'s environment", partial(_environment, recipe, lock))
+    yield checked("memory", partial(_memory, config, reservations))
+    yield from gpu.findings(models, lock, reservations)
     # A cache that already holds what is needed may be read-only.
-    yield _folder("derived files", environments.cache_folder(), "ANTIPHON_CACHE", Verdict.NOTE)
+    yield writable_folder(
+        "derived files", environments.derived_folder(), "ANTIPHON_CACHE", Verdict.NOTE
+    )
     if any(recipe.source and not recipe.local_folder for recipe in models):
-        yield _folder("downloads", Path(hub.HF_HUB_CACHE), "HF_HOME", Verdict.NOTE)
+        yield writable_folder("downloads", Path(hub.HF_HUB_CACHE), "HF_HOME", Verdict.NOTE)
     temporary = Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
-    yield _folder("workers' sockets", temporary, "TMPDIR", Verdict.FAIL)
-
-
-def _checked(subject: str, check: Callable[[], tuple[Verdict, str]]) -> Finding:
-    try:
-        verdict, detail = check()
-    except StartError as error:
-        verdict, detail = Verdict.FAIL, str(error)
-    return Finding(verdict, subject, detail)
+    yield writable_folder("workers' sockets", temporary, "TMPDIR", Verdict.FAIL)
 
 
 def _security(config: Config) -> tuple[Verdict, str]:
@@ -107,11 +94,12 @@ def _files(
 
 def _environment(recipe: Recipe, lock: lockfile.Lock) -> tuple[Verdict, str]:
     if log_file := recipe.config.log_file:
-        _require_writable("log_file", _nearest(log_file))
+        _require_writable("log_file", nearest(log_file))
     if interpreter := launches.find_interpreter(recipe, lock):
         interpreter.verify()
     python = interpreter.path if interpreter else None
     environments.check_versions(python, recipe.config.overlay, recipe.expected_versions)
+    environments.check_module(recipe.engine, python, recipe.config.overlay)
     return Verdict.OK, str(python or "the server's own")
 
 
@@ -120,29 +108,16 @@ def _memory(config: Config, reservations: dict[str, dict[str, int]]) -> tuple[Ve
     demands = [(name, config.models[name].replicas, sizes) for name, sizes in reservations.items()]
     ledger.check(demands)
     for name, sizes in reservations.items():
-        ledger.check_devices(name, sizes)
+        try:
+            ledger.check_devices(name, sizes)
+        except StartError as missing:
+            raise StartError(f"{missing}. {gpus.explain_missing()}") from None
     accounts = (
         f"{readable(sum(n * sizes.get(resource, 0) for _, n, sizes in demands))} of "
-        f"{readable(capacity)} in {resource}"
+        f"{readable(capacity) if capacity else 'an unknown size'} in {resource}"
         for resource, capacity in ledger.capacities.items()
     )
     return Verdict.OK, ", ".join(accounts)
-
-
-def _folder(subject: str, path: Path, variable: str, if_unusable: Verdict) -> Finding:
-    nearest = _nearest(path)
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        remedy = f"can't write in {path} ({error.strerror}); {variable} chooses another folder"
-        return Finding(if_unusable, subject, remedy)
-    free = shutil.disk_usage(nearest).free
-    verdict = Verdict.OK if free >= _LOW_DISK_BYTES else Verdict.NOTE
-    return Finding(verdict, subject, f"{path}, with {readable(free)} free")
-
-
-def _nearest(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if place.exists())
 
 
 def _require_writable(key: str, path: Path) -> None:

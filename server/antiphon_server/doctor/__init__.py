@@ -1,0 +1,1 @@
+"""`antiphon doctor`: would this configuration run here? It downloads and starts nothing."""
