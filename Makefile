@@ -39,7 +39,7 @@ lint: setup $(OLDEST)/.installed
 
 # Suites that need other programs or a heavy environment
 
-.PHONY: test-install test-mesh test-examples test-frameworks
+.PHONY: test-install test-mesh test-examples test-frameworks test-playground
 .PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper
 
 # These build engines' environments, which go under .cache too.
@@ -60,6 +60,10 @@ test-examples: setup
 
 test-frameworks: setup .cache/frameworks/.installed
 	$(BIN)/pytest tests/heavy/frameworks
+
+# Needs curl, and Chromium on the PATH or in CHROMIUM.
+test-playground: setup .cache/browser/.installed
+	PYTHONPATH=.cache/browser $(BIN)/pytest tests/heavy/playground
 
 test-qwen: setup .cache/qwen-asr/.installed
 	$(BIN)/antiphon env create qwen3-tts-official
@@ -179,8 +183,8 @@ $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 		$(VLLM)/lib/*/site-packages/torchvision/_meta_registrations.py
 	touch $@
 
-# Folders of packages that tests lay over an engine's environment.
-.cache/qwen-asr/.installed .cache/sovits-tests/.installed: .cache/%/.installed: requirements/%.txt | setup
+# Folders of packages that tests lay over an environment.
+.cache/browser/.installed .cache/qwen-asr/.installed .cache/sovits-tests/.installed: .cache/%/.installed: requirements/%.txt | setup
 	rm -rf $(@D)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@

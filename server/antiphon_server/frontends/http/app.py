@@ -16,6 +16,7 @@ from antiphon_server.frontends.http import errors, streams
 from antiphon_server.frontends.http.exchange import CallRoute
 from antiphon_server.frontends.http.guards import Guards
 from antiphon_server.frontends.http.openai import catalogue, realtime, speech, transcriptions
+from antiphon_server.frontends.http.playground import routes as playground
 
 
 def build(api: Api) -> ASGIApp:
@@ -33,6 +34,7 @@ def build(api: Api) -> ASGIApp:
         WebSocketRoute("/v1/realtime", partial(realtime.run, api)),
         WebSocketRoute("/antiphon/v1/synthesize", partial(streams.synthesize, api)),
         WebSocketRoute("/antiphon/v1/recognize", partial(streams.recognize, api)),
+        *playground.routes(api),
     ]
     handlers = dict.fromkeys((CallError, HTTPException, Exception), errors.handle)
     return Guards(api, Starlette(routes=routes, exception_handlers=handlers))

@@ -60,7 +60,8 @@ async def serving(api: Api, address: str) -> AsyncIterator[str]:
         port = listener.getsockname()[1]
         running = asyncio.create_task(server.serve([listener]))
         try:
-            yield f"HTTP is at {'https' if config.tls else 'http'}://{host}:{port}"
+            scheme = "https" if config.tls else "http"
+            yield f"HTTP and the playground are at {scheme}://{host}:{port}"
         finally:
             if server.server_state.connections:
                 await asyncio.sleep(_FAREWELL_S)

@@ -1,0 +1,61 @@
+// The page's frame: which view is shown, the server's state, and the token.
+
+import { byId, setBadge } from "./dom.js";
+import "./listen.js";
+import { notify } from "./notices.js";
+import { look, server, setToken, watch } from "./server.js";
+import "./speak.js";
+import { refreshStatus } from "./status.js";
+
+const LOST = {
+  title: "The server is not answering",
+  text: "It may have stopped, or the network may be down. This page keeps trying, and your text stays.",
+  tone: "bad",
+};
+
+function showView() {
+  const links = [...document.querySelectorAll("nav a")];
+  const current = links.find((link) => link.hash === location.hash) ?? links[0];
+  for (const link of links) {
+    link.ariaCurrent = link === current ? "page" : null;
+    byId(`${link.hash.slice(1)}-view`).hidden = link !== current;
+  }
+  document.title = `${current.textContent} · Antiphon`;
+  refreshStatus();
+}
+
+function showServer() {
+  const { state, models, token } = server;
+  const ready = models.filter((model) => model.ready).length;
+  const all = ready === models.length;
+  const labels = {
+    connecting: ["Connecting", "busy"],
+    answering: all ? ["Ready", "good"] : [`${ready} of ${models.length} models ready`, "busy"],
+    locked: ["Token needed", "warn"],
+    lost: ["Offline", "bad"],
+  };
+  setBadge(byId("server-state"), ...labels[state]);
+  notify(byId("server-notice"), state === "lost" && LOST);
+  document.body.classList.toggle("stale", state !== "answering");
+
+  const form = byId("token-form");
+  const wasHidden = form.hidden;
+  form.hidden = state !== "locked";
+  byId("change-token").hidden = !token || !form.hidden;
+  byId("token-error").textContent =
+    !form.hidden && token ? "The server did not accept that token." : "";
+  if (wasHidden && !form.hidden) byId("token").focus();
+}
+
+byId("token-form").onsubmit = async (event) => {
+  event.preventDefault();
+  await setToken(byId("token").value.trim());
+  if (server.state === "locked") return byId("token").select();
+  byId("token").value = "";
+  document.querySelector("nav [aria-current]").focus();
+};
+byId("change-token").onclick = () => setToken("");
+addEventListener("hashchange", showView);
+showView();
+watch(showServer);
+look();
