@@ -1,6 +1,8 @@
 """Servers with an HTTP port, and ways to talk to it."""
 
+import io
 import json
+import wave
 from contextlib import contextmanager
 
 import httpx2
@@ -35,6 +37,13 @@ def openai_client(server, api_key="unused"):
     return openai.OpenAI(
         base_url=f"{server.url}/v1", api_key=api_key, max_retries=0, http_client=http
     )
+
+
+def wav(pcm):
+    with wave.open(data := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(pcm)
+    return data.getvalue()
 
 
 def websocket(server, path, **options):

@@ -1,7 +1,9 @@
 """OpenAI's package, and Pipecat's and LiveKit's plug-ins for it, against the default models."""
 
+import base64
+
 from tests.manual.pages import blocks
-from tests.support.http import openai_client
+from tests.support.http import frames, openai_client, send, websocket
 
 SENTENCE = "The weather is lovely this morning."
 WORDS = "weather is lovely this morning"
@@ -37,6 +39,24 @@ def test_every_word_has_its_times(both):
     times = [time for word in heard.words for time in (word.start, word.end)]
     assert times == sorted(times) and 1 < times[-1] <= heard.duration
     assert (heard.segments[0].start, heard.segments[-1].end) == (times[0], times[-1])
+
+
+def test_semantic_vad_ends_a_finished_sentence_long_before_its_longest_wait(both):
+    with openai_client(both) as client:
+        spoken = client.audio.speech.create(
+            model="tts-1",
+            voice="nova",
+            input=SENTENCE,
+            response_format="pcm",
+            extra_body={"seed": 1},
+        )
+    audio = base64.b64encode(spoken.content + bytes(2 * 48_000)).decode()  # 2 s of the 8
+    settings = {"turn_detection": {"type": "semantic_vad", "eagerness": "low"}}
+    with websocket(both, "/v1/realtime") as socket:
+        send(socket, {"type": "session.update", "session": {"audio": {"input": settings}}})
+        send(socket, {"type": "input_audio_buffer.append", "audio": audio})
+        completed = frames(socket, "conversation.item.input_audio_transcription.completed")[-1]
+    assert WORDS in completed["transcript"].lower()
 
 
 def test_the_manuals_python_runs(both, tmp_path, monkeypatch, capsys):

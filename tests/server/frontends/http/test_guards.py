@@ -71,7 +71,14 @@ def test_without_tokens_only_known_names_are_answered(web, guarded):
     assert status(guarded, "other.example") == 404
 
 
-@pytest.mark.parametrize("path", ["/v1/audio/speech", "/v1/audio/transcriptions", "/v1/models"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(f"/v1/audio/{name}" for name in ("speech", "transcriptions", "translations")),
+        *("/v1/audio/models", "/v1/audio/voices", "/v1/models", "/v1/models/voice"),
+        *(f"/antiphon/v1/{name}" for name in ("models", "status", "requests", "requests/a")),
+    ],
+)
 def test_a_missing_token_is_refused_though_the_body_never_comes(guarded, path):
     url = httpx2.URL(guarded.url)
     with sockets.create_connection((url.host, url.port), 60) as connection:

@@ -8,7 +8,19 @@ import pytest
 
 from antiphon_client import AudioFormat, SynthesisConfig
 from tests.support.harness import eventually
-from tests.support.http import END, PCM, audio_in, events_in, frames, http_server, send, websocket
+from tests.support.http import (
+    END,
+    PCM,
+    audio_in,
+    events_in,
+    frames,
+    http_server,
+    openai_client,
+    send,
+    wav,
+    websocket,
+)
+from tests.support.nodes import METRICS, metric
 from tests.support.scripted import expected_pcm, model, order, pcm_config, ready_again, speech
 
 SPEAK, LISTEN, REALTIME = "/antiphon/v1/synthesize", "/antiphon/v1/recognize", "/v1/realtime"
@@ -78,6 +90,22 @@ def test_streams_that_are_under_way_change_no_byte_and_lose_no_word(node, upset)
         assert [item["transcript"] for item in items + frames(live, COMPLETED)[-1:]] == heard
         assert speaking.close_code == listening.close_code == 1000
     if upset is drain:
+        assert node.process.wait(60) == 0
+
+
+def test_a_files_stream_outlives_its_worker_and_a_drain_and_is_counted(tmp_path):
+    tables = METRICS, "[drain]\ngrace_s = 200\n", model("ears", "scripted-asr")
+    with http_server(tmp_path, *tables) as node, openai_client(node) as sdk:
+        asked = {"model": "whisper-1", "file": ("a.wav", wav(AUDIO))}
+        heard = sdk.audio.transcriptions.create(**asked).text
+        assert metric(node, "antiphon_calls_total", model="ears", outcome="OK") == 1
+        order(tmp_path, "ears", "crash")
+        order(tmp_path, "ears", "always-slow")
+        stream = sdk.audio.transcriptions.create(**asked, stream=True)  # waits for the first words
+        assert node.worker("ears").restarts == 1
+        node.process.terminate()
+        *deltas, done = stream
+        assert "".join(delta.delta for delta in deltas) == done.text == heard
         assert node.process.wait(60) == 0
 
 

@@ -45,6 +45,17 @@ def test_binary_frames_cut_anywhere_are_heard_as_they_are_over_grpc(web):
     assert len(finals) == 2
 
 
+def test_an_update_and_a_finalize_keep_their_places_among_the_audio(web):
+    named = {"update": {"hotwords": {"words": ["Bo"]}}}
+    with websocket(web, LISTEN) as socket:
+        send(socket, {"config": {"format": PCM}}, speech(0.1), {"finalize": {"id": "f"}})
+        send(socket, named, speech(0.1), END)
+        before, after = frames(socket, "finalized"), frames(socket)
+    texts = [final["text"] for read in (before, after) for final in events_in(read, "transcript")]
+    assert [text.split()[0] for text in texts] == ["word0", "Bo0"]
+    assert events_in(before, "transcript") and before[-1]["finalized"]["id"] == "f"
+
+
 @pytest.mark.parametrize(
     ("sent", "reason", "words"),
     [

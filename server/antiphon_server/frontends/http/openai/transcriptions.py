@@ -62,9 +62,7 @@ async def transcribe(exchange: Exchange) -> Response | None:
         delta = f" {final.text}" if finals else final.text
         finals.append(final)
         if request.stream:
-            # A client that stops reading would otherwise keep its place for ever.
-            async with asyncio.timeout(api.node.config.limits.stall_timeout_s):
-                await exchange.write_event({"type": "transcript.text.delta", "delta": delta})
+            await _write_delta(exchange, delta)
 
     with fields.renaming(hotwords=request.hotwords_field, word_times="timestamp_granularities"):
         await api.recognize_file(exchange.call, _config(exchange, request), audio, collect)
@@ -81,6 +79,17 @@ async def transcribe(exchange: Exchange) -> Response | None:
 async def translate(_: Request) -> Response:
     message = "translation is not supported; /v1/audio/transcriptions gives the words as spoken"
     raise CallError(Reason.UNSUPPORTED_OPTION, message)
+
+
+async def _write_delta(exchange: Exchange, delta: str) -> None:
+    """A client that stops reading would otherwise keep its place for ever."""
+    timeout_s = exchange.api.node.config.limits.stall_timeout_s
+    try:
+        async with asyncio.timeout(timeout_s):
+            await exchange.write_event({"type": "transcript.text.delta", "delta": delta})
+    except TimeoutError:
+        message = f"the client read nothing for {timeout_s:g} s; keep reading"
+        raise CallError(Reason.READER_STALLED, message) from None
 
 
 async def _upload(exchange: Exchange) -> FormData:

@@ -2,7 +2,6 @@
 
 import io
 import socket
-import wave
 
 import av
 import httpx2
@@ -14,15 +13,8 @@ from openai.types.audio import Transcription, TranscriptionVerbose
 from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
 from antiphon_client import RecognitionStarted
 from tests.support.harness import eventually
+from tests.support.http import wav
 from tests.support.scripted import order, pcm_config, speech, until
-
-
-def wav(pcm):
-    with wave.open(data := io.BytesIO(), "wb") as file:
-        file.setparams((1, 2, 16_000, 0, "NONE", ""))
-        file.writeframes(pcm)
-    return data.getvalue()
-
 
 PCM = speech(1.5, 1.5)
 ASKED = {"model": "whisper-1", "file": ("a.wav", wav(PCM))}
