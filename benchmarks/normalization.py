@@ -1,4 +1,4 @@
-"""How often Piper's default voice reads written forms as a list of pairs says that it should.
+"""How often the rules for American English read written forms as a list of pairs does.
 
 python -m benchmarks.normalization PAIRS.jsonl [--misses]
 
@@ -8,17 +8,23 @@ Each line has `category`, `written` and `spoken`. Case, punctuation, spaces and 
 import argparse
 import json
 import re
-import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from antiphon_client import SegmentEnd
+from antiphon_server.text.segmenter import Segmenter
+from antiphon_workers.text.espeak import speakable, without_hints
 from benchmarks.report import Row, report
-from tests.support.harness import serve
 
 
 def letters(text: str) -> str:
     return "".join(word for word in re.findall(r"[^\W_]+", text.lower()) if word != "and")
+
+
+def reading(text: str) -> str:
+    """The `normalized_text` of a call's segments, without the cost of speaking them."""
+    segmenter = Segmenter()
+    segments = segmenter.push(text) + segmenter.flush()
+    return " ".join(without_hints(speakable(segment, "en-US")) for segment in segments)
 
 
 def main() -> None:
@@ -27,14 +33,11 @@ def main() -> None:
     parser.add_argument("--misses", action="store_true", help="print each reading that differs")
     arguments = parser.parse_args()
     matches = defaultdict(list)
-    table = '[models.piper]\nengine = "piper"\ncapacity = 1'
-    with tempfile.TemporaryDirectory() as folder, serve(table, Path(folder)) as server:
-        for pair in map(json.loads, arguments.pairs.read_text().splitlines()):
-            events = server.client.stream_synthesize(pair["written"])
-            read = " ".join(e.normalized_text for e in events if isinstance(e, SegmentEnd))
-            matches[pair["category"]].append(same := letters(read) == letters(pair["spoken"]))
-            if arguments.misses and not same:
-                print(f"{pair['written']} | {read} | {pair['spoken']}")
+    for pair in map(json.loads, arguments.pairs.read_text().splitlines()):
+        read = reading(pair["written"])
+        matches[pair["category"]].append(same := letters(read) == letters(pair["spoken"]))
+        if arguments.misses and not same:
+            print(f"{pair['written']} | {read} | {pair['spoken']}")
     matches["all"] = [same for results in matches.values() for same in results]
     rows = [Row(name, f"{sum(results)} of {len(results)}") for name, results in matches.items()]
     report("Readings that match the list", rows)
