@@ -150,10 +150,8 @@ def test_hotwords_are_kept_only_if_they_were_spoken(transcriber, prompted, unpro
 
 
 def test_a_hotword_cannot_be_a_control_token(transcriber):
-    scripts = (
-        Script(transcriber),
-        Script(transcriber, hotwords=tuple(transcriber.checkpoint.special_ids)[:20]),
-    )
+    hotwords = tuple(transcriber.checkpoint.special_ids)[:20]
+    scripts = Script(transcriber), Script(transcriber, hotwords=hotwords)
     controls = []
     for script in scripts:
         script.hear(SILENT)
@@ -161,6 +159,7 @@ def test_a_hotword_cannot_be_a_control_token(transcriber):
             [t for t in script.completions[0].before if t in script.special_ids.values()]
         )
     assert controls[0] == controls[1]
+    assert ", ".join(hotwords) in transcriber.vocabulary.decode(scripts[1].completions[0].before)
 
 
 def test_too_many_hotwords_are_refused(transcriber):
