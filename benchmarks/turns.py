@@ -12,12 +12,13 @@ import pkgutil
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from antiphon.v1.recognition_pb2 import TURN_DETECTION_SEMANTIC, Word
 from antiphon_server.supervision.manifests import find_engine
-from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.endpointing import TAIL, WINDOW
 from antiphon_workers.recognition.task import RecognitionTask
 from antiphon_workers.runtime.recognition import Hypothesis
 from benchmarks.recordings import DEFAULT_MANIFEST, RATE_HZ, read_manifest
@@ -60,23 +61,32 @@ def decibels(audio: np.ndarray) -> np.ndarray:
     return 10 * np.log10((frames**2).mean(axis=1) + 1e-10)
 
 
-def turn_ends_ms(call: Call, audio: np.ndarray) -> list[float]:
-    """How much audio had been sent when each final with words came."""
+class Turn(NamedTuple):
+    sent_ms: float
+    """How much audio had been sent when its final came."""
+    speech_ends_ms: float
+    """As the voice activity detector has it, which is what `endpoint_silence_ms` counts from."""
+
+
+def turns(call: Call, audio: np.ndarray) -> list[Turn]:
     audio, ends = np.concatenate([audio, silence(3)]), []
     for start in range(0, len(audio), WINDOW):
         call.send(listen(audio[start : start + WINDOW]))
         call.work()
-        ends += [1000 * (start + WINDOW) / RATE_HZ for final in call.finals if final.text]
+        sent_ms, tail_ms = (1000 * samples / RATE_HZ for samples in (start + WINDOW, TAIL))
+        ends += [Turn(sent_ms, final.end_ms - tail_ms) for final in call.finals if final.text]
         call.events.clear()
     call.job.release()
     return ends
 
 
 def rows(title: str, task: RecognitionTask, engine, clips: list[Clip], **config) -> list[Row]:
-    whole = [turn_ends_ms(Call(task, engine, **config), clip.whole) for clip in clips]
-    paused = [turn_ends_ms(Call(task, engine, **config), clip.paused) for clip in clips]
+    whole = [turns(Call(task, engine, **config), clip.whole) for clip in clips]
+    paused = [turns(Call(task, engine, **config), clip.paused) for clip in clips]
     kept, whole_kept = (sum(len(ends) == 1 for ends in side) for side in (paused, whole))
-    waits = [ends[-1] - clip.speech_ends_ms for ends, clip in zip(whole, clips, strict=True)]
+    last = [ends[-1] for ends in whole]
+    waits = [turn.sent_ms - turn.speech_ends_ms for turn in last]
+    quiet = [turn.sent_ms - clip.speech_ends_ms for turn, clip in zip(last, clips, strict=True)]
     wait, judged = statistics.median(waits), "turn_detection" in config
     return [
         Row(
@@ -92,6 +102,8 @@ def rows(title: str, task: RecognitionTask, engine, clips: list[Clip], **config)
             "",
             *(("400 ms", wait <= 400) if judged else ()),
         ),
+        Row(f"{title}: the same, from the last loud sound", f"{statistics.median(quiet):.0f} ms"),
+        Row(f"{title}: whole clips that end in 400 ms", str(sum(ms <= 400 for ms in waits))),
     ]
 
 

@@ -68,6 +68,11 @@ def test_unfinished_words(text, language):
     assert not is_finished(Hypothesis(text, language))
 
 
+def test_an_ending_that_the_model_doubts_waits_unless_it_is_a_short_answer():
+    assert not is_finished(Hypothesis("Change my flight.", "en", ending_in_doubt=True))
+    assert is_finished(Hypothesis("Yes, please.", "en", ending_in_doubt=True))
+
+
 class SentenceEngine(ToneEngine):
     """Word 9 ends a sentence, unless stable text has led the model astray."""
 

@@ -132,7 +132,8 @@ def _joined(first: Hypothesis, second: Hypothesis, second_from_s: float) -> Hypo
         for word in second.words
     )
     language = max(first, second, key=lambda half: len(half.text)).language
-    return Hypothesis(_spaced(first.text, second.text), language, (*first.words, *later))
+    text, in_doubt = _spaced(first.text, second.text), second.ending_in_doubt
+    return Hypothesis(text, language, (*first.words, *later), ending_in_doubt=in_doubt)
 
 
 def _after_settled(settled: str, whole: Hypothesis, pieces: Hypothesis) -> Hypothesis:

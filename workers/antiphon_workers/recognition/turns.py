@@ -32,6 +32,9 @@ _LAST_ONLY_IN_QUESTIONS = {
 }
 """As in "Where are you from?"."""
 
+_SHORT_ANSWER_WORDS = 2
+"""A model is seldom sure of "Yes, please." either, as it has nothing to go by."""
+
 _DIGITS = frozenset("zero oh one two three four five six seven eight nine".split())  # noqa: SIM905
 _NUMBER_NAMES = regex.compile(r"\b(number|code|account|phone|card|zip|pin|reference|extension)\b")
 _YEAR = regex.compile(r"(19|20)\d\d")
@@ -42,6 +45,8 @@ def is_finished(hypothesis: Hypothesis) -> bool:
     if not (words := _WORD.findall(text)):
         return True  # It was a noise.
     if not (end := _SENTENCE_END.search(text)):
+        return False
+    if hypothesis.ending_in_doubt and len(words) > _SHORT_ANSWER_WORDS:
         return False
     dangling = _NEVER_LAST.get(language, "")
     if end[1] != "?":

@@ -83,6 +83,8 @@ class Hypothesis:
     language: str
     words: tuple[TimedWord, ...] = ()
     """A final may have them unasked. Speech that they leave uncovered is then heard again."""
+    ending_in_doubt: bool = field(default=False, kw_only=True)
+    """The model was unsure of its last word or mark, as it is when a speaker breaks off."""
     cut_short: bool = False
     """The engine had to stop the model, so the audio may hold more. A final is heard again."""
 

@@ -162,3 +162,9 @@ def test_a_file_that_is_not_a_model_is_refused_with_a_remedy(whisper_context, tm
 def test_a_gpu_is_refused_rather_than_ignored(whisper_context):
     with pytest.raises(SetupError, match="CPU only"):
         WhisperEngine(dataclasses.replace(whisper_context, device="cuda:0"))
+
+
+def test_speech_that_breaks_off_in_a_word_has_its_ending_doubted(whisper):
+    broken = np.pad(CLIP[:16_000], (0, 4096))
+    assert answer(whisper, start(whisper, language="en"), broken, final=True).ending_in_doubt
+    assert not answer(whisper, start(whisper, language="en"), final=True).ending_in_doubt

@@ -105,7 +105,8 @@ class Transcription:
                 self.passed, words = trimmed(passed, len(audio), settled, words, spans), ()
         self._language, self.tokens = heard.language, [*passed.tokens, *tokens]
         text = vocabulary.text(self.tokens)
-        hypothesis = Hypothesis(text, heard.language, words, search.cut_short and bool(text))
+        cut_short, in_doubt = search.cut_short and bool(text), search.ending_in_doubt
+        hypothesis = Hypothesis(text, heard.language, words, cut_short, ending_in_doubt=in_doubt)
         return hypothesis, 1.0 if query.settled_text else self._certainty(heard)
 
     def _certainty(self, heard: _Heard) -> float:
