@@ -28,6 +28,9 @@ from tests.support.texts import SHORT
 SILENCE_MS = 500
 BYTES_A_MS = 32
 PAUSE_S = 0.005
+MOST_ADDED_MS = 5
+MOST_GROWTH_MS = 100
+"""A final waits for the frame that ends its silence, so a lag may vary by one frame."""
 
 
 def first_audio_ms(server, name: str, text: str, rounds: int) -> tuple[float, float]:
@@ -122,7 +125,8 @@ async def talk(server, by, audio: bytes, frame_ms: int, delay_s: float) -> list[
     return [(time.monotonic() - began) * 1000 - end_ms async for end_ms in by(server, frames())]
 
 
-async def hold(server, by, streams: int, frame_ms: int, seconds: float) -> str:
+async def hold(server, by, streams: int, frame_ms: int, seconds: float) -> tuple[str, float]:
+    """The figures, and how much the lag grew."""
     sentences = round(seconds * 1000 / (len(speech(1.5)) / BYTES_A_MS))
     audio, coordinator = speech(*[1.5] * sentences), psutil.Process(server.process.pid)
     before = sum(coordinator.cpu_times()[:2])
@@ -132,7 +136,7 @@ async def hold(server, by, streams: int, frame_ms: int, seconds: float) -> str:
     share = (sum(coordinator.cpu_times()[:2]) - before) / (len(audio) / BYTES_A_MS / 1000)
     assert all(len(lags) == sentences for lags in lags_ms), "a stream lost a final"
     first, last = (percentile([lags[n] for lags in lags_ms], 95) for n in (0, -1))
-    return f"{first:.0f} ms; {last:.0f} ms; {share:.0%} of a core"
+    return f"{first:.0f} ms; {last:.0f} ms; {share:.0%} of a core", last - first
 
 
 def main() -> None:
@@ -146,15 +150,18 @@ def main() -> None:
     tables, rows = (model("scripted"), ears, '[models.piper]\nengine = "piper"\n'), []
     with tempfile.TemporaryDirectory() as folder, http_server(Path(folder), *tables) as server:
         for name, text, rounds in [("scripted", "O!", 300), ("piper", SHORT, 30)]:
-            medians = (f"{ms:.2f} ms" for ms in first_audio_ms(server, name, text, rounds))
-            rows.append(Row(f"Request to first audio, {name}, median of {rounds}", *medians))
-        peer = uvloop.run(hold(server, by_grpc, *load))
+            ours, theirs = first_audio_ms(server, name, text, rounds)
+            measure = f"Request to first audio, {name}, median of {rounds}"
+            target = f"within {MOST_ADDED_MS} ms", ours - theirs <= MOST_ADDED_MS
+            rows.append(Row(measure, f"{ours:.2f} ms", f"{theirs:.2f} ms", *target))
+        peer, _ = uvloop.run(hold(server, by_grpc, *load))
         for name, by in [("Antiphon's", by_websocket), ("Realtime", by_realtime)]:
             measure = (
                 f"{given.streams} live streams, {name}: p95 from an utterance's end to its final, "
                 "for the first; for the last; the coordinator's CPU"
             )
-            rows.append(Row(measure, uvloop.run(hold(server, by, *load)), peer))
+            figures, growth_ms = uvloop.run(hold(server, by, *load))
+            rows.append(Row(measure, figures, peer, "no growth", growth_ms <= MOST_GROWTH_MS))
     report("The HTTP port", rows, peer="gRPC")
 
 
