@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.heavy.playground.acts import DESKTOP, PHONE
 from tests.support.http import http_server
 from tests.support.scripted import model, speech
 
@@ -56,10 +57,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def open_view(server, view="speak", **settings):
-        settings = {
-            "viewport": {"width": 1280, "height": 860},
-            "reduced_motion": "reduce",
-        } | settings
+        settings = DESKTOP | {"reduced_motion": "reduce"} | settings
         contexts.append(browser.new_context(**settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(PATIENCE_MS)
@@ -82,10 +80,14 @@ def _is_fault(message):
 
 @pytest.fixture
 def shoot():
-    """Saves a picture of a state, if SCREENSHOTS names a folder."""
+    """Saves pictures of a state at both sizes, if SCREENSHOTS names a folder."""
 
     def save(page, name):
         if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+            own = page.viewport_size
+            for kind, size in {"desktop": DESKTOP, "phone": PHONE}.items():
+                page.set_viewport_size(size["viewport"])
+                page.screenshot(path=Path(folder, f"{kind}-{name}.png"), full_page=True)
+            page.set_viewport_size(own)
 
     return save

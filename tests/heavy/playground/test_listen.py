@@ -31,7 +31,7 @@ def test_interim_stable_and_final_text_are_told_apart(scripted, visit, recording
     choose_file(page, recording)
     expect(page.locator("#transcript .final").first).to_be_visible()
     page.locator("#transcript .stable, #transcript .final").nth(1).wait_for()
-    shoot(page, "phone-listen")
+    shoot(page, "listen-live")
     page.keyboard.press("Escape")
     reaches(page, "listen", "Finished")
     finals = page.locator("#transcript .final").all_text_contents()

@@ -60,17 +60,17 @@ def test_on_a_phone_overload_is_retried_and_sentences_stand_in_for_words(scripte
     with at_work(scripted.client, SynthesisConfig(model="plain")):
         speak(page, "A b. So.", "plain")
         expect(page.locator("#speak-notice")).to_contain_text("The server is busy")
-        shoot(page, "phone-overload")
+        shoot(page, "overload")
     eventually(lambda: not scripted.worker("plain").active)
     button(page, "Try again").click()
     reaches(page, "speak", "Finished")
     assert page.locator("#spoken .said").all_text_contents() == ["A b.", "So."]
     expect(page.locator("#speak-notice")).to_be_empty()
-    shoot(page, "phone-speak")
+    shoot(page, "speak-finished")
     assert fits_its_screen(page)
     page.get_by_role("link", name="Status").click()
     expect(page.locator("#status-calls")).to_contain_text("Failed")
-    shoot(page, "phone-status")
+    shoot(page, "status-failed")
     assert fits_its_screen(page)
 
 

@@ -24,7 +24,7 @@ export class Inspector {
 
   /** `snippets` has the code by the name of its language. */
   begin(snippets) {
-    this.#say("It arrives when the call ends.");
+    this.#say("The profile arrives when the call ends.");
     const choose = (name) => {
       this.#code.textContent = snippets[(this.#chosen = name)];
       this.#copy.textContent = "Copy";
@@ -46,7 +46,7 @@ export class Inspector {
       return (profile = await stream.done);
     } finally {
       if (profile) this.#profile.replaceChildren(waterfall(profile));
-      else this.#say("The call ended before it could send one.");
+      else this.#say("The call ended without a profile.");
     }
   }
 

@@ -100,7 +100,7 @@ async function transcribe(source, config, file) {
   );
   if (profile && !transcript.finals.length) {
     const text = file
-      ? "The recording seems to hold none."
+      ? "The recording seems to hold only silence or noise."
       : "Check that the microphone is not muted.";
     notify(part("notice"), { title: "No speech was heard", text });
   }

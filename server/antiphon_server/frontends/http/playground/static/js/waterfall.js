@@ -27,7 +27,8 @@ export function waterfall(profile) {
   const { totalMs, audioSeconds, realTimeFactor, segments, notices } = profile;
   const facts = [profile.model, `request ${profile.requestId}`];
   if (profile.seed !== undefined) facts.push(`seed ${profile.seed}`);
-  const keys = Object.entries({ ...KEY, first: "First output" });
+  const keys = Object.entries(KEY);
+  if (segments.length) keys.push(["first", "First output"]);
   return el(
     "div",
     { class: "profile" },
@@ -44,7 +45,11 @@ export function waterfall(profile) {
       keys.map(([kind, text]) => el("span", { class: kind }, text)),
     ),
     notices.map((text) => el("p", { class: "notice", "data-tone": "warn" }, text)),
-    el("p", { class: "facts" }, facts.filter(Boolean).join(" · ")),
+    el(
+      "p",
+      { class: "facts" },
+      facts.filter(Boolean).map((fact) => el("span", {}, fact)),
+    ),
   );
 }
 
