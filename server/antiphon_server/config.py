@@ -155,6 +155,32 @@ class Wyoming(Table):
     allow_unauthenticated: Annotated[bool, Field(strict=True)] = False
 
 
+LONGEST_PROMPT_BYTES = 8192
+"""For an instruction or a recording's transcript, which go into the model's context whole."""
+
+
+def _fits_a_prompt(text: str) -> str:
+    if len(text.encode()) > LONGEST_PROMPT_BYTES:
+        raise ValueError(f"it is over {LONGEST_PROMPT_BYTES} bytes; give only what is said")
+    return text
+
+
+class NamedVoice(Table):
+    audio: LocalPath
+    text: Annotated[str, AfterValidator(_fits_a_prompt)] = ""
+    language: str = ""
+
+
+def _check_voice_names(voices: dict[str, NamedVoice]) -> dict[str, NamedVoice]:
+    seen: dict[str, str] = {}
+    for name in voices:
+        if not re.fullmatch(r"[\w.-]+( [\w.-]+)*", name) or len(name) > 60:
+            raise ValueError(f"name {name[:60]!r} with up to 60 letters, digits, spaces or . _ -")
+        if (other := seen.setdefault(name.casefold(), name)) != name:
+            raise ValueError(f"{other} and {name} are one voice, since names match in any case")
+    return voices
+
+
 _LONGEST_PRONUNCIATION = 100
 
 
@@ -194,6 +220,7 @@ class Config(Table):
     riva: Riva = Riva()
     wyoming: Wyoming = Wyoming()
     pronunciations: Annotated[dict[str, Any], AfterValidator(check_pronunciations)] = {}
+    voices: Annotated[dict[str, NamedVoice], AfterValidator(_check_voice_names)] = {}
     models: Annotated[dict[ModelName, ModelConfig], Field(min_length=1)] = {
         "piper": ModelConfig(engine="piper"),
         "whisper": ModelConfig(engine="whisper"),
@@ -264,8 +291,10 @@ def _explain(error: ErrorDetails) -> str:
     in_model = len(parents) == 2 and parents[0] == "models"
     if in_model and isinstance(error["input"], dict) and "engine" in error["input"]:
         return f'a name with a dot needs quotes: write [models."{parents[1]}.{key}"]'
+    if parents[:1] == ["voices"]:
+        return f"unknown key {where}; {suggestion(key, NamedVoice.model_fields)}"
     for name, table in _TABLES.items():
-        if key in table.model_fields:
+        if key in table.model_fields and not (in_model and key == "voices"):  # also an option
             return f"unknown key {where}; {key} belongs in {name}"
     if in_model and not difflib.get_close_matches(
         key.lower(), ModelConfig.model_fields, cutoff=0.8

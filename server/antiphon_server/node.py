@@ -24,6 +24,7 @@ from antiphon_server.supervision.recipes import recipes
 from antiphon_server.supervision.replica import Replica
 from antiphon_server.supervision.startup import StartupTurns
 from antiphon_server.text.pronunciations import Pronunciations
+from antiphon_server.voices import Voices
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,11 @@ _GATHERING_S = 1.0
 
 
 class Node:
-    def __init__(self, config: Config, config_path: Path | None) -> None:
+    def __init__(
+        self, config: Config, config_path: Path | None, voices: Voices | None = None
+    ) -> None:
         self.config = config
+        self.voices = voices or Voices()
         self.pronunciations = Pronunciations(config.pronunciations)
         self.config_path = config_path
         self.stopping = False
@@ -109,6 +113,7 @@ class Node:
         lock, present = lockfile.read(self.config_path), dict(self.pools)
         capacities = await abandonable(lambda: budget.capacities(config.budget))
         wanted = await abandonable(lambda: recipes(config, self.config_path))
+        voices = await Voices.read(config)
         change = await plan(wanted, present, lock, self.changes.notify)
         evicted = change.to_evict(self.all_pools, Ledger(capacities))
         earlier_capacities = self.ledger.capacities
@@ -129,7 +134,7 @@ class Node:
                 raise StartError(f"{error}. To make room, {names} had been stopped") from None
             raise
         self.config, self.pools, self._lock = config, change.pools, lock
-        self.pronunciations = Pronunciations(config.pronunciations)
+        self.pronunciations, self.voices = Pronunciations(config.pronunciations), voices
         for recipe in wanted:
             self.pools[recipe.name].adopt(recipe)
         for pool in change.retries:

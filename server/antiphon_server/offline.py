@@ -31,6 +31,10 @@ def gather(config_path: Path, folder: Path) -> list[str]:
             if entry.files:
                 tables[recipe.name]["source"] = entry.source
                 tables[recipe.name].pop("revision", None)
+        for name, voice in config.voices.items():
+            document["voices"][name]["audio"] = copy = f"voices/{name}{voice.audio.suffix}"
+            (folder / "voices").mkdir(exist_ok=True)
+            shutil.copyfile(voice.audio, folder / copy)
         own = (r.engine for r in models if r.engine.manifest.environment and not r.config.python)
         engines = {engine.name: engine for engine in own}
         for engine in engines.values():

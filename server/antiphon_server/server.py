@@ -18,6 +18,7 @@ from antiphon_server.reload import Reloader
 from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Tokens
 from antiphon_server.supervision.recipes import with_models
+from antiphon_server.voices import Voices
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ async def serve(
     drain, reloader, config = Drain(), Reloader(), read()
     tokens = Tokens(config.auth)
     addresses.check_exposure(config, has_tokens=tokens.required)
-    node = Node(config, config_path)
+    node = Node(config, config_path, await Voices.read(config))
     api, health = Api(node, tokens), Health(node)
     api.operations.on_reload = reloader.request
     async with observing(api), AsyncExitStack() as front_ends:

@@ -175,7 +175,7 @@ class Api:
             pool = choice.synthesis_pool(self.node, given)
             call.identify(given.request_id, pool)
             engine = pool.serving()
-            config = await validation.synthesis_config(given, engine, limits)
+            config = await validation.synthesis_config(given, engine, limits, self.node.voices)
             if notice := choice.accent_notice(given, engine, config.voice):
                 call.record.notice(notice)
             if whole_text is not None:

@@ -11,6 +11,7 @@ from antiphon_server.config import suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
+from antiphon_server.voices import Voices
 
 
 def synthesis_pool(node: Node, config: SynthesisConfig) -> Pool:
@@ -20,9 +21,9 @@ def synthesis_pool(node: Node, config: SynthesisConfig) -> Pool:
         return named
     spoken: dict[Pool, languages.Tag] = {}
     for pool in node.pools_for(TASK_SYNTHESIS):
-        if (engine := pool.description) and (pool is named or _suits_reference(config, engine)):
+        if (engine := pool.description) and (pool is named or _suits(config, engine, node.voices)):
             with suppress(CallError):
-                spoken[pool] = _accent(config, engine, voice(config, engine))
+                spoken[pool] = _accent(config, engine, voice(config, engine, node.voices))
     if not spoken:
         return _still_starting(node, named)
     first, wanted = next(iter(spoken)), languages.tag(config.language)
@@ -44,9 +45,9 @@ def recognition_pool(node: Node, config: RecognitionConfig) -> Pool:
     return _still_starting(node, named)
 
 
-def voice(config: SynthesisConfig, engine: LoadResponse) -> str:
-    """The voice as the engine spells it, for a config as the caller gave it."""
-    voices, spoken = engine.model.voices, dict(engine.voice_languages)
+def voice(config: SynthesisConfig, engine: LoadResponse, named: Voices) -> str:
+    """The voice as the engine or the configuration spells it, for the config that was sent."""
+    voices, spoken = named.offered_by(engine), dict(engine.voice_languages)
     language = languages.resolve(config.language, engine.model.languages, "language")
     wanted = languages.tag(config.language)
 
@@ -58,6 +59,8 @@ def voice(config: SynthesisConfig, engine: LoadResponse) -> str:
             raise CallError(Reason.INVALID_CONFIG, "set either voice or reference, not both")
         return ""
     if not config.voice:
+        if not (engine.model.voices or engine.needs_reference):
+            return ""  # It has a voice of its own, though that has no name.
         candidates = [name for name in voices if speaks_it(name)]
         local = [
             n for n in candidates if wanted.region and languages.tag(spoken.get(n, "")) == wanted
@@ -90,10 +93,10 @@ def _accent(config: SynthesisConfig, engine: LoadResponse, chosen: str) -> langu
     return languages.tag(engine.voice_languages.get(chosen) or general or "")
 
 
-def _suits_reference(config: SynthesisConfig, engine: LoadResponse) -> bool:
+def _suits(config: SynthesisConfig, engine: LoadResponse, named: Voices) -> bool:
     if config.HasField("reference"):
         return engine.model.capabilities.reference
-    return not engine.needs_reference
+    return not engine.needs_reference or bool(named.recordings)
 
 
 def _still_starting(node: Node, default: Pool) -> Pool:

@@ -100,6 +100,7 @@ class Operations:
         model.ready = pool.ready
         if description := pool.description:
             model.MergeFrom(description.model)
+            model.voices[:] = self._node.voices.offered_by(description)
             limits, configured = model.limits, self._node.config.limits
             limits.max_streams = pool.recipe.config.max_streams
             limits.max_unary_reply_bytes = configured.max_unary_reply_bytes

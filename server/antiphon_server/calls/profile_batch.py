@@ -101,7 +101,8 @@ async def _validate(
             if item.ready_step < 0:
                 raise CallError(Reason.INVALID_CONFIG, "ready_step can't be negative")
             validation.check_whole_text(item.text, node.config.limits)
-            configs.append(await validation.synthesis_config(given, engine, node.config.limits))
+            limits = node.config.limits
+            configs.append(await validation.synthesis_config(given, engine, limits, node.voices))
     return configs
 
 

@@ -2,11 +2,10 @@
 
 import math
 import secrets
-from contextlib import aclosing
 
 from google.protobuf.message import Message
 
-from antiphon.v1.common_pb2 import AudioFormat, Priority
+from antiphon.v1.common_pb2 import Priority
 from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.recognition_pb2 import (
     TURN_DETECTION_SEMANTIC,
@@ -17,19 +16,23 @@ from antiphon.v1.recognition_pb2 import (
 from antiphon.v1.synthesis_pb2 import Pause, Reference, SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse, OptionRule
 from antiphon_server.calls import choice, languages
-from antiphon_server.config import Limits, PronunciationError, check_pronunciations, suggestion
+from antiphon_server.config import (
+    LONGEST_PROMPT_BYTES,
+    Limits,
+    PronunciationError,
+    check_pronunciations,
+    suggestion,
+)
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.decoding import decode_file
 from antiphon_server.media.formats import check_input_format, output_format
 from antiphon_server.media.stored import WholeFile
+from antiphon_server.voices import Voices, decode_recording
 
-_LONGEST_PROMPT_BYTES = 8192
-"""For an instruction or a reference's transcript, which go into the model's context whole."""
 _LONGEST_HOTWORD_BYTES = 256
 
 
 async def synthesis_config(
-    given: SynthesisConfig, engine: LoadResponse, limits: Limits
+    given: SynthesisConfig, engine: LoadResponse, limits: Limits, voices: Voices
 ) -> SynthesisConfig:
     """The config as the worker takes it: see `OpenSynthesis.config`."""
     model, config = engine.model, SynthesisConfig()
@@ -37,7 +40,7 @@ async def synthesis_config(
     _check_priority(config.priority)
     config.format.CopyFrom(output_format(given.format, model.sample_rate_hz))
     config.language = languages.resolve(given.language, model.languages, "language")
-    config.voice = choice.voice(given, engine)
+    config.voice = choice.voice(given, engine, voices)
     if not config.HasField("seed"):
         config.seed = secrets.randbits(32)
     _check_range(config, "max_lead_ms", 0, math.inf)
@@ -45,7 +48,7 @@ async def synthesis_config(
         _require(model.capabilities.speed, "speed")
         _check_range(config, "speed", model.limits.min_speed, model.limits.max_speed)
     _require(model.capabilities.instruction or not config.instruction, "instruction")
-    check_size("instruction", len(config.instruction.encode()), _LONGEST_PROMPT_BYTES)
+    check_size("instruction", len(config.instruction.encode()), LONGEST_PROMPT_BYTES)
     _check_sampling(config, model)
     _require(model.capabilities.word_times or not config.word_times, "word_times")
     _check_pronunciations(config, limits)
@@ -56,8 +59,14 @@ async def synthesis_config(
         await _decode_reference(config.reference, engine, limits)
         # A message keeps the memory of a value that was replaced.
         config = SynthesisConfig.FromString(config.SerializeToString())
+    elif recording := voices.cloned_by(engine).get(config.voice):
+        config.reference.CopyFrom(await recording.reference(engine.reference_rate_hz))
+        config.reference.language = languages.resolve(
+            config.reference.language, model.languages, f"voices.{config.voice}.language"
+        )
     elif engine.needs_reference:
-        raise CallError(Reason.INVALID_CONFIG, "this model only clones voices; set reference")
+        message = "this model only clones voices; set reference, or configure [voices.NAME]"
+        raise CallError(Reason.INVALID_CONFIG, message)
     return config
 
 
@@ -191,24 +200,14 @@ def _option(name: str, value: str, engine: LoadResponse) -> str:
 
 async def _decode_reference(reference: Reference, engine: LoadResponse, limits: Limits) -> None:
     check_size("reference.audio", len(reference.audio), limits.max_audio_bytes)
-    check_size("reference.text", len(reference.text.encode()), _LONGEST_PROMPT_BYTES)
+    check_size("reference.text", len(reference.text.encode()), LONGEST_PROMPT_BYTES)
     reference.language = languages.resolve(
         reference.language, engine.model.languages, "reference.language"
     )
-    rate_hz, samples = engine.reference_rate_hz, bytearray()
-    blocks = decode_file(reference.audio, AudioFormat(), rate_hz=rate_hz, separate_channels=False)
     try:
-        async with aclosing(blocks):
-            async for block in blocks:
-                samples += block.tobytes()
-                if len(samples) / block.itemsize / rate_hz > limits.max_reference_seconds:
-                    message = f"it is over {limits.max_reference_seconds:g} s long; shorten it"
-                    raise CallError(Reason.LIMIT_EXCEEDED, message)
+        reference.audio = await decode_recording(reference.audio, engine.reference_rate_hz, limits)
     except CallError as error:
         raise CallError(error.reason, f"reference.audio: {error}") from None
-    if not samples:
-        raise CallError(Reason.INVALID_AUDIO, "reference.audio holds no samples; send a recording")
-    reference.audio = bytes(samples)
 
 
 def _check_priority(priority: int) -> None:

@@ -1,5 +1,6 @@
 """Every check, in the order in which it is reported."""
 
+import asyncio
 import os
 import tempfile
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ from antiphon_server.supervision import (
 from antiphon_server.supervision.ledger import Ledger, readable
 from antiphon_server.supervision.recipes import Recipe, recipes
 from antiphon_server.supervision.verification import PinnedFile
+from antiphon_server.voices import Voices
 
 
 def findings(config_path: Path | None) -> Iterator[Finding]:
@@ -40,6 +42,8 @@ def findings(config_path: Path | None) -> Iterator[Finding]:
         return
     yield Finding(Verdict.OK, "configuration", str(config_path or "the defaults"))
     yield checked("security", partial(_security, config))
+    if config.voices:
+        yield checked("voices", partial(_voices, config))
     reservations: dict[str, dict[str, int]] = {}
     for recipe in models:
         yield checked(f"{recipe.name}'s files", partial(_files, recipe, lock, reservations))
@@ -72,6 +76,10 @@ def _security(config: Config) -> tuple[Verdict, str]:
         read_certificates(config.tls)
     tokens, tls = ("tokens" if has_tokens else "no tokens"), ("TLS" if config.tls else "no TLS")
     return Verdict.OK, f"{config.listen}, with {tokens} and {tls}"
+
+
+def _voices(config: Config) -> tuple[Verdict, str]:
+    return Verdict.OK, ", ".join(asyncio.run(Voices.read(config)).recordings)
 
 
 def _files(

@@ -58,7 +58,10 @@ def base(tmp_path_factory):
 def served(speakers, base, tmp_path_factory):
     limits = "options = { max_text_bytes = 100, max_audio_seconds = 2 }"
     config = model("speakers", speakers) + model("clone", base, limits)
-    with serve(config, tmp_path_factory.mktemp("served")) as server:
+    config += '[voices.dana]\naudio = "dana.wav"\ntext = "Good morning."\n'
+    folder = tmp_path_factory.mktemp("served")
+    (folder / "dana.wav").write_bytes(recording(1)[0])
+    with serve(config, folder) as server:
         yield server
 
 
@@ -91,6 +94,9 @@ def test_a_clone_is_the_packages_with_and_without_a_transcript(served, base):
     for number, transcript in enumerate(["Good morning.", ""]):
         reply = say(served, "clone", seed=3, reference=Reference(audio=wav, text=transcript))
         assert reply.audio == pcm(alone[f"audio_{number}"]).tobytes()
+    named = say(served, "clone", seed=3, voice="dana")
+    assert named.audio == pcm(alone["audio_0"]).tobytes()
+    assert named.profile.counters["reference_cache_hits"] == 1
 
 
 def test_the_plan_names_the_environment_and_the_verified_weights(served):

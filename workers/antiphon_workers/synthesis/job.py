@@ -199,7 +199,7 @@ def _request(config: synthesis_pb2.SynthesisConfig, carry: bytes) -> SegmentRequ
     return SegmentRequest(
         text="",
         seed=config.seed,
-        voice=config.voice,
+        voice="" if reference else config.voice,  # The coordinator may have a name for it.
         language=config.language,
         speed=config.speed if config.HasField("speed") else 1.0,
         instruction=config.instruction,

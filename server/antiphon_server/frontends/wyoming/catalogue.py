@@ -74,7 +74,8 @@ def _voices(api: Api) -> list[Voice]:
     voices = []
     for pool in api.node.pools_for(TASK_SYNTHESIS):
         if engine := pool.description:
-            for name in engine.model.voices or ([] if engine.needs_reference else [""]):
+            unnamed = [] if engine.model.voices or engine.needs_reference else [""]
+            for name in unnamed + api.node.voices.offered_by(engine):
                 spoken = engine.voice_languages.get(name)
                 voices.append(Voice(pool, name, [spoken] if spoken else [*engine.model.languages]))
     return voices

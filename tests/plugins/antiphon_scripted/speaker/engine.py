@@ -75,7 +75,8 @@ class ScriptedSpeaker(SynthesisEngine):
             sampling=True,
             max_steps=True,
             word_times=self.options["word_times"],
-            reference_rate_hz=8000,
+            reference_rate_hz=self.options["reference_rate_hz"] or None,
+            needs_reference=self.options["needs_reference"],
             options=(
                 Option("mood", "How it sounds.", "calm", choices=("calm", "Bright")),
                 Option("gain", "How loud it is.", "1", bounds=(0, 2)),
@@ -90,6 +91,8 @@ class ScriptedSpeaker(SynthesisEngine):
         if "SPAWN" in request.text:
             child = [sys.executable, "-c", "import time; time.sleep(600)"]
             subprocess.Popen(child, start_new_session=True)
+        if request.reference:
+            trace.count("reference_samples", len(request.reference.audio))
         self.pause(Stage.PREPARE, [request.text])
         return Row(request, trace, sum(character.isalnum() for character in request.text))
 

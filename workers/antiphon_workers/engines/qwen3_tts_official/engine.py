@@ -33,6 +33,8 @@ from antiphon_workers.runtime.trace import Stage, Trace
 _SEGMENT_STRIDE = 0x9E3779B9
 """Sets segments' seeds apart within the 32 bits that torch uses. The first keeps the caller's."""
 
+_KEPT_CLONES = 32
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -62,7 +64,7 @@ class OfficialEngine(SynthesisEngine[Segment]):
         )
         # It would otherwise log a notice about its padding token with every segment.
         logging.getLogger("transformers.generation").setLevel(logging.ERROR)
-        self._last_clone: tuple[tuple[str, str], Any] | None = None
+        self._clones: dict[tuple[str, str], Any] = {}  # in the order of their last use
         clones = checkpoint.kind == "base"
         self.info = SynthesisInfo(
             sample_rate_hz=checkpoint.sample_rate_hz,
@@ -136,7 +138,7 @@ class OfficialEngine(SynthesisEngine[Segment]):
             return Speech(finish=Finish.COMPLETE)
         if request.reference:
             with trace.stage(Stage.PREPARE):
-                voice = {"voice_clone_prompt": self._clone(request.reference)}
+                voice = {"voice_clone_prompt": self._clone(request.reference, trace)}
             generate = self._model.generate_voice_clone
         elif self._checkpoint.kind == "voice_design":
             voice = {"instruct": plain(request.instruction)}
@@ -155,15 +157,16 @@ class OfficialEngine(SynthesisEngine[Segment]):
             return Speech(audio, Finish.LENGTH, text, cut_short(frames))
         return Speech(audio, Finish.COMPLETE, text)
 
-    def _clone(self, reference: Reference) -> Any:
-        """The package's prompt for a recording, kept for the call's later segments."""
+    def _clone(self, reference: Reference, trace: Trace) -> Any:
+        """The package's prompt for a recording, remembered by its digest."""
         transcript = spoken(reference.text, reference.language)
         key = reference.digest, transcript
-        if self._last_clone is None or self._last_clone[0] != key:
-            prompt = self._model.create_voice_clone_prompt(
-                ref_audio=(reference.audio, self.info.sample_rate_hz),
-                ref_text=transcript or None,
-                x_vector_only_mode=not transcript,
-            )
-            self._last_clone = key, prompt
-        return self._last_clone[1]
+        trace.count("reference_cache_hits" if key in self._clones else "reference_cache_misses")
+        self._clones[key] = self._clones.pop(key, None) or self._model.create_voice_clone_prompt(
+            ref_audio=(reference.audio, self.info.sample_rate_hz),
+            ref_text=transcript or None,
+            x_vector_only_mode=not transcript,
+        )
+        if len(self._clones) > _KEPT_CLONES:
+            del self._clones[next(iter(self._clones))]
+        return self._clones[key]

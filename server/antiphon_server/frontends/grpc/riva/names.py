@@ -28,7 +28,12 @@ def described(node: Node, task: Task.ValueType, name: str) -> dict[str, Model]:
     """The named model, or with no name all that have started, as their engines describe them."""
     default_or_named = node.pool(name, task)
     pools = [default_or_named] if name else node.pools.values()
-    models = {p.name: p.description.model for p in pools if p.task == task and p.description}
+    models = {}
+    for pool in pools:
+        if pool.task == task and (engine := pool.description):
+            models[pool.name] = model = Model()
+            model.CopyFrom(engine.model)
+            model.voices[:] = node.voices.offered_by(engine)
     # An empty list would tell a client that this is a working server with nothing to offer.
     return models or {default_or_named.name: default_or_named.serving().model}
 
@@ -39,7 +44,7 @@ def _own_voice(node: Node, name: str) -> tuple[str, str] | None:
         if name == model or name.startswith(f"{model}."):
             return model, name[len(model) + 1 :]
     engines = filter(None, (pool.description for pool in node.pools_for(TASK_SYNTHESIS)))
-    voices = [voice.casefold() for engine in engines for voice in engine.model.voices]
+    voices = [voice.casefold() for engine in engines for voice in node.voices.offered_by(engine)]
     return ("", name) if not name or name.casefold() in voices else None
 
 
