@@ -113,7 +113,8 @@ bench-whisper: setup
 	$(BIN)/python -m benchmarks.whisper_sizes $(MANIFEST)
 
 bench-qwen: setup
-	$(BIN)/python -m benchmarks.qwen3_tts
+	$(BIN)/python -m benchmarks.qwen3_tts $(addprefix --c-port=,$(C_PORT))
+	$(BIN)/python -m benchmarks.qwen3_tts.accuracy
 
 bench-qwen-asr: setup .cache/qwen-asr/.installed
 	$(BIN)/antiphon env create qwen3-tts-official

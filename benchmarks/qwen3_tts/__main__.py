@@ -1,49 +1,42 @@
-"""Qwen3-TTS through gRPC, beside the makers' package in float32 on the same cores.
+"""Qwen3-TTS through gRPC, beside the makers' package and a port to C on the same cores.
 
-python -m benchmarks.qwen3_tts [--checkpoint FOLDER]
-
-The folder holds a CustomVoice checkpoint. If it doesn't exist, one of the 0.6B size is written
-there with random weights, which take as long to run as trained ones.
+python -m benchmarks.qwen3_tts [--c-port BINARY] [--checkpoint FOLDER]
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
 import psutil
 
-from antiphon_client import Client, Sampling, SynthesisAudio, SynthesisConfig
-from antiphon_client.local import LocalServer
-from antiphon_server.supervision import environments
-from antiphon_server.supervision.manifests import find_engine, package_folder
+from antiphon_client import Client, Profile, Sampling, SynthesisAudio, SynthesisConfig
 from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
-from antiphon_workers.runtime import synthesis
-from benchmarks.qwen3_tts import floor
-from benchmarks.report import Row, report
-from tests.support.checkpoints.qwen3_tts import write_checkpoint
-from tests.support.teacher_forcing import drift, load_engine
+from benchmarks.qwen3_tts import floor, peers
+from benchmarks.qwen3_tts.workload import (
+    BYTES_PER_SECOND,
+    FRAMES,
+    TEXT,
+    THREADS,
+    Figures,
+    add_checkpoint_option,
+)
+from benchmarks.report import Row, report, settle
+from tests.support.harness import serve
 
-TEXT = "The quick brown fox jumps over the lazy dog."
-FRAMES = 38  # 3 s
 STREAMS = 8
-ROUNDS = 5
-THREADS = len(os.sched_getaffinity(0))
-_BYTES_PER_SECOND = 2 * 24_000
+ROUNDS = 3
 
 
-@dataclass(frozen=True)
-class Figures:
-    real_time_factor: float
-    first_audio_s: float
-    resident_bytes: int
+@dataclass
+class Runs:
+    alone: list[Figures] = field(default_factory=list)
+    profiles: list[Profile] = field(default_factory=list)
+    together: list[Figures] = field(default_factory=list)
+    c_port: list[Figures] = field(default_factory=list)
 
 
 def speak(client: Client, seed: int) -> tuple[float, float]:
@@ -57,135 +50,135 @@ def speak(client: Client, seed: int) -> tuple[float, float]:
             for event in stream
             if isinstance(event, SynthesisAudio)
         ]
-    return arrivals[0][0], sum(size for _, size in arrivals) / _BYTES_PER_SECOND
+    return arrivals[0][0], sum(size for _, size in arrivals) / BYTES_PER_SECOND
 
 
-def speak_together(client: Client, streams: int) -> tuple[float, float]:
-    """The shortest wait for first audio, and the seconds taken for each second of audio."""
+def speak_together(client: Client, streams: int) -> Figures:
+    """The real-time factor is of all their audio, and the memory includes the coordinator's."""
     started_at = time.perf_counter()
     with ThreadPoolExecutor(streams) as pool:
         waits, lengths = zip(*pool.map(speak, [client] * streams, range(streams)), strict=True)
-    return min(waits), (time.perf_counter() - started_at) / sum(lengths)
+    seconds, status = time.perf_counter() - started_at, client.get_status()
+    resident = status.workers[0].rss_bytes + psutil.Process(status.pid).memory_info().rss
+    return Figures(seconds / sum(lengths), min(waits), resident)
 
 
-def measure_ours(checkpoint: Path) -> tuple[Figures, float]:
-    """The figures of one stream, and the real-time factor of many together."""
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "antiphon.toml")
-        config.write_text(
-            f'[models.qwen]\nengine = "qwen3-tts"\nsource = "{checkpoint}"\n'
-            f"threads = {THREADS}\ncapacity = {STREAMS}\n"
-        )
-        lock = [Path(sys.executable).with_name("antiphon"), "lock", "--config", config]
-        subprocess.run(lock, check=True, stdout=sys.stderr)
-        with LocalServer(config) as server, Client(server.address) as client:
-            server.wait_ready()
-            waits, factors = zip(*(speak_together(client, 1) for _ in range(ROUNDS)), strict=True)
-            together = median(speak_together(client, STREAMS)[1] for _ in range(2))
-            status = client.get_status()
-            resident = status.workers[0].rss_bytes + psutil.Process(status.pid).memory_info().rss
-    return Figures(median(factors), median(waits), resident), together
+def measure(checkpoint: Path, c_port: Path | None) -> Runs:
+    """They take turns, since a machine's speed drifts."""
+    configuration = f"""
+        [models.qwen]
+        engine = "qwen3-tts"
+        source = "{checkpoint}"
+        threads = {THREADS}
+        capacity = {STREAMS}
+    """
+    runs = Runs()
+    with tempfile.TemporaryDirectory() as folder, serve(configuration, Path(folder)) as server:
+        client = server.client
+        for _ in range(ROUNDS):
+            if c_port:
+                runs.c_port.append(peers.measure_c_port(c_port, checkpoint))
+            runs.alone.append(speak_together(client, 1))
+            runs.profiles.append(client.get_request(client.list_requests()[0].request_id).profile)
+            runs.together.append(speak_together(client, STREAMS))
+    return runs
 
 
-def measure_peer(checkpoint: Path) -> Figures:
-    python = environments.create(find_engine("qwen3-tts-official"))
-    command = [python, "-m", "benchmarks.qwen3_tts.peer", checkpoint, TEXT, FRAMES, THREADS]
-    env = os.environ | {"PYTHONPATH": str(package_folder("antiphon_workers").parent)}
-    output = subprocess.check_output(list(map(str, command)), env=env)
-    figures = json.loads(output.splitlines()[-1])
-    seconds = figures["seconds"]
-    return Figures(seconds / figures["audio_seconds"], seconds, figures["resident_bytes"])
-
-
-def comparison_rows(ours: Figures, together: float, peer: Figures) -> list[Row]:
+def peer_rows(ours: Figures, peer: Figures, faster: float, sooner: float) -> list[Row]:
     speed = peer.real_time_factor / ours.real_time_factor
-    sooner = peer.first_audio_s / ours.first_audio_s
-    memory = ours.resident_bytes / peer.resident_bytes
-    gain = ours.real_time_factor / together
+    lead = peer.first_audio_s / ours.first_audio_s
     return [
         Row(
             "Real-time factor, one stream",
-            f"{ours.real_time_factor:.2f} ({speed:.1f} times the speed)",
+            f"{ours.real_time_factor:.2f} ({speed:.2f} times the speed)",
             f"{peer.real_time_factor:.2f}",
-            "at least 5 times",
-            speed >= 5,
+            f"at least {faster} times",
+            speed >= faster,
         ),
         Row(
             "First audio, 3 s of speech",
-            f"{ours.first_audio_s * 1000:.0f} ms ({sooner:.0f} times sooner)",
+            f"{ours.first_audio_s * 1000:.0f} ms ({lead:.1f} times sooner)",
             f"{peer.first_audio_s * 1000:.0f} ms",
-            "at least 15 times sooner",
-            sooner >= 15,
+            f"at least {sooner} times sooner",
+            lead >= sooner,
         ),
         Row(
             "Resident memory (ours after the batches, with its coordinator)",
-            f"{ours.resident_bytes / 2**30:.2f} GiB ({memory:.0%})",
+            f"{ours.resident_bytes / 2**30:.2f} GiB",
             f"{peer.resident_bytes / 2**30:.2f} GiB",
             "at most half",
-            memory <= 0.5,
-        ),
-        Row(
-            f"Audio seconds a second, {STREAMS} streams together",
-            f"{1 / together:.2f} ({gain:.2f} times one stream's)",
-            target="at least 1.4 times",
-            met=gain >= 1.4,
+            ours.resident_bytes <= peer.resident_bytes / 2,
         ),
     ]
 
 
-def floor_rows(checkpoint: Checkpoint, machine: floor.Machine, ours: Figures) -> list[Row]:
-    direct = machine.floor(checkpoint, floor.VOCODER_FLOP_PER_SECOND)
-    spectral = machine.floor(checkpoint, floor.SPECTRAL_VOCODER_FLOP_PER_SECOND)
-    distance = ours.real_time_factor / direct
-    return [
-        Row(
-            "The machine's bandwidth and arithmetic",
-            f"{machine.bytes_per_second / 1e9:.0f} GB/s, "
-            f"{machine.flop_per_second / 1e9:.0f} GFLOP/s",
-        ),
-        Row(
-            f"Distance from the int8 floor, a real-time factor of {direct:.2f}",
-            f"{distance:.2f} times",
-            target="toward 1.25 times",
-            met=distance <= 1.25,
-        ),
-        Row(
-            f"The same, counting only the spectral vocoder's arithmetic ({spectral:.2f})",
-            f"{ours.real_time_factor / spectral:.2f} times",
-        ),
-    ]
+def frame_rows(profiles: list[Profile], least: floor.Floor, frame_ms: float) -> list[Row]:
+    def spent_ms(name: str) -> float:
+        timings = ({each.name: each.total_ms for each in (*p.stages, *p.timers)} for p in profiles)
+        return median(each[name] for each in timings) / FRAMES
 
-
-def int8_rows(checkpoint: Path) -> list[Row]:
-    cache = environments.cache_folder() / "derived"
-    exact, rounded = (load_engine(checkpoint, name, cache, THREADS) for name in ("fp32", "int8"))
-    sampling = synthesis.Sampling(max_steps=FRAMES)
-    request = synthesis.SegmentRequest(text=TEXT, voice="ryan", language="en", sampling=sampling)
-    drifts = zip(
-        ("talker", "code predictor"), drift(checkpoint, exact, rounded, request), strict=True
+    parts = {
+        "Talker": (spent_ms("talker"), least.talker_s),
+        "Code predictor": (spent_ms("code_predictor"), least.predictor_s),
+        "Vocoder": (spent_ms("synth"), least.vocoder_s),
+        "The prompt, shared among the frames": (spent_ms("prefill"), 0),
+    }
+    parts["The first code's pick, Python and gRPC"] = (
+        frame_ms - sum(ms for ms, _ in parts.values()),
+        0,
     )
     return [
+        Row(f"{name}, ms a frame", f"{ms:.1f}", f"{floor_s * 1000:.1f}" if floor_s else "")
+        for name, (ms, floor_s) in parts.items()
+    ]
+
+
+def floor_rows(checkpoint: Checkpoint, runs: Runs) -> list[Row]:
+    settle()
+    machine, ours = floor.measure_machine(THREADS), Figures.median(runs.alone).real_time_factor
+    least = floor.frame_floor(machine, checkpoint)
+    frame_s = checkpoint.frame_samples / checkpoint.sample_rate_hz
+    distance = ours * frame_s / sum(least)
+    gain = ours / Figures.median(runs.together).real_time_factor
+    bandwidth = machine.bytes_per_second / 1e9
+    return [
         Row(
-            f"int8 against fp32 under teacher forcing, {part} ({each.choices} choices)",
-            f"logit error {each.relative_error:.1%}, top-1 agreement {each.top_1_agreement:.1%}",
-        )
-        for part, each in drifts
+            f"Audio seconds a second, {STREAMS} streams together",
+            f"{gain / ours:.2f} ({gain:.2f} times one stream's)",
+            target="at least 2.5 times",
+            met=gain >= 2.5,
+        ),
+        *frame_rows(runs.profiles, least, ours * frame_s * 1000),
+        Row(
+            f"Real-time factor at {bandwidth:.0f} GB/s and "
+            f"{machine.flop_per_second / 1e9:.0f} GFLOP/s",
+            f"{ours:.2f} ({distance:.2f} times the floor)",
+            f"{sum(least) / frame_s:.2f}",
+            "toward 1.25 times",
+            distance <= 1.25,
+        ),
+        Row(
+            "Computed: one stream is real time, if both scale it, with",
+            f"{bandwidth * ours:.0f} GB/s and {THREADS * ours:.1f} such cores",
+        ),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--checkpoint", type=Path, default=Path(".cache/qwen3-tts-random"))
-    checkpoint = parser.parse_args().checkpoint.absolute()
-    if not checkpoint.exists():
-        write_checkpoint(Path(f"{checkpoint}.partial"), tiny=False, ends=False).rename(checkpoint)
+    parser.add_argument("--c-port", type=Path, help="gabriele-mastrapasqua/qwen3-tts's binary")
+    add_checkpoint_option(parser)
+    arguments = parser.parse_args()
+    checkpoint, title = arguments.checkpoint, f"Qwen3-TTS in int8 on {arguments.checkpoint.name}"
 
-    peer = measure_peer(checkpoint)
-    ours, together = measure_ours(checkpoint)
-    rows = comparison_rows(ours, together, peer)
-    rows += floor_rows(Checkpoint(checkpoint), floor.measure_machine(THREADS), ours)
-    rows += int8_rows(checkpoint)
-    report(f"Qwen3-TTS in int8 on {checkpoint.name}", rows, peer="qwen-tts in float32")
+    runs = measure(checkpoint, arguments.c_port and arguments.c_port.absolute())
+    report(title, floor_rows(Checkpoint(checkpoint), runs), peer="Floor")
+    resident_bytes = Figures.median(runs.together).resident_bytes
+    ours = replace(Figures.median(runs.alone), resident_bytes=resident_bytes)
+    if runs.c_port:
+        report(title, peer_rows(ours, Figures.median(runs.c_port), 1.7, 6), peer="C port in int8")
+    package = peers.measure_package(checkpoint)
+    report(title, peer_rows(ours, package, 5, 15), peer="qwen-tts in float32")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +14,19 @@ from antiphon_workers.models.qwen3_tts.checkpoint import Checkpoint
 VOCODER_FLOP_PER_SECOND = 62e9
 """For each second of audio, by direct convolution, as the makers' code does it."""
 
-SPECTRAL_VOCODER_FLOP_PER_SECOND = 41e9
-"""With 34 G of those done in 23/70 of the products, and 2 G for the transforms."""
-
 
 @dataclass(frozen=True)
 class Machine:
     bytes_per_second: float
     flop_per_second: float
 
-    def floor(self, checkpoint: Checkpoint, vocoder_flop: float) -> float:
-        """As a real-time factor, for one stream with weights of one byte."""
-        frames_per_second = checkpoint.sample_rate_hz / checkpoint.frame_samples
-        read_bytes = weights_per_frame(checkpoint) * frames_per_second
-        return read_bytes / self.bytes_per_second + vocoder_flop / self.flop_per_second
+
+class Floor(NamedTuple):
+    """For one frame of one stream, with weights of one byte."""
+
+    talker_s: float
+    predictor_s: float
+    vocoder_s: float
 
 
 def measure_machine(threads: int) -> Machine:
@@ -38,16 +38,20 @@ def measure_machine(threads: int) -> Machine:
     return Machine(memory.nbytes / reading_s, 2 * len(square) ** 3 / multiplying_s)
 
 
-def weights_per_frame(checkpoint: Checkpoint) -> int:
-    def one_pass(config: dict) -> int:
+def frame_floor(machine: Machine, checkpoint: Checkpoint) -> Floor:
+    def one_pass_s(config: dict) -> float:
         shape = DecoderShape.from_config(config)
         attention = 2 * (shape.heads + shape.kv_heads) * shape.head_width
         layer = shape.width * (attention + 3 * shape.mlp_width)
-        return shape.layers * layer + shape.width * config["vocab_size"]
+        weights = shape.layers * layer + shape.width * config["vocab_size"]
+        return weights / machine.bytes_per_second
 
-    talker = checkpoint.talker
-    passes = talker["num_code_groups"] - 1
-    return one_pass(talker) + passes * one_pass(talker["code_predictor_config"])
+    talker, frame_s = checkpoint.talker, checkpoint.frame_samples / checkpoint.sample_rate_hz
+    return Floor(
+        one_pass_s(talker),
+        one_pass_s(talker["code_predictor_config"]) * (talker["num_code_groups"] - 1),
+        VOCODER_FLOP_PER_SECOND * frame_s / machine.flop_per_second,
+    )
 
 
 def _best_of(work: Callable[[], object], rounds: int = 10) -> float:

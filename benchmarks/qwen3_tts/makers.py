@@ -1,6 +1,6 @@
 """Times the makers' package alone, in float32. It runs under the package's own interpreter.
 
-python -m benchmarks.qwen3_tts.peer CHECKPOINT TEXT FRAMES THREADS
+python -m benchmarks.qwen3_tts.makers CHECKPOINT TEXT FRAMES THREADS
 """
 
 import json
