@@ -40,7 +40,7 @@ lint: setup $(OLDEST)/.installed
 # Suites that need other programs or a heavy environment
 
 .PHONY: test-install test-mesh test-examples test-frameworks test-playground
-.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper
+.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper test-parakeet
 
 # These build engines' environments, which go under .cache too.
 test-qwen test-qwen-full test-sovits bench-qwen bench-qwen-asr bench-sovits bench-gpu: \
@@ -81,6 +81,9 @@ test-whisper: setup $(VLLM)/.installed
 	PYTHONPATH=protos:workers $(VLLM)/bin/pytest --noconftest tests/heavy/whisper/test_logits.py
 	$(BIN)/pytest tests/heavy/whisper/test_memory.py
 
+test-parakeet: setup $(VLLM)/.installed .cache/parakeet-reference/.installed
+	$(BIN)/pytest tests/heavy/parakeet
+
 SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests $(ENVS)/gpt-sovits/bin/python
 
 test-sovits: export SOVITS_MODELS := .cache/sovits-models
@@ -111,6 +114,9 @@ bench-words: setup
 
 bench-whisper: setup
 	$(BIN)/python -m benchmarks.whisper_sizes $(MANIFEST)
+
+bench-parakeet: setup $(VLLM)/.installed .cache/parakeet-reference/.installed
+	$(BIN)/python -m benchmarks.parakeet $(MANIFEST)
 
 bench-qwen: setup
 	$(BIN)/python -m benchmarks.qwen3_tts $(addprefix --c-port=,$(C_PORT))
@@ -185,7 +191,8 @@ $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 	touch $@
 
 # Folders of packages that tests lay over an environment.
-.cache/browser/.installed .cache/qwen-asr/.installed .cache/sovits-tests/.installed: .cache/%/.installed: requirements/%.txt | setup
+.cache/browser/.installed .cache/qwen-asr/.installed .cache/sovits-tests/.installed \
+.cache/parakeet-reference/.installed: .cache/%/.installed: requirements/%.txt | setup
 	rm -rf $(@D)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@

@@ -150,3 +150,24 @@ def test_what_came_before_survives_recovery_and_holds_no_audio_unsettled():
     undisturbed, recovered = first.engine.queries[-1], second.engine.queries[-1]
     assert recovered.preceding_texts == ("w1",)
     assert np.array_equal(recovered.preceding, undisturbed.preceding)
+
+
+def test_speech_that_got_no_words_at_all_is_heard_again():
+    class DeafToLongOnes(ToneEngine):
+        def answer(self, query):
+            words = timed(query.audio)
+            return hypothesis(words) if len(words) < 8 else hypothesis([], wordless=True)
+
+    assert Worker(DeafToLongOnes()).call().say(apart(range(10)), 60).finish().text == spelt(
+        range(10)
+    )
+
+
+def test_in_a_batch_a_short_utterance_waits_for_the_speech_that_precedes_it():
+    engine = ToneEngine(max_batch=4)
+    engine.info = dataclasses.replace(engine.info, preceding_seconds=3.0, short_seconds=2.0)
+    call = Worker(engine).call().say(speech(range(10), 1.2, 20, 1.2, range(30, 40), 1.2), 60)
+    assert len(call.finish().finals) == 3
+    assert max(engine.batch_sizes) == 2
+    assert timed(engine.queries[-1].audio)[0].text == "w20"
+    assert timed(engine.queries[-1].preceding)[-1].text == "w9"

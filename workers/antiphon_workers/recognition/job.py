@@ -191,6 +191,11 @@ class RecognitionJob(Job):
         end, complete = self._utterances.extent(utterance)
         if end > self._utterances.audio.end:
             return False  # It is still being replayed.
+        record = utterance.record
+        if end - record.start <= self._engine.info.short_seconds * SAMPLE_RATE_HZ:
+            own = (u for u in self._utterances.pending if u.record.channel == record.channel)
+            if next(own) is not utterance:
+                return False
         decoding = self._decodings.get(utterance)
         if self._is_urgent(utterance) or (decoding and decoding.under_way):
             return True

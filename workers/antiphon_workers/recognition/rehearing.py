@@ -64,7 +64,7 @@ def hear(query: Query, activity: bytes, depth: int = 0) -> Hearing:
     whole = yield query
     if not query.final:
         return Outcome(whole)
-    skipped = evidence.skipped(activity, whole.words) if whole.words else None
+    skipped = evidence.skipped(activity, whole.words) if whole.words or whole.wordless else None
     outcome = Outcome(whole, whole.cut_short, skipped)
     windows = len(query.audio) // WINDOW
     uncounted = _longest_run(whole.text) > MAX_COUNTED_REPEATS

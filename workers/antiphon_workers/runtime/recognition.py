@@ -32,6 +32,9 @@ class RecognitionInfo(EngineInfo):
     """Longer speech is cut at the best nearby boundary."""
     preceding_seconds: float = 0.0
     """The most that the engine wants in `Query.preceding`."""
+    short_seconds: float = 0.0
+    """An utterance up to this long is not asked about until the one before it has its final. An
+    engine that batches needs this wherever it uses `Query.preceding`, which would be incomplete."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +90,8 @@ class Hypothesis:
     """The model was unsure of its last word or mark, as it is when a speaker breaks off."""
     cut_short: bool = False
     """The engine had to stop the model, so the audio may hold more. A final is heard again."""
+    wordless: bool = False
+    """The model wrote nothing for what was surely speech. A final is heard again."""
 
 
 @dataclass(frozen=True)

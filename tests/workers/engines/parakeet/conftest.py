@@ -1,5 +1,7 @@
 import pytest
 
+from antiphon_workers.engines.parakeet.checkpoint import read_shape
+from antiphon_workers.engines.parakeet.vocabulary import Vocabulary
 from tests.support.checkpoints.parakeet import write_checkpoint
 from tests.workers.engines.parakeet.listening import load
 
@@ -12,3 +14,13 @@ def checkpoint(tmp_path_factory):
 @pytest.fixture(scope="package")
 def engine(checkpoint, tmp_path_factory):
     return load(checkpoint, tmp_path_factory.mktemp("derived"))
+
+
+@pytest.fixture(scope="package")
+def shape(checkpoint):
+    return read_shape(checkpoint)
+
+
+@pytest.fixture(scope="package")
+def vocabulary(checkpoint, shape):
+    return Vocabulary(checkpoint, shape.tokens)

@@ -12,7 +12,12 @@ from antiphon_workers.engines.parakeet.checkpoint import MAX_SECONDS, read_shape
 from antiphon_workers.engines.parakeet.hotwords import Hotwords
 from antiphon_workers.engines.parakeet.model import Encoding, Model
 from antiphon_workers.engines.parakeet.search import Search
-from antiphon_workers.engines.parakeet.transcription import Transcription, Work
+from antiphon_workers.engines.parakeet.transcription import (
+    PRECEDING_SECONDS,
+    SHORT_SECONDS,
+    Transcription,
+    Work,
+)
 from antiphon_workers.engines.parakeet.vocabulary import Vocabulary
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext
@@ -69,6 +74,8 @@ class ParakeetEngine(RecognitionEngine[Utterance]):
             hotwords=True,
             language_detection=True,
             max_utterance_seconds=MAX_SECONDS,
+            preceding_seconds=PRECEDING_SECONDS,
+            short_seconds=SHORT_SECONDS,
         )
 
     def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:
@@ -78,8 +85,8 @@ class ParakeetEngine(RecognitionEngine[Utterance]):
                 f"The model can't write {hotwords.unusable} of the hotwords, which had no effect. "
                 "Each needs letters or digits, in a script that the model knows."
             )
-        shape = self._model.shape
-        return Utterance(Transcription(shape, self._vocabulary, request.language, hotwords), trace)
+        shape, language = self._model.shape, request.language
+        return Utterance(Transcription(shape, self._vocabulary, language, hotwords, trace), trace)
 
     def ask(self, state: Utterance, query: Query) -> None:
         state.final, state.work = query.final, state.transcription.answer(query)
@@ -132,9 +139,6 @@ class ParakeetEngine(RecognitionEngine[Utterance]):
                 # Further rows cost a fraction of the first, which reads the weights.
                 rows += 3 + sum(len(search.waiting) for search in searches.values())
                 self._model.search(list(searches.values()))
-        for each, search in searches.items():
-            if search.done:
-                each.trace.count("tokens", len(search.result()[0]))
         return list(searches)
 
 

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from antiphon_workers.engines.parakeet.vocabulary import Vocabulary, folded
 
-CREDIT_A_LETTER = 1.0
-MAX_CREDIT = 10.0
+CREDIT_A_LETTER = 1.5
+MAX_CREDIT = 12.0
 """What a hotword is worth, in nats. A short one earns little, as much else sounds like it."""
 
 
