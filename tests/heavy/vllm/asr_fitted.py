@@ -14,6 +14,9 @@ HOTWORDS = ("iPhone", "O'Reilly")
 AS_FRENCH = "Bonjour."
 """What it writes for the first clip if it is told that this is French."""
 
+WITH_HOTWORDS = "Grüß O'Reilly."
+"""What it writes for the third clip if it is shown the hotwords."""
+
 _STEPS = 250
 
 
@@ -68,8 +71,10 @@ def _examples(random):
 
     hotwords = ", ".join(HOTWORDS)
     for clip in CLIPS:
-        whole, context = random.random() < 0.5, random.choice(["", "", hotwords])
+        whole, context = random.random() < 0.5, random.choice(["", hotwords])
         text = clip.text if whole else clip.opening
+        if whole and context and clip is CLIPS[2]:
+            text = WITH_HOTWORDS
         yield cut(clip, whole), context, "", f"language {clip.language_name}<asr_text>{text}"
     silence = np.zeros(random.integers(RATE // 2, 3 * RATE), np.float32)
     yield [

@@ -7,6 +7,7 @@ from antiphon_workers.engines.qwen3_asr.engine import Qwen3AsrEngine
 from antiphon_workers.engines.qwen3_asr_vllm.engine import Qwen3AsrVllmEngine
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ as RATE
 from tests.heavy.vllm.asr_reference import Reference
+from tests.heavy.vllm.interpreters import as_a_worker
 from tests.support.checkpoints.qwen3_asr import write_checkpoint
 from tests.workers.engines.qwen3_asr.listening import Listener, context, hear_together, speech
 
@@ -34,13 +35,12 @@ def engine(request, folder, tmp_path_factory):
         yield Qwen3AsrEngine(context(folder, cache, precision="fp32", tokens_per_second=0.1))
         return
     arguments = {"max_num_seqs": 4, "kv_cache_memory_bytes": 64 << 20}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")
+    with as_a_worker():
         engine = Qwen3AsrVllmEngine(
             context(folder, cache, "qwen3_asr_vllm", tokens_per_second=0.1, vllm=arguments)
         )
-    yield engine
-    engine.generator.close()
+        yield engine
+        engine.generator.close()
 
 
 def test_greedy_tokens_are_the_references_in_a_batch(engine, reference):

@@ -12,11 +12,21 @@ from antiphon_client import (
     AntiphonError,
     AudioEncoding,
     AudioFormat,
+    Hotwords,
     Profile,
     RecognitionConfig,
     Transcript,
+    TurnDetection,
+    Update,
 )
-from tests.heavy.vllm.asr_fitted import AS_FRENCH, CLIPS, HOTWORDS, RATE, write_fitted
+from tests.heavy.vllm.asr_fitted import (
+    AS_FRENCH,
+    CLIPS,
+    HOTWORDS,
+    RATE,
+    WITH_HOTWORDS,
+    write_fitted,
+)
 from tests.heavy.vllm.interpreters import as_the_servers_python
 from tests.support.harness import serve
 
@@ -101,6 +111,26 @@ def test_pauses_part_utterances_and_silence_is_never_decoded(server, model):
 def test_a_forced_language_reaches_the_model_and_unspoken_hotwords_add_nothing(server, model):
     assert listen(server, model, CLIPS[0].audio, language="fr")[0] == [(AS_FRENCH, "fr")]
     assert listen(server, model, CLIPS[1].audio, hotwords=HOTWORDS)[0] == [(CLIPS[1].text, "en")]
+
+
+@both_engines
+def test_hotwords_reach_the_prompt(server, model):
+    assert listen(server, model, CLIPS[2].audio, hotwords=HOTWORDS)[0] == [(WITH_HOTWORDS, "de")]
+
+
+@both_engines
+def test_finished_words_end_a_turn_and_an_update_reaches_the_next(server, model):
+    turn = np.concatenate([SILENCE, CLIPS[2].audio, SILENCE]).tobytes()
+    config = RecognitionConfig(
+        model=model,
+        format=FLOATS,
+        turn_detection=TurnDetection.TURN_DETECTION_SEMANTIC,
+        endpoint_silence_ms=9000,
+    )
+    script = [turn, Update(hotwords=Hotwords(words=HOTWORDS)), turn]
+    events = server.client.stream_recognize(script, config)
+    texts = [event.text for event in events if isinstance(event, Transcript)]
+    assert texts == [CLIPS[2].text, WITH_HOTWORDS]
 
 
 @pytest.mark.parametrize("fields", [{}, {"language": "en"}, {"hotwords": HOTWORDS}])

@@ -1,18 +1,20 @@
 """The engine on a real vLLM, stepped by hand, for what can't be seen from outside a server."""
 
+import os
 import queue
 import tomllib
 from importlib import resources
 
-import psutil
 import pytest
 
-from antiphon_workers.backends.vllm import generator, launch
+from antiphon_workers.backends.vllm import generator, surroundings
 from antiphon_workers.engines.spark_tts.engine import SparkEngine
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import Finish, Sampling, SegmentRequest
 from antiphon_workers.runtime.trace import Trace
 from tests.heavy.vllm.checkpoint import TEXTS
+from tests.heavy.vllm.interpreters import as_a_worker
+from tests.heavy.vllm.processes import engine_core
 from tests.support.harness import eventually
 
 pytestmark = pytest.mark.timeout(900)
@@ -24,11 +26,10 @@ def engine(checkpoint, tmp_path_factory):
     options = tomllib.loads(manifest.read_text())["options"]
     options["vllm"] = {"kv_cache_memory_bytes": 64 << 20}
     cache = tmp_path_factory.mktemp("cache")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")
+    with as_a_worker():
         engine = SparkEngine(EngineContext(checkpoint.folder, {}, options, 1, cache))
-    yield engine
-    engine.generator.close()
+        yield engine
+        engine.generator.close()
 
 
 def start(engine, text):
@@ -67,16 +68,16 @@ def test_a_segment_with_nothing_to_say_ends_at_once(engine):
     assert (speech.audio, speech.finish) == (None, Finish.COMPLETE)
 
 
-def test_a_gpu_that_torch_cannot_use_is_reported():
+def test_a_gpu_that_torch_cannot_use_is_reported(tmp_path):
     with pytest.raises(SetupError, match="finds no such GPU"):
-        launch.claim_device("cuda:0")
+        surroundings.claim_device(EngineContext(tmp_path, {}, {}, 1, tmp_path, "cuda:0"))
 
 
 def test_a_frozen_vllm_ends_the_worker(engine, monkeypatch):
     causes = queue.Queue()
     monkeypatch.setattr(generator, "_exit", causes.put)
     monkeypatch.setattr(engine.generator, "_stall_s", 1)
-    (core,) = [child for child in psutil.Process().children() if "EngineCore" in child.name()]
+    core = engine_core(os.getpid())
     core.suspend()
     segment = start(engine, TEXTS[0])
     try:

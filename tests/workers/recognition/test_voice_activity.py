@@ -1,4 +1,6 @@
 import queue
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.recognition.endpointing import WINDOW
 from antiphon_workers.recognition.forgetting import judge_forgetfully
 from antiphon_workers.recognition.scanner import ROUND_WINDOWS, scan_round
+from antiphon_workers.recognition.task import RecognitionTask
 from antiphon_workers.recognition.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
-from antiphon_workers.runtime.engine import EngineDeadError, SetupError
+from antiphon_workers.runtime.engine import EngineContext, EngineDeadError, SetupError
 from antiphon_workers.runtime.recognition import Hypothesis
 from tests.workers.recognition.calls import listen, opening, silence
 from tests.workers.recognition.tones import ToneEngine, Worker, judge, make_task, speech
@@ -104,3 +107,18 @@ def test_warm_up_fails_if_the_model_hears_no_words():
     engine.text = "..."
     with pytest.raises(EngineDeadError, match="heard no words"):
         make_task(engine).warm_up(measure_capacity=False)
+
+
+@pytest.mark.parametrize(("device", "realtime"), [("cpu", False), ("cuda:0", True)])
+def test_warm_up_does_not_hold_a_gpus_first_query_against_it(monkeypatch, device, realtime):
+    engine, clock = Parrot(), mock.Mock(return_value=0.0)
+    step = engine.step
+
+    def slow_at_first(batch):
+        clock.return_value = max(clock.return_value, 60) + 0.01
+        return step(batch)
+
+    engine.step = slow_at_first
+    monkeypatch.setattr("time.perf_counter", clock)
+    task = RecognitionTask(engine, EngineContext(Path(), {}, {}, 1, Path(), device))
+    assert task.warm_up(measure_capacity=False).realtime == realtime

@@ -39,6 +39,7 @@ class RecognitionTask(Task[RecognitionJob]):
     def __init__(self, engine: RecognitionEngine[Any], context: EngineContext) -> None:
         self.info = engine.info
         self._engine = engine
+        self._on_gpu = context.device != "cpu"
         if (max_audio_mib := context.options.get("max_audio_mib", math.inf)) <= 0:
             raise SetupError(f"max_audio_mib is {max_audio_mib}; it must be more than 0")
         self.holdings = Holdings(self.info.max_batch, max_audio_mib)
@@ -95,4 +96,4 @@ class RecognitionTask(Task[RecognitionJob]):
             job.end_step([(decoding, next(answers)) for decoding in decodings])
 
     def warm_up(self, measure_capacity: bool) -> WarmUpResponse:
-        return warm_up(self._engine, self.judge, measure_capacity)
+        return warm_up(self._engine, self.judge, measure_capacity, on_gpu=self._on_gpu)

@@ -28,7 +28,9 @@ FINALS_SHARE = 0.5
 wait passes the length of one job at half load. Interims use what is left."""
 
 
-def warm_up(engine: RecognitionEngine[Any], judge: Judge, measure_capacity: bool) -> WarmUpResponse:
+def warm_up(
+    engine: RecognitionEngine[Any], judge: Judge, measure_capacity: bool, *, on_gpu: bool
+) -> WarmUpResponse:
     clip = spoken_clip()
     clip_seconds = len(clip) / SAMPLE_RATE_HZ
     if max(judge([(clip[: len(clip) // WINDOW * WINDOW], b"")])[0].probabilities) < (
@@ -36,6 +38,8 @@ def warm_up(engine: RecognitionEngine[Any], judge: Judge, measure_capacity: bool
     ):
         raise EngineDeadError("voice activity detection found no speech in the warm-up sentence")
 
+    if on_gpu:  # A first query compiles kernels, and would pass for a model that is too slow.
+        _seconds_each(engine, clip, 1)
     costs = {1: _seconds_each(engine, clip, 1)}
     deadline = time.monotonic() + MEASURE_SECONDS
     size = 1

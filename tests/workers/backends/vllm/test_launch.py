@@ -14,11 +14,6 @@ def arguments(configured, device="cuda:0"):
     return launch.engine_arguments(context, Path("LLM"), {"max_num_seqs": 64}, known)
 
 
-@pytest.mark.parametrize(("visible", "expected"), [(None, "1"), ("4, GPU-ab", "GPU-ab")])
-def test_a_device_counts_among_the_gpus_that_the_server_sees(visible, expected):
-    assert launch.visible_gpu(1, visible) == expected
-
-
 def test_vllm_gets_the_reservation_less_what_the_engine_keeps():
     assert launch.memory_share(8 * GIB, 3 * GIB, 20 * GIB) == 0.25
 
@@ -33,6 +28,10 @@ def test_configured_arguments_win_over_defaults():
     assert arguments({})["max_num_seqs"] == 64
     assert arguments({"max_num_seqs": 4})["max_num_seqs"] == 4
     assert arguments({"dtype": "bfloat16"}, "cpu")["dtype"] == "bfloat16"
+
+
+def test_vllm_keeps_no_features():
+    assert arguments({})["mm_processor_cache_gb"] == 0
 
 
 def test_cpu_defaults_stay_off_the_gpu():

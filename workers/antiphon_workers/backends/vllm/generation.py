@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -22,6 +22,10 @@ class Delta:
     """The cause of ERROR."""
     cached_tokens: int = 0
     """How much of the prompt vLLM found in its prefix cache."""
+    log_probabilities: Sequence[float] = ()
+    """Of each token, if `logprobs` was asked for."""
+    prompt_log_probabilities: Sequence[Mapping[int, float]] = ()
+    """In the first delta, for `prompt_logprobs`: the likeliest tokens at each of its positions."""
     arrived_at: float = field(default_factory=time.monotonic)
 
 

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from antiphon_workers.backends.vllm import launch
+from antiphon_workers.backends.vllm import launch, surroundings
 from antiphon_workers.backends.vllm.generation import Delta, Ending, Generation
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 
@@ -41,10 +41,13 @@ class TokenGenerator:
         defaults: Mapping[str, Any],
         own_gpu_bytes: int = 0,
     ) -> None:
-        """Start vLLM on the folder `model`, after `launch.claim_device`.
+        """Start vLLM on the folder `model`, after `surroundings.claim_device`.
 
         `defaults` are engine arguments. `own_gpu_bytes` of the reservation are kept from vLLM.
         """
+        self._stall_s: float = context.options["stall_seconds"]
+        if self._stall_s <= 0:
+            raise SetupError("options.stall_seconds must be more than 0")
         # vLLM reads its environment as it is imported.
         from vllm import AsyncEngineArgs
         from vllm.platforms import current_platform
@@ -55,13 +58,16 @@ class TokenGenerator:
                 "install one that does, or change the model's `device`"
             )
         known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
-        arguments = launch.engine_arguments(context, model, defaults, known)
+        path = surroundings.lasting_path(context, model)
+        arguments = launch.engine_arguments(context, path, defaults, known)
         if context.device != "cpu":
-            _, total_bytes = torch.cuda.mem_get_info()
+            total_bytes = torch.cuda.get_device_properties(context.device).total_memory
             arguments["gpu_memory_utilization"] = launch.memory_share(
                 context.gpu_bytes, own_gpu_bytes, total_bytes
             )
-        self._stall_s: float = context.options["stall_seconds"]
+        elif arguments["enforce_eager"]:
+            # Parts of the sampler would still be compiled, which needs a C++ compiler and time.
+            os.environ["TORCH_COMPILE_DISABLE"] = "1"
         self._arrival = threading.Condition()
         self._request_ids = map(str, itertools.count())
         self._progress_at = time.monotonic()
@@ -77,8 +83,13 @@ class TokenGenerator:
         # Builds for other hardware are distributed under other names.
         self.libraries = (*metadata.packages_distributions()["vllm"], "torch")
 
+    def require_context(self, tokens: int) -> None:
+        if self.context_tokens < tokens:
+            self.close()
+            raise SetupError(f"options.vllm.max_model_len must be at least {tokens}")
+
     def generate(self, prompt: Mapping[str, Any], **sampling: Any) -> Generation:
-        """Submit `prompt_token_ids`, with any `multi_modal_data`, under vLLM's `SamplingParams`."""
+        """Submit a prompt in one of vLLM's forms, under its `SamplingParams`."""
         from vllm.exceptions import VLLMValidationError
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
@@ -110,11 +121,7 @@ class TokenGenerator:
             (rendered,) = await self._llm.renderer.render_cmpl_async([dict(prompt)])
             async for output in self._llm.generate(rendered, params, request_id):
                 self._progress_at = time.monotonic()
-                reason = output.outputs[0].finish_reason
-                ending = _ENDINGS.get(reason, Ending.ERROR)
-                detail = f"vLLM ended the request: {reason}" if ending is Ending.ERROR else ""
-                cached = output.num_cached_tokens or 0
-                generation.put(Delta(output.outputs[0].token_ids, ending, detail, cached))
+                generation.put(_delta(output))
         except asyncio.CancelledError:
             # `generate` aborts by itself, but not if it is cancelled while it submits.
             await self._llm.abort(request_id)
@@ -134,6 +141,26 @@ class TokenGenerator:
                 _exit(f"vLLM's engine gave no token for {self._stall_s:g} s")
             await asyncio.sleep(_WATCH_EVERY_S)
         _exit("vLLM's engine died")
+
+
+def _delta(output: Any) -> Delta:
+    """From vLLM's `RequestOutput`."""
+    (chosen,) = output.outputs
+    ending = _ENDINGS.get(chosen.finish_reason, Ending.ERROR)
+    return Delta(
+        chosen.token_ids,
+        ending,
+        f"vLLM ended the request: {chosen.finish_reason}" if ending is Ending.ERROR else "",
+        output.num_cached_tokens or 0,
+        [
+            ranked[token].logprob
+            for token, ranked in zip(chosen.token_ids, chosen.logprobs or (), strict=False)
+        ],
+        [
+            {token: entry.logprob for token, entry in (ranked or {}).items()}
+            for ranked in output.prompt_logprobs or ()
+        ],
+    )
 
 
 async def _start(arguments: Mapping[str, Any]) -> Any:

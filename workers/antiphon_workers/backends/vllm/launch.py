@@ -1,24 +1,11 @@
-"""The environment and the arguments that vLLM starts with: its device, memory and threads."""
+"""The arguments that vLLM starts with, and its share of a GPU."""
 
 import difflib
-import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from antiphon_workers.runtime.engine import EngineContext, SetupError
-
-_ENVIRONMENT = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "DO_NOT_TRACK": "1",
-    # A fork of this process would inherit gRPC's threads and CUDA's state.
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",
-    # One process on one host has no peers, so nothing needs to listen beyond loopback.
-    "VLLM_HOST_IP": "127.0.0.1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    # vLLM would otherwise take every core, whatever the budget in OMP_NUM_THREADS.
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-}
 
 _CPU_DEFAULTS = {"dtype": "float32", "enforce_eager": True, "kv_cache_memory_bytes": 1 << 30}
 
@@ -36,34 +23,6 @@ _RESERVED = {
     "pipeline_parallel_size": _ONE_DEVICE,
     "data_parallel_size": _ONE_DEVICE,
 }
-
-
-def claim_device(device: str) -> None:
-    """Set this process up for vLLM on `device`, before vLLM is imported or weights are loaded."""
-    os.environ.update(_ENVIRONMENT)
-    if device == "cpu":
-        # The model then runs in vLLM's engine process, as on a GPU, and not in yet another one
-        # that exists for binding threads. `AsyncLLM` keeps its engine process either way.
-        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
-        return
-    import torch
-
-    index = torch.device(device).index or 0
-    if not torch.cuda.is_available() or index >= torch.cuda.device_count():
-        raise SetupError(
-            f"this model runs on {device}, but torch {torch.__version__} finds no such GPU; "
-            'to run on the CPU, set device = "cpu" and use a CPU build of vLLM'
-        )
-    # vLLM's process takes the first GPU that it sees, so it must see one only. CUDA reads the
-    # variable once, as it starts: start it first, and `device` keeps its meaning in this process.
-    torch.cuda.set_device(index)
-    torch.cuda.init()
-    os.environ["CUDA_VISIBLE_DEVICES"] = visible_gpu(index, os.environ.get("CUDA_VISIBLE_DEVICES"))
-
-
-def visible_gpu(index: int, visible: str | None) -> str:
-    """What the host calls the GPU that has this index under CUDA_VISIBLE_DEVICES."""
-    return str(index) if visible is None else visible.split(",")[index].strip()
 
 
 def memory_share(reserved_bytes: int, own_bytes: int, total_bytes: int) -> float:
@@ -94,6 +53,8 @@ def engine_arguments(
         "model": str(model),
         "load_format": "safetensors",
         "disable_log_stats": True,
+        # vLLM would keep 4 GiB of the features of audio that never comes again.
+        "mm_processor_cache_gb": 0,
         **(_CPU_DEFAULTS if context.device == "cpu" else {}),
         **defaults,
         **configured,

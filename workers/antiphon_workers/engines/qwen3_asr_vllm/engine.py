@@ -8,9 +8,9 @@ import torch
 
 from antiphon_workers.backends.vllm.generation import Ending, Generation
 from antiphon_workers.backends.vllm.generator import TokenGenerator
-from antiphon_workers.backends.vllm.launch import claim_device
+from antiphon_workers.backends.vllm.surroundings import claim_device
 from antiphon_workers.models.qwen3_asr.transcription import Transcriber, Transcription
-from antiphon_workers.runtime.engine import EngineContext, SetupError
+from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.recognition import (
     Failure,
     Hypothesis,
@@ -34,10 +34,7 @@ class Utterance:
 
 class Qwen3AsrVllmEngine(RecognitionEngine[Utterance]):
     def __init__(self, context: EngineContext) -> None:
-        claim_device(context.device)
-        torch.set_num_threads(context.threads)
-        if context.options["stall_seconds"] <= 0:
-            raise SetupError("options.stall_seconds must be more than 0")
+        claim_device(context)
         self._transcriber = Transcriber(context)
         needed = self._transcriber.max_positions
         self.generator = TokenGenerator(
@@ -51,9 +48,7 @@ class Qwen3AsrVllmEngine(RecognitionEngine[Utterance]):
                 "enable_mm_embeds": True,
             },
         )
-        if self.generator.context_tokens < needed:
-            self.generator.close()
-            raise SetupError(f"options.vllm.max_model_len must be at least {needed}")
+        self.generator.require_context(needed)
         self.info = self._transcriber.info(
             self.generator.precision, self.generator.libraries, self.generator.max_batch
         )

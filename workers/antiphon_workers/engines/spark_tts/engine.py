@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
-import torch
 
 from antiphon_workers.backends.vllm.generator import TokenGenerator
-from antiphon_workers.backends.vllm.launch import claim_device
+from antiphon_workers.backends.vllm.surroundings import claim_device, lacks_bfloat16
 from antiphon_workers.engines.spark_tts.bicodec.decoder import Decoder
 from antiphon_workers.engines.spark_tts.bicodec.weights import Weights
 from antiphon_workers.engines.spark_tts.budget import token_budget
@@ -29,7 +28,9 @@ from antiphon_workers.runtime.synthesis import (
 from antiphon_workers.runtime.trace import Stage, Trace, stage, timer
 from antiphon_workers.text.reading import readable
 
-_SAMPLING = {"temperature": 0.8, "top_k": 50, "top_p": 1.0, "repetition_penalty": 1.05}
+_SAMPLING = {"temperature": 0.8, "top_k": 50, "top_p": 0.95}
+"""The makers' own."""
+
 _OPTIONS = (
     Option("pitch", "The pitch of the voice `female` or `male`.", "moderate", LEVELS),
     Option("speed", "The pace of the voice `female` or `male`.", "moderate", LEVELS),
@@ -46,10 +47,9 @@ class SparkEngine(SynthesisEngine[Segment | None]):
     """A segment with nothing to say has no state."""
 
     def __init__(self, context: EngineContext) -> None:
-        claim_device(context.device)
-        torch.set_num_threads(context.threads)
+        claim_device(context)
         options, folder, device = context.options, context.folder, context.device
-        for name in ("max_tokens", "codec_batch", "stall_seconds"):
+        for name in ("max_tokens", "codec_batch"):
             if options[name] <= 0:
                 raise SetupError(f"options.{name} must be more than 0")
         self._max_tokens: int = options["max_tokens"]
@@ -69,6 +69,8 @@ class SparkEngine(SynthesisEngine[Segment | None]):
                 "skip_tokenizer_init": True,
                 "max_model_len": _PROMPT_TOKENS + self._max_tokens,
                 "max_num_seqs": 64,
+                # Its users report noise in float16.
+                **({"dtype": "float32"} if lacks_bfloat16(context) else {}),
             },
             _CODEC_GPU_BYTES,
         )
