@@ -73,8 +73,13 @@ test-qwen-full: setup
 	$(BIN)/antiphon env create qwen3-tts-official
 	$(BIN)/pytest --capture=no tests/heavy/qwen/full_size.py
 
+VLLM_PYTEST := PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest
+
+# Most of the time goes to starting vLLM, which uses one core, so two halves run side by side.
 test-vllm: setup $(VLLM)/.installed
-	PYTHONPATH=protos:server:workers:client $(VLLM)/bin/pytest tests/heavy/vllm
+	$(VLLM_PYTEST) tests/heavy/vllm/test_whisper.py & \
+	$(VLLM_PYTEST) tests/heavy/vllm --ignore tests/heavy/vllm/test_whisper.py; \
+	status=$$?; wait $$! && exit $$status
 
 # vLLM's environment is only borrowed, for its torch and transformers.
 test-whisper: setup $(VLLM)/.installed
@@ -132,14 +137,9 @@ bench-spark: $(VLLM)/.installed
 bench-sovits: setup
 	$(BIN)/python -m benchmarks.sovits
 
-# Needs a GPU, and downloads the official vLLM and Spark-TTS's weights.
+# Needs a GPU, and downloads vLLM and three models. ARGS=--help lists what can be changed.
 bench-gpu: setup
-	$(BIN)/antiphon env create spark-tts
-	PYTHONPATH=workers $(ENVS)/spark-tts/bin/python -m benchmarks.spark_codec \
-		--device cuda --concurrency 1,5,10,20
-	cp benchmarks/spark-tts.toml .cache/
-	$(BIN)/antiphon lock --config .cache/spark-tts.toml
-	$(BIN)/antiphon profile --config .cache/spark-tts.toml --mode stream --concurrency 1,5,10,20
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 # Generated files
 

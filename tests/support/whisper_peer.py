@@ -12,8 +12,8 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 
-def download(source: str) -> Path:
-    manifest = resources.files("antiphon_workers.engines.whisper") / "engine.toml"
+def download(source: str, engine: str = "whisper") -> Path:
+    manifest = resources.files(f"antiphon_workers.engines.{engine}") / "engine.toml"
     pinned = tomllib.loads(manifest.read_text())["pinned"][source]
     files = list(pinned["files"])
     return Path(snapshot_download(source, revision=pinned["revision"], allow_patterns=files))

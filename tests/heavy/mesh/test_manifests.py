@@ -1,19 +1,32 @@
 """What can be checked of deploy/ with no container engine and no cluster."""
 
+import re
 import subprocess
 from pathlib import Path, PurePosixPath
 
 import pytest
 import yaml
+from pydantic import ByteSize, TypeAdapter
 
 from antiphon_server import config
 from antiphon_server.security import addresses as listening
+from antiphon_server.supervision import launches
+from antiphon_server.supervision.ledger import Ledger
 from antiphon_server.supervision.recipes import recipes
+from antiphon_server.supervision.verification import PinnedFile
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 ENVOY = yaml.safe_load((DEPLOY / "envoy/envoy.yaml").read_text())["static_resources"]
 EXIT_S = 5
 """For the workers to stop and the last spans to be exported."""
+COORDINATOR_BYTES = 1 << 30
+SMALLEST_CARD_BYTES = 8 << 30
+FILE_BYTES = {
+    "rhasspy/piper-voices": 64_000_000,
+    "openai/whisper-base": 293_000_000,
+    "openai/whisper-large-v3-turbo": 1_621_000_000,
+}
+"""The sizes of the pinned models, which needn't be downloaded to be reserved for."""
 
 
 def seconds(duration):
@@ -21,9 +34,9 @@ def seconds(duration):
 
 
 class Manifests:
-    def __init__(self, folder):
+    def __init__(self, name, folder):
         self.path = folder / "all.yaml"
-        subprocess.run(["kustomize", "build", DEPLOY / "kubernetes", "-o", self.path], check=True)
+        subprocess.run(["kustomize", "build", DEPLOY / name, "-o", self.path], check=True)
         self.objects = list(yaml.safe_load_all(self.path.read_text()))
         (settings,), (deployment,) = self.of("ConfigMap"), self.of("Deployment")
         self.config_path = folder / "antiphon.toml"
@@ -36,9 +49,9 @@ class Manifests:
         return [item for item in self.objects if item["kind"] == kind]
 
 
-@pytest.fixture(scope="module")
-def manifests(tmp_path_factory):
-    return Manifests(tmp_path_factory.mktemp("manifests"))
+@pytest.fixture(scope="module", params=["kubernetes", "kubernetes-gpu"])
+def manifests(request, tmp_path_factory):
+    return Manifests(request.param, tmp_path_factory.mktemp("manifests"))
 
 
 def test_the_manifests_fit_the_kubernetes_schemas(manifests):
@@ -56,6 +69,31 @@ def test_the_server_accepts_the_configuration(manifests):
         manifests.container["args"][-1],
     )
     assert {PurePosixPath(file).parent for file in files} <= mounts
+
+
+def test_the_ledger_accepts_the_pods_sizes(manifests, tmp_path):
+    resources = manifests.container["resources"]
+    assert resources["requests"] == resources["limits"]
+    memory = TypeAdapter(ByteSize).validate_python(resources["limits"]["memory"] + "B")
+    capacities = {"host_ram": memory - COORDINATOR_BYTES}
+    if resources["limits"].get("nvidia.com/gpu"):
+        capacities["gpu:0"] = SMALLEST_CARD_BYTES
+    ledger, demands = Ledger(capacities), []
+    for recipe in recipes(manifests.config, manifests.config_path):
+        with (weights := tmp_path / recipe.name).open("wb") as file:
+            file.truncate(FILE_BYTES[recipe.source])
+        sizes = launches.reservation(recipe, [PinnedFile(weights, "")])
+        ledger.check_devices(recipe.name, sizes)
+        demands.append((recipe.name, recipe.config.replicas, sizes))
+    ledger.check(demands)
+
+
+def test_the_image_has_each_engines_environment(manifests):
+    tag = manifests.container["image"].partition(":")[2]
+    dockerfile = (DEPLOY / "docker" / f"{tag}.Dockerfile").read_text()
+    built = " ".join(re.findall(r'ARG ENGINES="(.*)"', dockerfile)).split()
+    engines = [recipe.engine for recipe in recipes(manifests.config, manifests.config_path)]
+    assert {engine.name for engine in engines if engine.manifest.environment} == set(built)
 
 
 def test_the_timers_agree(manifests):

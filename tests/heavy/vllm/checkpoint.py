@@ -129,13 +129,12 @@ class Checkpoint:
         )
 
     def greedy(self, prompt):
-        """What transformers answers, with the engine's default repetition penalty."""
+        """What transformers answers."""
         tokenizer = self.makers.tokenizer
         inputs = tokenizer([prompt], return_tensors="pt")
         output = self.makers.model.generate(
             **inputs,
             do_sample=False,
-            repetition_penalty=1.05,
             max_new_tokens=500,
             eos_token_id=tokenizer.convert_tokens_to_ids("<|end_semantic_token|>"),
         )[0].tolist()

@@ -11,10 +11,8 @@ from contextlib import ExitStack
 
 import grpc
 import numpy as np
-import psutil
 import pytest
 
-from antiphon.v1.operations_pb2 import WORKER_STATE_READY
 from antiphon_client import (
     AntiphonError,
     AudioEncoding,
@@ -29,7 +27,8 @@ from antiphon_client import (
     SynthesisConfig,
 )
 from tests.heavy.vllm.checkpoint import ENDLESS, MUTE, SPEAKER, TEXTS, TRANSCRIPT, VOICELESS
-from tests.heavy.vllm.interpreters import as_the_servers_python
+from tests.heavy.vllm.interpreters import as_the_servers_python, bench_gpu
+from tests.heavy.vllm.processes import assert_gone, engine_core, family, wait_for_a_new_worker
 from tests.heavy.vllm.reference import snr_db, whole_decode
 from tests.support.harness import antiphon, eventually, serve
 
@@ -38,7 +37,6 @@ pytestmark = pytest.mark.timeout(900)
 SLOTS = 4
 MAX_TOKENS = 28_000
 """Minutes of work, so that a request which wasn't aborted is plain to see."""
-RESTART_S = 600
 
 
 def configuration(checkpoint, device):
@@ -175,7 +173,7 @@ def test_one_voice_holds_across_segments(server, checkpoint):
 
 
 def test_sampling_follows_the_seed(server, checkpoint):
-    hot = Sampling(temperature=2, max_steps=60)
+    hot = Sampling(temperature=2, top_p=1, max_steps=60)
     reference = Reference(audio=checkpoint.recording.read_bytes(), text=TRANSCRIPT)
 
     def take(seed):
@@ -216,12 +214,6 @@ def test_what_the_model_cannot_honour_is_refused(server, fields, cause):
     assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT
 
 
-def engine_core(server):
-    children = psutil.Process(server.worker().pid).children()
-    (core,) = [child for child in children if "EngineCore" in child.name()]
-    return core
-
-
 def is_stepping(core):
     """Whether its main thread runs within a second. Its other threads poll even when it is idle."""
 
@@ -238,7 +230,7 @@ def test_a_cancel_aborts_inside_vllm(server, checkpoint):
     def aborts():
         return len(re.findall(r"Request \S+ aborted", server.log))
 
-    core, before = engine_core(server), aborts()
+    core, before = engine_core(server.worker().pid), aborts()
     with ExitStack() as stack:
         for _ in range(SLOTS):
             endless = server.client.stream_synthesize(ENDLESS, config(max_steps=MAX_TOKENS))
@@ -252,22 +244,12 @@ def test_a_cancel_aborts_inside_vllm(server, checkpoint):
     eventually(lambda: not is_stepping(core), timeout_s=20)
 
 
-def test_the_gpu_benchmarks_sweep_runs(server, tmp_path):
-    arguments = [
-        "--server",
-        server.address,
-        "--text",
-        TEXTS[0],
-        "--repeats",
-        1,
-        "--voice",
-        "female",
-    ]
-    sweep = ["--mode", "stream", "--concurrency", "1,5,10,20", "--json", tmp_path / "sweep.json"]
-    with as_the_servers_python():
-        result = antiphon("profile", *arguments, *sweep)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "codec_decode" in (tmp_path / "sweep.json").read_text()
+def test_the_gpu_benchmark_sweeps_a_voice_and_fails_it_for_saying_no_words(server, tmp_path):
+    status, report = bench_gpu(tmp_path, "--server", server.address, "--text", TEXTS[0])
+    assert status != 0
+    assert re.search(r"\| spark \| FAILED \|.* [1-9]\d\d\.\d% \|", report), report
+    assert "| 2 | 2 of 2 |" in report
+    assert "codec_decode" in (tmp_path / "spark/profile.json").read_text()
 
 
 def test_the_log_holds_no_text(server):
@@ -287,56 +269,25 @@ def test_without_a_gpu_the_default_device_is_refused(checkpoint, tmp_path):
     assert 'no GPU was found for gpu:0; set `device = "cpu"`' in result.stderr
 
 
-def family(pid):
-    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-
-
-def assert_gone(processes):
-    def running(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    eventually(lambda: not any(map(running, processes)), timeout_s=30)
-
-
-def wait_for_a_new_worker(server, old_pid):
-    def replaced():
-        worker = server.worker()
-        return worker.pid != old_pid and worker.state == WORKER_STATE_READY
-
-    eventually(replaced, RESTART_S)
-
-
-def test_a_dead_vllm_is_a_dead_worker_even_when_idle(server):
+def test_a_dead_vllm_is_a_dead_worker_even_when_idle_and_a_call_keeps_its_voice(server, checkpoint):
     pid = server.worker().pid
     processes = family(pid)
-    engine_core(server).kill()
-    assert_gone(processes)
-    wait_for_a_new_worker(server, pid)
-    assert "vLLM's engine died" in server.log
-
-
-def test_a_killed_worker_leaves_no_process_and_its_call_keeps_its_voice(server, checkpoint):
-    pid = server.worker().pid
-    processes = family(pid)
-    assert engine_core(server) in processes
     with server.client.stream_synthesize(config=config()) as stream:
         stream.send(TEXTS[0])
         stream.send(Flush())
         next(event for event in stream if isinstance(event, SegmentEnd))
-        processes[0].kill()
+        engine_core(pid).kill()
         assert_gone(processes)
         wait_for_a_new_worker(server, pid)
         stream.send(TEXTS[2])
         stream.end()
         audio = Heard(stream).audio
+    assert "vLLM's engine died" in server.log
     assert_speaks(audio, checkpoint, checkpoint.described(TEXTS[2]) + first_voice(checkpoint))
 
 
 def test_a_killed_server_leaves_no_process(server):
     processes = family(server.process.pid)
-    assert engine_core(server) in processes
+    assert engine_core(server.worker().pid) in processes
     server.process.kill()
     assert_gone(processes)

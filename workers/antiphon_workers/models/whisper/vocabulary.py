@@ -44,9 +44,12 @@ class Vocabulary:
             log.warning("the model has no token for its language %r", settings["language"])
             self.own_language = ""
         suppressed = settings["suppress_tokens"] or ()
+        symbols = [token for token in suppressed if 0 <= token < self.end]
+        self.unwritten = [*symbols, *range(self.end + 1, self._no_timestamps + 1)]
+        """What a text must not hold, timestamps aside: symbols such as ♪, and control tokens."""
         self.penalties = np.zeros(self.end + 1, np.float32)
-        """Added to the logits of the text tokens and the end, it rules out symbols such as ♪."""
-        self.penalties[[token for token in suppressed if 0 <= token < self.end]] = -np.inf
+        """Added to the logits of the text tokens and the end, it rules out those symbols."""
+        self.penalties[symbols] = -np.inf
 
     def context(self, hotwords: Sequence[str]) -> list[int]:
         """Hotwords, presented as what was said before."""

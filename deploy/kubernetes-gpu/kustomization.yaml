@@ -1,0 +1,11 @@
+# The base, on nodes with an NVIDIA GPU. See docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [../kubernetes]
+patches:
+  - path: deployment.yaml
+  - path: autoscaler.yaml
+configMapGenerator:
+  - name: antiphon
+    behavior: replace
+    files: [antiphon.toml]
