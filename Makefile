@@ -40,7 +40,7 @@ lint: setup $(OLDEST)/.installed
 # Suites that need other programs or a heavy environment
 
 .PHONY: test-install test-mesh test-examples test-frameworks test-playground
-.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper test-parakeet
+.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper test-parakeet test-kokoro
 
 # These build engines' environments, which go under .cache too.
 test-qwen test-qwen-full test-sovits bench-qwen bench-qwen-asr bench-sovits bench-gpu: \
@@ -89,6 +89,9 @@ test-whisper: setup $(VLLM)/.installed
 test-parakeet: setup $(VLLM)/.installed .cache/parakeet-reference/.installed
 	$(BIN)/pytest tests/heavy/parakeet
 
+test-kokoro: setup .cache/kokoro/.installed
+	$(BIN)/pytest tests/heavy/kokoro
+
 SOVITS_PYTHON := PYTHONPATH=protos:workers:.cache/sovits-tests $(ENVS)/gpt-sovits/bin/python
 
 test-sovits: export SOVITS_MODELS := .cache/sovits-models
@@ -102,6 +105,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 # Benchmarks
 
 .PHONY: bench bench-words bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
+.PHONY: bench-kokoro bench-kokoro-quality
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -116,6 +120,16 @@ bench: setup
 
 bench-words: setup
 	$(BIN)/python -m benchmarks.word_times
+
+bench-kokoro: setup .cache/kokoro/.installed
+	$(BIN)/python -m benchmarks.kokoro.speed
+
+# vLLM's environment is only borrowed, for its torch.
+bench-kokoro-quality: setup .cache/kokoro/.installed .cache/distillmos/.installed $(VLLM)/.installed
+	PYTHONPATH=.cache/distillmos $(BIN)/python -m benchmarks.kokoro.quality --judge $(VLLM)/bin/python
+	cp benchmarks/kokoro/antiphon.toml .cache/kokoro/
+	$(BIN)/antiphon lock --config .cache/kokoro/antiphon.toml
+	$(BIN)/python -m benchmarks.word_times --model kokoro --config .cache/kokoro/antiphon.toml
 
 bench-whisper: setup
 	$(BIN)/python -m benchmarks.whisper_sizes $(MANIFEST)
@@ -190,9 +204,14 @@ $(VLLM)/.installed: requirements/vllm-tests.txt requirements/spark-reference.txt
 		$(VLLM)/lib/*/site-packages/torchvision/_meta_registrations.py
 	touch $@
 
+# Needs npm, for the voices.
+.cache/kokoro/.installed: workers/antiphon_workers/engines/kokoro/engine.toml | setup
+	$(BIN)/python -m tests.support.kokoro
+	touch $@
+
 # Folders of packages that tests lay over an environment.
 .cache/browser/.installed .cache/qwen-asr/.installed .cache/sovits-tests/.installed \
-.cache/parakeet-reference/.installed: .cache/%/.installed: requirements/%.txt | setup
+.cache/distillmos/.installed .cache/parakeet-reference/.installed: .cache/%/.installed: requirements/%.txt | setup
 	rm -rf $(@D)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) --requirement $<
 	touch $@

@@ -7,15 +7,23 @@ import onnxruntime
 
 
 def open_session(
-    model: Path | bytes, threads: int, settings: Mapping[str, str] | None = None
+    model: Path | bytes,
+    threads: int,
+    settings: Mapping[str, str] | None = None,
+    *,
+    arena: bool = True,
 ) -> onnxruntime.InferenceSession:
-    """`settings` are further entries for the session's configuration."""
+    """`settings` are further entries for the session's configuration.
+
+    Without an `arena` of its own, it shares the process's scratch memory with other sessions.
+    """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Threads spin between the many small operators of one run, and sleep once it ends.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A memory pattern is kept for every shape of input, and speech comes in every length.
     options.enable_mem_pattern = False
+    options.enable_cpu_mem_arena = arena
     for key, value in (settings or {}).items():
         options.add_session_config_entry(key, value)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,138 @@
+"""The `kokoro` engine."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from antiphon_workers.engines.kokoro.generator import SAMPLE_RATE_HZ
+from antiphon_workers.engines.kokoro.model import Model, Values, token_samples
+from antiphon_workers.engines.kokoro.phonemes import Phonemizer
+from antiphon_workers.engines.kokoro.voices import Voice, blended, load_voices
+from antiphon_workers.models import waveform
+from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
+from antiphon_workers.runtime.synthesis import (
+    Finish,
+    Option,
+    SegmentRequest,
+    Speech,
+    SpokenWord,
+    SynthesisEngine,
+    SynthesisInfo,
+)
+from antiphon_workers.runtime.trace import Stage, Trace
+from antiphon_workers.text import espeak
+from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
+
+# A step that has made no audio yet starts no further work after this long. Where steps end has no
+# effect on the audio.
+_STEP_S = 0.03
+_DECODES = ("streamed", "exact")
+_BLEND_SHARE = 0.5
+# The model sounds each symbol about this long before the place that its durations give it.
+_LEAD_SAMPLES = SAMPLE_RATE_HZ * 50 // 1000
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A segment's remaining work. Each item does a little of it."""
+
+    work: Iterator[Speech | None]
+
+
+class KokoroEngine(SynthesisEngine[Segment]):
+    def __init__(self, context: EngineContext) -> None:
+        context.require_cpu()
+        self._decode: str = context.options["decode"].strip().lower()
+        if self._decode not in _DECODES:
+            raise SetupError(f'options.decode is "{self._decode}"; use "streamed" or "exact"')
+        self._voices = load_voices(context)
+        self._phonemizer = Phonemizer(context.folder / "tokenizer.json")
+        self._model = Model(context)
+        names = tuple(self._voices)
+        self.info = SynthesisInfo(
+            sample_rate_hz=SAMPLE_RATE_HZ,
+            languages=tuple(dict.fromkeys(voice.language for voice in self._voices.values())),
+            precision="int8" if self._decode == "streamed" else "fp32",
+            libraries=("numpy", "onnxruntime", "piper-tts"),
+            voices=names,
+            voice_languages={name: voice.language for name, voice in self._voices.items()},
+            deterministic=True,
+            speed_range=(0.5, 2.0),
+            options=(
+                Option(
+                    "decode",
+                    "exact gives the makers' samples, more slowly and a whole sentence at once",
+                    self._decode,
+                    choices=_DECODES,
+                ),
+                Option("blend", "A second voice, to mix into the first", "none", choices=names),
+                Option("blend_share", "The second voice's share", str(_BLEND_SHARE), bounds=(0, 1)),
+            ),
+            word_times=True,
+        )
+
+    def start(self, request: SegmentRequest, trace: Trace) -> Segment:
+        voice = self._voices[request.voice or self.info.voices[0]]
+        if other := request.options.get("blend"):
+            share = float(request.options.get("blend_share", _BLEND_SHARE))
+            voice = blended([voice, self._voices[other]], [1 - share, share])
+        elif "blend_share" in request.options:
+            raise RequestError("options.blend_share needs options.blend, the voice to mix in")
+        with trace.timer("normalize"):
+            text = espeak.speakable(request.text, voice.language)
+        with trace.timer("phonemize"):
+            phrases = self._phonemizer.phrases(text, voice.language, trace)
+        return Segment(self._speak(voice, espeak.without_hints(text), phrases, request, trace))
+
+    def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
+        return [_advance(segment) for segment in batch]
+
+    def _speak(
+        self, voice: Voice, text: str, phrases: list[str], request: SegmentRequest, trace: Trace
+    ) -> Iterator[Speech | None]:
+        if not phrases:
+            yield Speech(finish=Finish.COMPLETE)
+        # Words come before any audio, so every phrase is timed first.
+        timed = []
+        for phrase in phrases:
+            tokens, style = self._phonemizer.tokens(phrase), voice.style(len(phrase))
+            timed.append(self._model.timed(tokens, style, request.speed, trace))
+            yield None
+        words: Sequence[SpokenWord] = ()
+        if request.word_times:
+            with trace.stage(Stage.PREFILL), trace.timer("word_times"):
+                words = self._words(request.text, voice.language, phrases, timed)
+
+        exact = request.options.get("decode", self._decode) == "exact"
+        left = sum(token_samples(values).sum() for values in timed)
+        for values in timed:
+            for audio in self._model.speak(values, exact, trace):
+                if audio is None:
+                    yield None
+                    continue
+                left -= len(audio)
+                audio = audio if exact else waveform.amplified(audio, 0)
+                finish = None if left else Finish.COMPLETE
+                yield Speech(audio, finish, text if finish else "", words=words)
+                words = ()
+
+    def _words(
+        self, text: str, language: str, phrases: list[str], timed: list[Values]
+    ) -> Sequence[SpokenWord]:
+        symbols = "".join(f" {phrase} " for phrase in phrases)  # a space for each pad
+        ends = np.cumsum(np.concatenate([token_samples(values) for values in timed]))
+        bounds = [0, *np.maximum(ends - _LEAD_SAMPLES, 0).tolist()]
+        phonemes = list(map(TimedPhoneme, symbols, bounds, bounds[1:]))
+        alone = partial(self._phonemizer.symbols, language=language)
+        return spoken_words(text, espeak.rules(language, False), phonemes, alone)
+
+
+def _advance(segment: Segment) -> Speech:
+    stop_at = time.monotonic() + _STEP_S
+    while (speech := next(segment.work)) is None:
+        if time.monotonic() >= stop_at:
+            return Speech()
+    return speech
