@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from antiphon_workers.engines.parakeet.hotwords import Hotwords
 from antiphon_workers.engines.parakeet.search import Search
 from antiphon_workers.engines.parakeet.transcription import Transcription
 from antiphon_workers.runtime.recognition import Query
@@ -15,9 +16,10 @@ def sound(seconds):
 
 
 @pytest.fixture
-def answer(shape, vocabulary):
+def answer(shape, vocabulary, request):
     """Each script is one hearing, and all must be used. `answer.seconds` has their lengths."""
-    transcription = Transcription(shape, vocabulary, "", None, Trace())
+    hotwords = Hotwords(vocabulary, request.param) if hasattr(request, "param") else None
+    transcription = Transcription(shape, vocabulary, "", hotwords, Trace())
 
     def run(*scripts, seconds=1.5, final=True, duration=1, **query):
         work = transcription.answer(Query(audio=sound(seconds), final=final, **query))
@@ -50,6 +52,14 @@ def test_doubted_words_in_a_doubted_sound_need_a_second_hearing_that_agrees(answ
     assert answer(spelling("yeah", 0.7), spelling("yeah"), surely_speech=False).text == "yeah"
     assert answer(spelling("yeah", 0.7), surely_speech=False, final=False).text == ""
     assert answer(spelling("yeah", 0.95), surely_speech=False).text == "yeah"
+
+
+@pytest.mark.parametrize("answer", [["yeah"]], indirect=True)
+def test_a_hotword_is_not_made_of_a_doubted_sound(answer):
+    noise = [{"": 0.8, "▁y": 0.1}, *({"": 0.5, letter: 0.4} for letter in "eah")]
+    assert answer(noise).text == "yeah"
+    assert answer(spelling("yeah"), noise, surely_speech=False).text == ""
+    assert answer(spelling("yeah"), spelling("yeah"), surely_speech=False).text == "yeah"
 
 
 def test_speech_that_was_taken_for_noise_is_heard_with_other_margins(answer):

@@ -67,7 +67,7 @@ class Transcription:
     def answer(self, query: Query) -> Work[Hypothesis]:
         promised = query.settled_text.split()
         start, passed = (0, 0) if query.final or not promised else self._passed
-        words, stuck = yield from self._hear(query.audio[start:])
+        words, stuck = yield from self._hear(query.audio[start:], self._hotwords)
         if not promised:
             words = yield from self._checked(query, words)
         words = starting_with(promised[passed:], words)
@@ -88,18 +88,24 @@ class Transcription:
             # Context may mend words. Any more than were heard without it came from the context.
             if len(later) <= max(len(words), 1):
                 words = max(words, later, key=_confidence)
-        believed = query.surely_speech or _confidence(words) >= CERTAIN_PROBABILITY
+        # Hotwords can make words of a noise, so then only a hearing without them is evidence.
+        certain = not self._hotwords and _confidence(words) >= CERTAIN_PROBABILITY
+        believed = query.surely_speech or certain
         sparse = len(words) * SPARSE_SECONDS < len(query.audio) / SAMPLE_RATE_HZ
         if not query.final or (believed and not sparse):
             return words if believed else []
-        again = yield from self._with_other_margins(query.audio)
+        again = yield from self._with_other_margins(
+            query.audio, self._hotwords if believed else None
+        )
         least = LIKELY_PROBABILITY if query.surely_speech else CERTAIN_PROBABILITY
         if sparse and len(again) > len(words) and _confidence(again) >= least:
             return again
         confirmed = sounds_like(_text(words), _text(again))
         return words if believed or (confirmed and _confidence(words) >= LIKELY_PROBABILITY) else []
 
-    def _with_other_margins(self, audio: Samples) -> Work[list[TimedWord]]:
+    def _with_other_margins(
+        self, audio: Samples, hotwords: Hotwords | None
+    ) -> Work[list[TimedWord]]:
         """Without the digital silence at its ends or, if it has none, with some.
 
         That moves every band's mean. It is enough to bring out speech that the model took for
@@ -109,27 +115,30 @@ class Transcription:
         sounding = np.flatnonzero(np.abs(audio) > SILENT_LEVEL)
         start, end = (int(sounding[0]), int(sounding[-1]) + 1) if len(sounding) else (0, 0)
         if len(audio) - (end - start) >= MARGIN_SAMPLES // 4:
-            words, _ = yield from self._hear(audio[start:end])
+            words, _ = yield from self._hear(audio[start:end], hotwords)
         else:
             start = -MARGIN_SAMPLES
-            words, _ = yield from self._hear(np.pad(audio, MARGIN_SAMPLES))
+            words, _ = yield from self._hear(np.pad(audio, MARGIN_SAMPLES), hotwords)
         return _moved(words, start)
 
     def _after_preceding(self, query: Query) -> Work[list[TimedWord]]:
         """Hear both together, and keep the words that fall in the utterance."""
         self._trace.count("heard_with_context")
-        words, _ = yield from self._hear(np.concatenate([query.preceding, query.audio]))
+        both = np.concatenate([query.preceding, query.audio])
+        words, _ = yield from self._hear(both, self._hotwords)
         lead_s = len(query.preceding) / SAMPLE_RATE_HZ
         later = [word for word in words if word.start_seconds + word.end_seconds >= 2 * lead_s]
         return _moved(later, -len(query.preceding))
 
-    def _hear(self, audio: Samples) -> Work[tuple[list[TimedWord], bool]]:
+    def _hear(
+        self, audio: Samples, hotwords: Hotwords | None
+    ) -> Work[tuple[list[TimedWord], bool]]:
         """The words, and whether the search got stuck."""
         shape = self._shape
         if not (frames := shape.frames(len(audio))):
             return [], False
         yield (encoding := Encoding(audio, frames, shape.layers + 1))
-        search = Search(encoding.x, shape, self._vocabulary, self._hotwords, self._allowed)
+        search = Search(encoding.x, shape, self._vocabulary, hotwords, self._allowed)
         yield search
         pieces, stuck = search.result()
         self._trace.count("tokens", len(pieces))
