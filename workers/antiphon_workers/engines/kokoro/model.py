@@ -22,8 +22,8 @@ from antiphon_workers.runtime.trace import Stage, Trace
 Values: TypeAlias = dict[str, NDArray[Any]]
 """A phrase's tensors so far, by their names in `conversion`."""
 
-# Up to 1.8 s, a sample and a first window would take nearly as long as the whole phrase.
-_LONGEST_WHOLE_FRAMES = 144
+# Up to 2.2 s, a sample and a first window take nearly as long as the whole phrase, and can clip.
+_LONGEST_WHOLE_FRAMES = 176
 # The first holds the silence that the model starts with, and the first sound. Each buys the time
 # in which to decode the next. The last length repeats.
 _WINDOW_FRAMES = (32, 56, 96, 150)
