@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from antiphon_workers.backends.onnx.graph import Precision, Projection, write_linear
+from antiphon_workers.backends.onnx import int8
+from antiphon_workers.backends.onnx.graph import Graph, Precision, Projection, write_linear
 
 
 def factors():
@@ -24,6 +25,13 @@ def test_a_row_is_exactly_the_same_alone_and_in_any_batch(tmp_path):
     alone = np.concatenate([linear(row[None]) for row in x])
     for rows in range(2, 9):
         assert np.array_equal(linear(x[:rows]), alone[:rows])
+
+
+def test_the_largest_values_do_not_overflow(tmp_path):
+    """They would on a CPU that lacks VNNI, but for the session's settings."""
+    graph, ones = Graph(tmp_path / "x.onnx"), np.ones((8, 1024), np.float32)
+    graph.save(int8.row_product(graph, int8.quantised_rows(graph, graph.input("x")), ones))
+    np.testing.assert_allclose(Projection(tmp_path / "x.onnx", threads=1)(ones), 1024, rtol=1e-6)
 
 
 def no_outliers(x, weight):

@@ -15,7 +15,7 @@ _IR_VERSION = 9
 _MICROSOFT = "com.microsoft"
 _MICROSOFT_OPS = {
     *("FusedMatMul", "GroupQueryAttention", "MatMulIntegerToFloat"),
-    *("MatMulNBits", "MultiHeadAttention", "QuickGelu"),
+    *("MultiHeadAttention", "QuickGelu"),
 }
 _PAGE_BYTES = 4096
 

@@ -58,7 +58,7 @@ class Projection:
     """A graph from one matrix, "x", to another: an output head, or a small network."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._session = open_session(path, threads, int8.SESSION_SETTINGS)
+        self._session = open_session(path, threads, int8.session_settings())
 
     def __call__(self, x: Floats) -> Floats:
         result: Floats = self._session.run(None, {"x": x})[0]

@@ -3,16 +3,16 @@
 So a row's result ignores the other rows. A weight has the shape (outputs, inputs).
 """
 
+import functools
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from antiphon_workers.backends.onnx.builder import Builder
+from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.models import Floats
-
-SESSION_SETTINGS = {"session.x64quantprecision": "1"}
-"""Without VNNI, x86's fastest int8 product can overflow; this picks one that can't."""
 
 _ROTATED_RUN = 64
 """Inputs are rotated in runs of this many, which shrinks an outlier 8 times."""
@@ -52,6 +52,21 @@ def rotated_product(graph: Builder, x: str, weight: Floats) -> str:
     rows = quantised_rows(graph, graph.op("Reshape", runs, [-1, inputs]))
     rotated = weight.reshape(-1, len(rotation)) @ rotation
     return row_product(graph, rows, rotated.reshape(weight.shape))
+
+
+@functools.cache
+def session_settings() -> Mapping[str, str]:
+    """For a session that has these products.
+
+    Without VNNI, x86's fastest int8 product can overflow. The one that can't is under half as
+    fast, so it is asked for only where a product of the largest values comes out wrong.
+    """
+    graph, ones = Builder(), np.ones((64, 64), np.float32)
+    product = row_product(graph, quantised_rows(graph, graph.input("x")), ones)
+    session = open_session(graph.finish({"y": product}), threads=1)
+    # A lone row has a kernel of its own.
+    exact = all(np.allclose(session.run(None, {"x": x})[0], 64) for x in (ones[:1], ones))
+    return {} if exact else {"session.x64quantprecision": "1"}
 
 
 def _rotation(size: int) -> Floats:

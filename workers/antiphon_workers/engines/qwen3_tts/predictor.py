@@ -26,7 +26,7 @@ NAME = "talker.code_predictor"
 
 class Predictor:
     def __init__(self, path: Path, checkpoint: Checkpoint, threads: int) -> None:
-        self._session = open_session(path, threads, int8.SESSION_SETTINGS)
+        self._session = open_session(path, threads, int8.session_settings())
         self._passes: int = checkpoint.talker["num_code_groups"] - 1
         self._codes: int = checkpoint.talker["code_predictor_config"]["vocab_size"]
 

@@ -51,7 +51,7 @@ class Talker:
             capacity=MAX_POSITIONS,
         )
         # It is so small that waking a second thread would cost what it saves.
-        self._head = open_session(folder / "head.onnx", 1, int8.SESSION_SETTINGS)
+        self._head = open_session(folder / "head.onnx", 1, int8.session_settings())
         self._codes: int = checkpoint.talker["vocab_size"]
         self._end: int = checkpoint.talker["codec_eos_token_id"]
 

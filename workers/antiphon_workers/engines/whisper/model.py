@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.engines.whisper.checkpoint import HEAD_WIDTH
 from antiphon_workers.models import Floats
@@ -29,12 +30,6 @@ LEAD_POSITIONS = 10
 
 PADDING_STRIDE = 10
 """Neighbouring positions of padding are nearly alike, so one stands for this many."""
-
-_SESSION_SETTINGS = {
-    "session.use_env_allocators": "1",
-    # Without VNNI, x86's fastest int8 product can overflow; this picks one that can't.
-    "session.x64quantprecision": "1",
-}
 
 
 @dataclass(frozen=True)
@@ -75,7 +70,8 @@ class Model:
 
     def __init__(self, folder: Path, threads: int) -> None:
         _share_one_arena()
-        load = functools.partial(open_session, threads=threads, settings=_SESSION_SETTINGS)
+        settings = {"session.use_env_allocators": "1", **int8.session_settings()}
+        load = functools.partial(open_session, threads=threads, settings=settings)
         self._mel, self._memory, self._decoder, self._logits = (
             load(folder / f"{name}.onnx") for name in ("mel", "memory", "decoder", "logits")
         )

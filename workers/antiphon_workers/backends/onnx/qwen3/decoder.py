@@ -23,7 +23,7 @@ class Decoder:
         self, path: Path, shape: DecoderShape, *, threads: int, max_batch: int, capacity: int
     ) -> None:
         self.capacity = capacity
-        self._session = open_session(path, threads, int8.SESSION_SETTINGS)
+        self._session = open_session(path, threads, int8.session_settings())
         self._seats = Seats(shape, max_batch, capacity)
         angles = shape.rotary_angles(range(capacity))
         self._rotation = {"cos": np.cos(angles), "sin": np.sin(angles)}
