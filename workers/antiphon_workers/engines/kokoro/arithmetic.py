@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from antiphon_workers.backends.onnx.builder import Builder
-from antiphon_workers.backends.onnx.int8 import SESSION_SETTINGS
+from antiphon_workers.backends.onnx.int8 import session_settings
 from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.backends.onnx.spectral import transforms
 from antiphon_workers.models import Floats
@@ -97,7 +97,7 @@ class Int8Filter:
         rows = graph.op("Flatten", graph.op("Gather", levels, graph.input("rows", dtype=np.int64)))
         operands = rows, np.rint(matrix / scales).astype(np.int8), scale, scales, zero
         graph.op("MatMulIntegerToFloat", *operands, into=[graph.output("y")])
-        self._session = open_session(graph.finish({}), 1, SESSION_SETTINGS, arena=False)
+        self._session = open_session(graph.finish({}), 1, session_settings(), arena=False)
         self._taps = dilation * np.arange(taps)
         self.span = (taps - 1) * dilation + 1
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon_workers.backends.onnx.int8 import SESSION_SETTINGS
+from antiphon_workers.backends.onnx.int8 import session_settings
 from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.engines.kokoro import conversion
 from antiphon_workers.engines.kokoro.decoding import Decoding, Schedule, Tasks
@@ -40,7 +40,7 @@ class Model:
             path.stem: open_session(
                 path,
                 1 if path.stem == "spectrum" else context.threads,
-                SESSION_SETTINGS,
+                session_settings(),
                 arena=False,
             )
             for path in folder.glob("*.onnx")
