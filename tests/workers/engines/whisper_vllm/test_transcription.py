@@ -36,7 +36,7 @@ class Says:
     text: str | list[int] = ""
     languages: dict[str, float] | None = None
     no_speech: float = 0.01
-    probability: float = 0.9
+    probability: float = 0.99
     ending: Ending | None = Ending.STOP
 
 
@@ -106,7 +106,7 @@ def test_settled_text_is_a_prefix_in_its_language(vocabulary):
 def test_settled_text_that_fills_the_budget_is_kept_without_a_request(vocabulary):
     settled = " ".join(map(str, range(60)))
     heard = Script(vocabulary, language="en").hear(settled_text=settled, seconds=1)
-    assert heard == Hypothesis(settled, "en", cut_short=True)
+    assert heard == Hypothesis(settled, "en", cut_short=True, ending_in_doubt=True)
 
 
 @pytest.mark.parametrize(
@@ -136,17 +136,21 @@ def test_a_guess_at_noise_needs_voice_activity_to_vouch_for_it(vocabulary):
     assert Script(vocabulary).hear(Says("...")).text == ""
 
 
+def test_an_ending_that_was_guessed_is_marked_for_semantic_turns(vocabulary):
+    assert Script(vocabulary).hear(Says("Change my flight.", probability=0.6)).ending_in_doubt
+
+
 def test_a_runaway_is_cut_and_stopped_inside_vllm(vocabulary):
     script = Script(vocabulary)
     heard = script.hear(Says("Thank" + " you for" * 40, ending=None))
-    assert heard == Hypothesis("Thank you for", "en", cut_short=True)
+    assert heard == Hypothesis("Thank you for", "en", cut_short=True, ending_in_doubt=True)
     assert script.generations[0].abort.called
 
 
 def test_only_text_is_written(vocabulary):
     script, timestamp = Script(vocabulary), vocabulary.no_speech + 9
     says = Says([timestamp, *vocabulary.encode("Hello")], ending=Ending.LENGTH)
-    assert script.hear(says) == Hypothesis("Hello", "en", cut_short=True)
+    assert script.hear(says) == Hypothesis("Hello", "en", cut_short=True, ending_in_doubt=True)
     ruled_out = script.samplings[0]["logit_bias"]
     assert {vocabulary.start, vocabulary.no_speech, *vocabulary.encode("♪")} <= ruled_out.keys()
     assert vocabulary.end not in ruled_out

@@ -121,7 +121,8 @@ class Transcription:
             or (not query.surely_speech and invented(writing.log_probabilities, no_speech))
         ):
             text = ""
-        return Hypothesis(text, language, cut_short=writing.cut_short and bool(text))
+        cut_short, in_doubt = writing.cut_short and bool(text), writing.ending_in_doubt
+        return Hypothesis(text, language, cut_short=cut_short, ending_in_doubt=in_doubt)
 
     def _begin(
         self,
