@@ -74,7 +74,9 @@ class Transcription:
         text = " ".join([*promised[:passed], *(word.text for word in words)])
         if query.final:
             wordless = query.surely_speech and not text
-            return Hypothesis(text, "", tuple(words), stuck and bool(text), wordless)
+            cut_short = stuck and bool(text)
+            in_doubt = _confidence(words[-1:]) < CERTAIN_PROBABILITY
+            return Hypothesis(text, "", tuple(words), cut_short, wordless, ending_in_doubt=in_doubt)
         seconds = (len(query.audio) - start) / SAMPLE_RATE_HZ
         if cut := _cut(words[: len(promised) - passed], seconds):
             self._passed = start + cut[0], passed + cut[1]
