@@ -118,8 +118,8 @@ def main() -> None:
             f"Audio seconds a second, a paragraph ({theirs.audio_seconds:.0f} s)",
             f"{ours.speed:.1f} ({ratio:.2f} times)",
             f"{theirs.speed:.1f}",
-            "at least 0.8 times",
-            ratio >= 0.8,
+            "at least 0.9 times",
+            ratio >= 0.9,
         ),
     ]
     title = f"Synthesis with {arguments.voice}, medians of {arguments.rounds}"

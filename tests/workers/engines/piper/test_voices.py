@@ -78,6 +78,19 @@ def test_windows_equal_whole_decoding(engine, context, voice, text):
     assert_equals_uncut_graph(spoken, *load(context, voice), text)
 
 
+def share_windows(monkeypatch, engine, name):
+    """Have every part cut its windows as it would for three threads, and as finely as it can."""
+    monkeypatch.setattr("antiphon_workers.engines.piper.voice._PIECE_CONTEXTS", 2)
+    for part in engine._speakers[name][0].parts:
+        monkeypatch.setattr(part, "_threads", 3)
+
+
+def test_windows_that_are_shared_among_threads_sound_the_same(engine, monkeypatch):
+    whole = speak(engine, SENTENCE)
+    share_windows(monkeypatch, engine, MEDIUM)
+    assert np.abs(speak(engine, SENTENCE).audio - whole.audio).max() < 1e-4
+
+
 @pytest.mark.parametrize("speed", [0.8, 1, 1.3])
 def test_audio_does_not_depend_on_where_the_windows_fall(engine, monkeypatch, speed):
     usual = speak(engine, "A short one.", speed=speed)
@@ -132,7 +145,7 @@ def with_speakers_and_no_names(model):
     graph.CopyFrom(helper.make_graph(nodes, "choir", graph.input, graph.output, graph.initializer))
 
 
-def test_every_speaker_of_a_voice_in_a_folder_is_served(context, tmp_path):
+def test_every_speaker_of_a_voice_in_a_folder_is_served(context, tmp_path, monkeypatch):
     model, settings = load(context, MEDIUM)
     with_speakers_and_no_names(model)
     settings |= {"num_speakers": 3, "speaker_id_map": {"ann": 0, "bo": 1, "cy": 2}}
@@ -142,6 +155,7 @@ def test_every_speaker_of_a_voice_in_a_folder_is_served(context, tmp_path):
     assert engine.info.voices == ("choir", "choir:ann", "choir:bo", "choir:cy")
     assert engine.info.languages == ("en",)
 
+    share_windows(monkeypatch, engine, "choir")
     text = "Good morning to you."
     default, ann, cy = (
         speak(engine, text, voice=voice, options=QUIET)

@@ -1,8 +1,10 @@
 """One voice: its configuration, and the sessions that run the parts of its graph."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
@@ -19,6 +21,9 @@ from antiphon_workers.runtime.engine import EngineContext, SetupError
 
 Signal: TypeAlias = NDArray[np.float32]
 """Of shape (channels, time)."""
+
+# A piece of a window is at least this many times as long as the context that it must repeat.
+_PIECE_CONTEXTS = 12
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,30 @@ class Part:
     def __init__(self, path: Path, layout: split.Layout, threads: int) -> None:
         self.layout = layout
         self._session = _Session(path, threads)
+        self._threads = threads
 
     def run(self, window: Signal, speaker: int) -> Signal:
-        (decoded,) = self._session.run(speaker, {"window": window[None]})
-        return decoded.reshape(-1, decoded.shape[-1])
+        """A long window is run as a batch of overlapping pieces, one for each thread.
+
+        ONNX Runtime shares a convolution out by batch item and by 64 channels, never along time,
+        so the last layers, which have the fewest channels and the most work, would get one thread.
+        """
+        layout, context = self.layout, self.layout.context_frames
+        frames = window.shape[1] // layout.steps_in
+        count = min(self._threads, max(frames // (_PIECE_CONTEXTS * max(context, 1)), 1))
+        length = math.ceil((frames + 2 * context * (count - 1)) / count)
+        starts = [min(n * (length - 2 * context), frames - length) for n in range(count)]
+        pieces = [
+            window[:, at * layout.steps_in : (at + length) * layout.steps_in] for at in starts
+        ]
+        (decoded,) = self._session.run(speaker, {"window": np.stack(pieces)})
+        decoded = decoded.reshape(count, -1, decoded.shape[-1])
+        cuts = [0, *(at + context for at in starts[1:]), frames]
+        kept = [
+            piece[:, (first - at) * layout.steps_out : (end - at) * layout.steps_out]
+            for piece, at, (first, end) in zip(decoded, starts, pairwise(cuts), strict=True)
+        ]
+        return np.concatenate(kept, axis=1)
 
 
 class Voice:
