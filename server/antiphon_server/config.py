@@ -5,10 +5,12 @@ import json
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import regex
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -171,12 +173,18 @@ class NamedVoice(Table):
     language: str = ""
 
 
+def voice_key(name: str) -> str:
+    """Names match in any letter case, and however their accents are encoded."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def _check_voice_names(voices: dict[str, NamedVoice]) -> dict[str, NamedVoice]:
     seen: dict[str, str] = {}
     for name in voices:
-        if not re.fullmatch(r"[\w.-]+( [\w.-]+)*", name) or len(name) > 60:
+        # Unlike re's, this \w has the marks that Hindi and Thai write vowels with.
+        if not regex.fullmatch(r"[\w.-]+( [\w.-]+)*", name) or len(name) > 60:
             raise ValueError(f"name {name[:60]!r} with up to 60 letters, digits, spaces or . _ -")
-        if (other := seen.setdefault(name.casefold(), name)) != name:
+        if (other := seen.setdefault(voice_key(name), name)) != name:
             raise ValueError(f"{other} and {name} are one voice, since names match in any case")
     return voices
 
@@ -285,6 +293,8 @@ def suggestion(given: str, known: Iterable[str]) -> str:
 def _explain(error: ErrorDetails) -> str:
     location = [str(part) for part in error["loc"]]
     where = ".".join(location)
+    if location[:1] == ["voices"] and error["type"] in ("dict_type", "model_type"):
+        return f'{where}: each voice is a table, as in [voices.dana] and then audio = "dana.wav"'
     if error["type"] != "extra_forbidden":
         return f"{where}: {error['msg']}"
     *parents, key = location
@@ -292,6 +302,8 @@ def _explain(error: ErrorDetails) -> str:
     if in_model and isinstance(error["input"], dict) and "engine" in error["input"]:
         return f'a name with a dot needs quotes: write [models."{parents[1]}.{key}"]'
     if parents[:1] == ["voices"]:
+        if isinstance(error["input"], dict):
+            return f'a name with a dot needs quotes: write [voices."{parents[1]}.{key}"]'
         return f"unknown key {where}; {suggestion(key, NamedVoice.model_fields)}"
     for name, table in _TABLES.items():
         if key in table.model_fields and not (in_model and key == "voices"):  # also an option

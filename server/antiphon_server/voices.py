@@ -3,16 +3,21 @@
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from antiphon.v1.common_pb2 import AudioFormat
 from antiphon.v1.synthesis_pb2 import Reference
 from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.concurrency import abandonable
-from antiphon_server.config import Config, Limits, NamedVoice
+from antiphon_server.config import Config, Limits, NamedVoice, voice_key
 from antiphon_server.errors import CallError, Reason, StartError
 from antiphon_server.media.decoding import decode_file
 
 _TRIAL_RATE_HZ = 24_000
 """Each recording is decoded as it is read, so that a bad one is found before any call is."""
+
+_SILENT_PEAK = 1e-3
+"""60 dB below full scale. A model would clone some voice or other from it, and report no fault."""
 
 
 async def decode_recording(data: bytes, rate_hz: int, limits: Limits) -> bytes:
@@ -67,7 +72,7 @@ class Voices:
     def offered_by(self, engine: LoadResponse) -> list[str]:
         """The engine's own voices and then these, which replace any that have their names."""
         names = (*engine.model.voices, *self.cloned_by(engine))
-        return list({name.casefold(): name for name in names}.values())
+        return list({voice_key(name): name for name in names}.values())
 
 
 async def _read(voice: NamedVoice, limits: Limits) -> Recording:
@@ -78,5 +83,7 @@ async def _read(voice: NamedVoice, limits: Limits) -> Recording:
     if len(data := await abandonable(content)) > limits.max_audio_bytes:
         raise CallError(Reason.LIMIT_EXCEEDED, "it is over limits.max_audio_bytes; shorten it")
     recording = Recording(voice, data, limits)
-    await recording.reference(_TRIAL_RATE_HZ)
+    trial = await recording.reference(_TRIAL_RATE_HZ)
+    if np.abs(np.frombuffer(trial.audio, np.float32)).max() < _SILENT_PEAK:
+        raise CallError(Reason.INVALID_AUDIO, "it is silent; give a recording of the voice")
     return recording

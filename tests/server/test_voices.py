@@ -26,10 +26,10 @@ MODELS = (
 )
 
 
-def record(path, seconds):
+def record(path, seconds, level=3000):
     with wave.open(str(path), "wb") as file:
         file.setparams((2, 2, 16_000, 0, "NONE", ""))
-        file.writeframes(bytes(64_000 * seconds))
+        file.writeframes(level.to_bytes(2, "little") * 32_000 * seconds)
 
 
 def voice(name, audio="dana.wav", more=""):
@@ -82,10 +82,17 @@ def test_a_name_reaches_the_engine_as_a_reference_at_its_rate(server, fields, ex
 
 
 def test_a_model_that_cannot_use_a_voice_says_so(server):
-    with failing("INVALID_ARGUMENT", "UNKNOWN_VOICE", "dana"):
+    with failing("INVALID_ARGUMENT", "UNKNOWN_VOICE", "only a model that clones"):
         heard(server, model="plain", voice="dana")
     with failing("INVALID_ARGUMENT", "UNSUPPORTED_OPTION", "voices.Yuki Ito.language"):
         heard(server, model="both", voice="yuki ito")
+
+
+@pytest.mark.parametrize(("name", "asked"), [("प्रिया", "प्रिया"), ("Zo\u00eb", "zoe\u0308")])
+def test_a_name_may_have_combining_marks(server, name, asked):
+    rewrite(server, HTTP, *FRONT_ENDS, *NAMED, voice(name), *MODELS)
+    server.client.reload()
+    assert heard(server, voice=asked)[1] == name
 
 
 async def over_riva(server, name):
@@ -177,12 +184,18 @@ def test_a_recording_is_decoded_once_for_each_rate(tmp_path, monkeypatch):
         (voice("dana", more=f'text = "{"a" * 9000}"'), "voices.dana.text: .*8192 bytes"),
         (voice("dana") + voice("Dana"), "dana and Dana are one voice"),
         (voice("a/b"), "letters, digits"),
+        (voice("Zo\u00eb") + voice("Zoe\u0308"), "are one voice"),
+        (voice("dana", "muted.wav"), "muted.wav: it is silent"),
+        ('[voices]\ndana = "dana.wav"', "voices.dana: each voice is a table"),
+        ('[[voices]]\naudio = "dana.wav"', "voices: each voice is a table"),
+        ('[voices.en.dana]\naudio = "dana.wav"', r'write \[voices."en.dana"\]'),
         ('[voices.dana]\ntext = "Hello."', "voices.dana.audio: Field required"),
         ('[models.m]\nengine = "piper"\nvoices = ["a"]', "`options.voices = ...`"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_bad_voice_is_refused_by_name(tmp_path, text, words):
+    record(tmp_path / "muted.wav", 1, level=1)
     with pytest.raises(StartError, match=words):
         asyncio.run(voices.Voices.read(load(configured(tmp_path, text))))
 

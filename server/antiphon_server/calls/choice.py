@@ -7,7 +7,7 @@ from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.v1.synthesis_pb2 import SynthesisConfig
 from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.calls import languages
-from antiphon_server.config import suggestion
+from antiphon_server.config import suggestion, voice_key
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
@@ -67,11 +67,13 @@ def voice(config: SynthesisConfig, engine: LoadResponse, named: Voices) -> str:
         ]
         native = [name for name in candidates if spoken.get(name) == language]
         return next(iter(local + native + candidates), "")
-    given = config.voice.strip().casefold()[:100]
-    found = next((name for name in voices if name.casefold() == given), None)
+    given = voice_key(config.voice.strip()[:100])
+    found = next((name for name in voices if voice_key(name) == given), None)
     if found is None:
-        message = f"voice: the model has no voice {given!r}; {suggestion(given, voices)}"
-        raise CallError(Reason.UNKNOWN_VOICE, message)
+        remedy = suggestion(given, voices)
+        if given in map(voice_key, named.recordings):
+            remedy = "it is one of [voices], which only a model that clones can speak as"
+        raise CallError(Reason.UNKNOWN_VOICE, f"voice: the model has no voice {given!r}; {remedy}")
     if not speaks_it(found):
         raise CallError(
             Reason.UNSUPPORTED_OPTION,
