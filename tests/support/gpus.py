@@ -9,10 +9,12 @@ def card(
     uuid="GPU-0000",
     total="24576",
     used="0",
+    reserved=0,
     driver="580.95.05",
     capability="8.9",
     slices=(),
 ):
+    free = str(int(total) - int(used) - reserved) if (total + used).isdigit() else total
     return locals()
 
 
@@ -34,6 +36,7 @@ def nvidia_smi(folder, *cards):
         "--query-gpu=index,uuid,name,memory.total,memory.used": rows(
             "uuid", "name", "total", "used"
         ),
+        "--query-gpu=index,memory.free": rows("free"),
         "--query-gpu=index,driver_version": rows("driver"),
         "--query-gpu=index,compute_cap": rows("capability"),
     }

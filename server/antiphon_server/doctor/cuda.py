@@ -24,6 +24,7 @@ if find_spec("torch"):
     import torch
     build |= {"torch": torch.__version__, "cuda": torch.version.cuda}
     build["architectures"] = torch.cuda.get_arch_list()
+    build["finds_a_gpu"] = torch.cuda.is_available()
 print(json.dumps(build))
 """
 
@@ -35,12 +36,13 @@ class Build(Table):
     triton: bool
     torch: str | None = None
     cuda: str | None = None
+    finds_a_gpu: bool | None = None
     architectures: tuple[str, ...] = ()
     """`sm_86` runs on capability 8.6 and any later 8.x, and `compute_86` on anything later."""
 
 
 def find_build(python: Path | None, overlay: Path | None) -> Build:
-    """This imports torch in a process of its own, and doesn't start CUDA."""
+    """This imports torch in a process of its own, which takes none of a card's memory."""
     return Build.model_validate_json(environments.ask(python, overlay, _PRINT_BUILD)[-1])
 
 
@@ -50,7 +52,17 @@ def check_driver(build: Build, card: Card) -> str | None:
             f"its torch {build.torch} was built without CUDA; use an interpreter with a CUDA "
             'build, as `antiphon env create` makes, or set `device = "cpu"`'
         )
-    driver = card.ask("driver_version")
+    found = _check_version(build, card.ask("driver_version"))
+    if build.finds_a_gpu is False:
+        raise StartError(
+            f"nvidia-smi lists {card.name}, but CUDA finds no GPU; load the module nvidia_uvm, "
+            "put `compute` in a container's NVIDIA_DRIVER_CAPABILITIES, or start "
+            "nvidia-fabricmanager on a host with NVSwitch"
+        )
+    return found
+
+
+def _check_version(build: Build, driver: str) -> str | None:
     oldest = _OLDEST_DRIVERS.get(int((build.cuda or "0").partition(".")[0]))
     if not (oldest and (major := re.match(r"\d+", driver))):
         return None

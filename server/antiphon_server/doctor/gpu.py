@@ -39,10 +39,9 @@ def _free_memory(
 ) -> Finding:
     subject = f"{resource}'s free memory"
     needed = sum(recipe.config.replicas * reservations[recipe.name][resource] for recipe in users)
-    if card.total_bytes is None or card.used_bytes is None:
+    if (free := card.free_bytes()) is None:
         detail = f"{card.name} doesn't report it; see for yourself that {readable(needed)} is free"
         return Finding(Verdict.NOTE, subject, detail)
-    free = card.total_bytes - card.used_bytes
     detail = f"{card.name} has {readable(free)} free, and the models reserve {readable(needed)}"
     if needed <= free:
         return Finding(Verdict.OK, subject, detail)

@@ -4,6 +4,7 @@ Everything here blocks.
 """
 
 import csv
+import itertools
 import os
 import re
 import subprocess
@@ -32,6 +33,10 @@ class Card:
         except StartError:
             return ""
 
+    def free_bytes(self) -> int | None:
+        """Less than the total without what is used, since the driver keeps some for itself."""
+        return None if self.total_bytes is None else _bytes(self.ask("memory.free"))
+
 
 def cards() -> list[Card]:
     """The GPUs that workers can see, in CUDA's order. `StartError` says why none can be listed."""
@@ -45,12 +50,16 @@ def cards() -> list[Card]:
         return found
     wanted = [name.strip() for name in visible.split(",") if name.strip()]
     slices = _slices(found) if "MIG-" in visible else []
-    return [
-        card
+    matches = (
+        [
+            card
+            for card in (slices if name.startswith("MIG-") else found)
+            if name == card.index or card.uuid.startswith(name)
+        ]
         for name in wanted
-        for card in (slices if name.startswith("MIG-") else found)
-        if name == card.index or card.uuid.startswith(name)
-    ]
+    )
+    # CUDA ignores whatever follows a name that it doesn't know.
+    return [card for card, *_ in itertools.takewhile(bool, matches)]
 
 
 def usable_cards() -> list[Card]:

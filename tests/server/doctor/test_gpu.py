@@ -13,7 +13,7 @@ TORCH = """
 from types import SimpleNamespace
 __version__ = "2.13.0"
 version = SimpleNamespace(cuda={cuda!r})
-cuda = SimpleNamespace(get_arch_list={built_for!r}.split)
+cuda = SimpleNamespace(get_arch_list={built_for!r}.split, is_available=lambda: {works})
 """
 
 
@@ -24,11 +24,20 @@ def host(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
 
-    def examine(gpu=None, cuda="13.0", built_for="sm_75 sm_86 sm_100", modules=("vllm",), table=""):
+    def examine(
+        gpu=None,
+        cuda="13.0",
+        built_for="sm_75 sm_86 sm_100",
+        modules=("vllm",),
+        table="",
+        works=True,
+    ):
         if gpu:
             monkeypatch.setenv("PATH", nvidia_smi(tmp_path, gpu)["PATH"])
         (packages := tmp_path / "packages").mkdir()
-        (packages / "torch.py").write_text(TORCH.format(cuda=cuda, built_for=built_for))
+        (packages / "torch.py").write_text(
+            TORCH.format(cuda=cuda, built_for=built_for, works=works)
+        )
         for name in modules:
             (packages / f"{name}.py").touch()
         (path := tmp_path / "antiphon.toml").write_text(
@@ -59,6 +68,9 @@ def test_a_sound_host_passes(host):
         ({"gpu": card(capability="12.0")}, "capability 12.0"),
         ({"gpu": card(used="20480")}, "4.0GiB free, and the models reserve 6.0GiB; stop what"),
         ({"gpu": card(used="16384"), "table": "replicas = 2"}, "reserve 12.0GiB"),
+        ({"gpu": card(used="18000", reserved=500)}, "5.9GiB free"),
+        ({"gpu": card(), "works": False}, "CUDA finds no GPU; load the module"),
+        ({"gpu": card(driver="570.86.10"), "works": False}, "upgrade the driver"),
         ({"gpu": card(), "cuda": None}, "built without CUDA; use an interpreter"),
         ({"gpu": card(), "modules": ()}, "lacks vllm; run `antiphon env create qwen3-asr"),
         ({"gpu": card(), "table": 'device = "cuda:1"'}, "gpu:1.*finds 1, and `device` counts"),

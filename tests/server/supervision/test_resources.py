@@ -67,6 +67,7 @@ def test_each_gpu_has_an_account_and_a_missing_one_is_reported(tmp_path, two_gpu
         ("GPU-bb,0", ["Big Card", "Small Card"]),
         ("MIG-cccc", ["Big Card, MIG 1g.10gb"]),
         ("MIG-dddd", []),
+        ("1,7,0", ["Big Card"]),
         ("", []),
     ],
 )
