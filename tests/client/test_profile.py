@@ -3,9 +3,11 @@
 import hashlib
 import json
 import re
+import sys
 import wave
 
 from antiphon_client import SynthesisConfig
+from antiphon_client.profiler import recordings
 from tests.support.commands import antiphon
 from tests.support.harness import WITH_PLUGINS
 
@@ -66,3 +68,12 @@ def test_a_run_that_fails_still_writes_its_json(scripted, tmp_path):
     assert (report["version"], report["passed"]) == (1, False)
     assert "no model absent; it has speaker, listener" in report["error"]
     assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_a_recording_is_read_without_numpy_which_the_client_alone_lacks(tmp_path, monkeypatch):
+    pcm = bytes(range(202)) * 51
+    with wave.open(str(tmp_path / "clip.wav"), "wb") as file:
+        file.setparams((2, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(b"".join(2 * pcm[at : at + 2] for at in range(0, len(pcm), 2)))
+    monkeypatch.setitem(sys.modules, "numpy", None)
+    assert recordings.load(tmp_path / "clip.wav") == recordings.Audio(pcm, 16_000)

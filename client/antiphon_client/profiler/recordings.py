@@ -17,7 +17,9 @@ def load(path: Path) -> Audio:
     try:
         with path.open("rb") as file, av.open(file, "r", container_options=_NO_PROTOCOLS) as media:
             frames = [out for frame in media.decode(audio=0) for out in resampler.resample(frame)]
-        return Audio(b"".join(f.to_ndarray().tobytes() for f in frames), frames[0].sample_rate)
+        # Not `to_ndarray`, as the client alone has no NumPy. A plane may end in padding.
+        pcm = b"".join(bytes(frame.planes[0])[: 2 * frame.samples] for frame in frames)
+        return Audio(pcm, frames[0].sample_rate)
     except (av.FFmpegError, IndexError, ValueError):
         raise WorkloadError(f"{path} holds no audio that can be read; try WAV or FLAC") from None
 
