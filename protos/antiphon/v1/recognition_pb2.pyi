@@ -97,6 +97,7 @@ class RecognitionConfig(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     AUDIO_TRACK_FIELD_NUMBER: builtins.int
     TURN_DETECTION_FIELD_NUMBER: builtins.int
+    FIT_HOTWORDS_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A configured model's name; empty means the server's default for recognition."""
     language: builtins.str
@@ -123,6 +124,10 @@ class RecognitionConfig(google.protobuf.message.Message):
     """
     turn_detection: global___TurnDetection.ValueType
     """How the end of an utterance is found."""
+    fit_hotwords: builtins.bool
+    """If the model has no room for all the hotwords, use the first ones and give a notice. Otherwise
+    the call fails at its first speech.
+    """
     @property
     def format(self) -> antiphon.v1.common_pb2.AudioFormat:
         """The input format; unset detects a container."""
@@ -146,9 +151,10 @@ class RecognitionConfig(google.protobuf.message.Message):
         request_id: builtins.str = ...,
         audio_track: builtins.int | None = ...,
         turn_detection: global___TurnDetection.ValueType = ...,
+        fit_hotwords: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "turn_detection", b"turn_detection", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "fit_hotwords", b"fit_hotwords", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "turn_detection", b"turn_detection", "word_times", b"word_times"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_audio_track", b"_audio_track"]) -> typing.Literal["audio_track"] | None: ...
     @typing.overload

@@ -33,6 +33,8 @@ class Faults:
             hang()
         if self.due("slow"):
             time.sleep(1.3)
+        while self.due("wait"):
+            time.sleep(0.02)
 
 
 def hang():

@@ -5,6 +5,7 @@ from typing import Any
 
 from antiphon_workers.recognition.rehearing import Hearing, Outcome, hear
 from antiphon_workers.recognition.utterances import Utterance
+from antiphon_workers.runtime.engine import RequestError
 from antiphon_workers.runtime.recognition import (
     Hypothesis,
     Query,
@@ -52,7 +53,7 @@ class Decoding:
         """Forget the outcome, so that its audio is asked about again."""
         self.asked, self.outcome = (self.asked[0], False), None
 
-    def prepare(self, request: UtteranceRequest) -> None:
+    def prepare(self, request: UtteranceRequest, fit_hotwords: bool) -> None:
         """Make `state` ready for a step."""
         assert self._work is not None
         if self._query_is_put:
@@ -64,7 +65,7 @@ class Decoding:
         if self._query_is_of_a_piece:
             request = replace(request, likely_language=self._language)
         if not self._started:
-            self.state, self._started = self._engine.start(request, self._trace), True
+            self.state, self._started = self._start(request, fit_hotwords), True
             self._state_is_of_a_piece, self._hotwords = self._query_is_of_a_piece, request.hotwords
         self._engine.ask(self.state, self._work[1])
         self._query_is_put = True
@@ -88,3 +89,19 @@ class Decoding:
         if self._started:
             self._engine.release(self.state)
         self.state, self._started, self._query_is_put = None, False, False
+
+    def _start(self, request: UtteranceRequest, fit_hotwords: bool) -> Any:
+        """Only the engine knows how many hotwords it has room for, and it tells by refusing."""
+        given = len(request.hotwords)
+        while True:
+            kept = len(request.hotwords)
+            try:
+                state = self._engine.start(request, self._trace)
+            except RequestError:
+                if not (fit_hotwords and kept):
+                    raise
+                request = replace(request, hotwords=request.hotwords[: kept * 7 // 8])
+            else:
+                if kept < given:
+                    self._trace.notice(f"the model took the first {kept} of the {given} hotwords")
+                return state

@@ -126,7 +126,7 @@ class RecognitionJob(Job):
                     self._places.take(self, decoding)
                     requests[decoding] = self._request(decoding)
         for decoding, request in requests.items():
-            decoding.prepare(request)
+            decoding.prepare(request, self._config.fit_hotwords)
         return list(requests)
 
     def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | Failure | None]]) -> None:

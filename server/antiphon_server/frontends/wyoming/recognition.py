@@ -65,7 +65,7 @@ def _config(api: Api, call: Call, request: Transcribe, form: AudioFormat) -> pb.
         channels=form.channels,
     )
     config = pb.RecognitionConfig(
-        model=request.name or "", language=request.language or "", format=pcm
+        model=request.name or "", language=request.language or "", format=pcm, fit_hotwords=True
     )
     model = choice.recognition_pool(api.node, config).serving().model
     config.interim_results = model.capabilities.interim_results

@@ -2,6 +2,7 @@ import time
 from dataclasses import dataclass
 
 from antiphon_scripted.faults import Faults
+from antiphon_workers.runtime.engine import RequestError
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
     Hypothesis,
@@ -34,6 +35,8 @@ class ScriptedListener(RecognitionEngine):
         )
 
     def start(self, request, trace):
+        if "TOO-MANY" in request.hotwords:
+            raise RequestError("there is no room for that hotword")
         return Utterance(request, trace)
 
     def ask(self, state, query):
@@ -48,7 +51,7 @@ class ScriptedListener(RecognitionEngine):
     def answer(self, state):
         """Numbered words, named after the first hotword so that callers can be told apart."""
         name = next(iter(state.request.hotwords), "word")
-        count = max(1, len(state.query.audio) * 2 // SAMPLE_RATE_HZ)
+        count = max(1, len(state.query.audio) * self.options["words_per_second"] // SAMPLE_RATE_HZ)
         count = max(count, len(state.query.settled_text.split()))
         text = " ".join(f"{name}{number}" for number in range(count))
         return Hypothesis(text, state.request.language or "en")

@@ -115,6 +115,12 @@ async def test_names_and_then_terms_are_hotwords_for_one_request(home, client):
     assert (await read_to(client, "transcript"))[-1].data["text"].startswith("word0 word1")
 
 
+async def test_names_that_the_model_has_no_room_for_are_left_out(home, client):
+    await send(client, Transcribe(transcript_names=["Lamp", "TOO-MANY"]), *recording(speech(0.2)))
+    assert (await read_to(client, "transcript"))[-1].data["text"].startswith("Lamp0 Lamp1")
+    assert last_profile(home).notices == ["the model took the first 1 of the 2 hotwords"]
+
+
 async def test_a_ping_is_answered_and_a_strange_event_dropped_inside_a_request(client):
     await send(client, SynthesizeStart())
     await client.write_event(Event("from-the-future", {"a": 1}, b"payload"))

@@ -72,6 +72,18 @@ def test_too_many_hotwords_are_refused_with_the_limit(whisper_call):
     assert "room for 128; send fewer" in call.events[-1].failed.message
 
 
+def test_hotwords_can_be_cut_to_fit(whisper_call):
+    names = [f"name{number}" for number in range(200)]
+    call = whisper_call(hotwords=names, fit_hotwords=True).say(CLIP, 60).finish()
+    assert words(call.text) == SENTENCE
+    assert call.notices == ["the model took the first 37 of the 200 hotwords"]
+
+
+def test_a_hotword_that_ends_a_sentence_gets_no_second_mark_for_the_model_to_copy(whisper_call):
+    said = "The server is awake and ready to listen."
+    assert whisper_call(hotwords=[said]).say(CLIP, 60).finish().text == said
+
+
 @pytest.mark.parametrize("hotwords", [[], ["Antiphon", "Kubernetes"]])
 def test_noise_and_music_give_no_words(whisper_call, recordings, hotwords):
     for entry, audio in recordings("nonspeech"):

@@ -55,7 +55,7 @@ class Vocabulary:
         """Hotwords, presented as what was said before."""
         if not (text := ", ".join(filter(None, map(str.strip, hotwords)))):
             return []
-        tokens = self.encode(f"{text}.")
+        tokens = self.encode(text if text[-1] in ".?!。" else f"{text}.")
         if len(tokens) > MAX_HOTWORD_TOKENS:
             raise RequestError(
                 f"hotwords take {len(tokens)} tokens and this model has room for "

@@ -31,6 +31,7 @@ class Hints(Fields):
             model=catalogue.model_name(node, TASK_RECOGNITION, self.model or ""),
             language=self.language or (languages[0] if len(languages) == 1 else ""),
             hotwords=self._hotwords(),
+            fit_hotwords=True,
         )
 
     def notices(self) -> list[str]:
