@@ -1,12 +1,17 @@
 """Antiphon's own streams over WebSocket."""
 
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pytest
 
 from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
 from antiphon_client import SynthesisConfig
 from tests.support.harness import eventually
 from tests.support.http import END, PCM, audio_in, events_in, frames, send, websocket
-from tests.support.scripted import at_work, expected_pcm, pcm_config, speech
+from tests.support.scripted import at_work, expected_pcm, order, pcm_config, speech
 
 SPEAK, LISTEN = "/antiphon/v1/synthesize", "/antiphon/v1/recognize"
 
@@ -106,3 +111,38 @@ def test_a_client_that_stops_reading_pauses_its_call_and_loses_nothing(web):
         eventually(lambda: web.worker("voice").active == 0)
         assert web.client.get_request(request_id).profile.audio_seconds < 300
         assert audio_in(frames(socket)) == expected_pcm(1, *[10] * 600)[32_000:]
+
+
+def test_a_client_that_sends_too_fast_is_held_back_and_loses_nothing(web):
+    # Four channels fill the kernel's buffers with fewer seconds of audio.
+    sentence, second = np.frombuffer(speech(1), "<i2").repeat(4).tobytes(), bytes(128_000)
+    sent, enough = [], threading.Event()
+
+    def flood():
+        while not enough.is_set() and len(sent) < 1000:
+            socket.send(frame := second if sent else sentence)
+            sent.append(len(frame) / len(second))
+        send(socket, sentence, END)
+
+    def taken_s():
+        return web.client.get_request("flood").profile.audio_seconds
+
+    def stands_still():
+        before = len(sent)
+        time.sleep(0.3)
+        return len(sent) == before
+
+    with websocket(web, LISTEN, ping_interval=None) as socket, ThreadPoolExecutor() as threads:
+        send(socket, {"config": {"format": PCM | {"channels": 4}, "requestId": "flood"}})
+        frames(socket, "started")
+        held = order(web.folder, "ears", "always-wait")
+        try:
+            flooding = threads.submit(flood)
+            eventually(lambda: taken_s() >= 120 and stands_still())
+            assert not flooding.done() and taken_s() < 125
+        finally:
+            enough.set()
+            held.unlink()
+        read = frames(socket)
+    assert len(events_in(read, "transcript")) == 2
+    assert read[-1]["profile"]["audioSeconds"] == pytest.approx(sum(sent) + sent[0])

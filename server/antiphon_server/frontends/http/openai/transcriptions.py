@@ -1,6 +1,7 @@
 """`POST /v1/audio/transcriptions`: a file in, and its text out, whole or as it is heard."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from starlette.datastructures import FormData, UploadFile
@@ -62,12 +63,16 @@ async def transcribe(exchange: Exchange) -> Response | None:
         delta = f" {final.text}" if finals else final.text
         finals.append(final)
         if request.stream:
-            await _write_delta(exchange, delta)
+            await _write(exchange, {"type": "transcript.text.delta", "delta": delta})
 
-    with fields.renaming(hotwords=request.hotwords_field, word_times="timestamp_granularities"):
+    with fields.renaming(
+        hotwords=request.hotwords_field,
+        word_times="timestamp_granularities",
+        endpoint_silence_ms="chunking_strategy.silence_duration_ms",
+    ):
         await api.recognize_file(exchange.call, _config(exchange, request), audio, collect)
     if request.stream:
-        await exchange.write_event({"type": "transcript.text.done"} | results.summary(finals))
+        await _write(exchange, {"type": "transcript.text.done"} | results.summary(finals))
         return None
     granularities = request.timestamp_granularities or ("segment",)
     # Hours of subtitles take long enough to hold up live calls.
@@ -81,12 +86,12 @@ async def translate(_: Request) -> Response:
     raise CallError(Reason.UNSUPPORTED_OPTION, message)
 
 
-async def _write_delta(exchange: Exchange, delta: str) -> None:
+async def _write(exchange: Exchange, event: Mapping[str, object]) -> None:
     """A client that stops reading would otherwise keep its place for ever."""
     timeout_s = exchange.api.node.config.limits.stall_timeout_s
     try:
         async with asyncio.timeout(timeout_s):
-            await exchange.write_event({"type": "transcript.text.delta", "delta": delta})
+            await exchange.write_event(event)
     except TimeoutError:
         message = f"the client read nothing for {timeout_s:g} s; keep reading"
         raise CallError(Reason.READER_STALLED, message) from None

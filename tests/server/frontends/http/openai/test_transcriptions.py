@@ -13,8 +13,8 @@ from openai.types.audio import Transcription, TranscriptionVerbose
 from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
 from antiphon_client import RecognitionStarted
 from tests.support.harness import eventually
-from tests.support.http import wav
-from tests.support.scripted import order, pcm_config, speech, until
+from tests.support.http import http_server, openai_client, wav
+from tests.support.scripted import model, order, pcm_config, speech, until
 
 PCM = speech(1.5, 1.5)
 ASKED = {"model": "whisper-1", "file": ("a.wav", wav(PCM))}
@@ -62,6 +62,7 @@ def test_a_streams_deltas_add_up_to_its_text(sdk, heard):
     [
         ({"keywords": ["Xarelto", "Eliquis"], "prompt": "A doctor."}, "Xarelto0"),
         ({"prompt": " 1,000, Eliquis"}, "1,0000"),
+        ({"prompt": "Eliquis, TOO-MANY"}, "Eliquis0"),
         ({"prompt": "語" * 200}, "語" * 64 + "0"),
     ],
 )
@@ -97,6 +98,7 @@ def test_a_large_m4a_with_its_index_last_is_read_from_disk(sdk, heard):
         ({"model": "gpt-4o-transcribe-diarize"}, 400, "speakers"),
         ({"known_speaker_names": ["Ada"]}, 400, "known_speaker_names"),
         ({"include": ["logprobs"]}, 400, "logprobs"),
+        ({"chunking_strategy": {"silence_duration_ms": -1}}, 400, "silence_duration_ms can't"),
         ({"language": "fr"}, 400, "no language 'fr'"),
         ({"response_format": "srt", "stream": True}, 400, "can't be streamed"),
         ({"timestamp_granularities": ["word"]}, 400, "verbose_json"),
@@ -151,3 +153,21 @@ def test_hanging_up_stops_the_work(web):
         eventually(lambda: web.worker("ears").active)
     slow.unlink()
     eventually(lambda: web.client.list_requests()[0].state == REQUEST_STATE_CANCELLED)
+
+
+def test_a_stream_whose_reader_stalls_is_ended(tmp_path):
+    wordy = model("ears", "scripted-asr", options={"words_per_second": 2000})
+    with (
+        http_server(tmp_path, "[limits]\nstall_timeout_s = 0.1\n", wordy) as web,
+        openai_client(web) as sdk,
+    ):
+        # One delta overfills the buffers. Behind it waits another delta, or else the last event.
+        for pcm in (PCM, speech(1.5)):
+            with sdk.audio.transcriptions.with_streaming_response.create(
+                model="ears", file=wav(pcm), keywords=["x" * 200], stream=True
+            ) as reply:
+                name = reply.headers["x-request-id"]
+                reason = eventually(lambda name=name: web.client.get_request(name).error_reason)
+                assert reason == "READER_STALLED"
+                with pytest.raises(httpx2.RemoteProtocolError, match="incomplete"):
+                    reply.read()
