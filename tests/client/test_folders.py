@@ -6,6 +6,7 @@ import signal
 import subprocess
 import wave
 
+import av
 import numpy as np
 import pytest
 
@@ -64,6 +65,8 @@ def test_no_two_recordings_share_a_transcript(tmp_path):
     expected = [out / "x/A.mp3.txt", out / "x/a.wav.txt", out / "y/a.txt"]
     assert outputs([x, y, files[2]], out)[0] == outputs(files, out)[0] == expected
     assert outputs(files[1:2])[0] == [x / "a.wav.txt"]
+    assert outputs([record(x / "a.wav.flac")])[0] == [x / "a.wav.flac.txt"]
+    assert outputs([record(y / "a.wav.flac")])[0] == [y / "a.wav.txt"]
 
 
 def test_an_older_file_is_replaced_only_where_it_cannot_be_notes(tmp_path):
@@ -106,6 +109,23 @@ def test_a_mistake_is_reported_once(scripted, tmp_path, arguments, message):
     done = antiphon("transcribe", *arguments, server=scripted.address, cwd=tmp_path, status=1)
     assert done.stderr.count(message) == 1
     assert names(tmp_path) == ["a.wav", "b.wav"]
+
+
+def test_a_model_that_is_starting_is_waited_for_before_its_limits_are_read(tmp_path):
+    memo = tmp_path / "memo.m4a"  # Its index is at its end, so it must be sent whole.
+    with av.open(record(tmp_path / "a.wav")) as source, av.open(memo, "w") as target:
+        stream = target.add_stream("aac", rate=16_000, layout="mono")
+        for frame in [*source.decode(), None]:
+            target.mux(stream.encode(frame))
+    hang = order(tmp_path, "ears", "hang-in-load")
+    with scripted_server(tmp_path, model("ears", "scripted-asr"), ready=False) as server:
+        eventually(lambda: not hang.exists())
+        command = [ANTIPHON, "transcribe", memo, "--output-dir=out", "--server", server.address]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+            assert b"waiting for the model 'ears'" in process.stderr.readline()
+            os.kill(server.worker().pid, signal.SIGKILL)
+            assert b"1 transcribed" in process.stderr.read()
+    assert (tmp_path / "out/memo.txt").read_text().startswith("word0")
 
 
 def test_files_are_in_flight_together_and_ctrl_c_stops_them(tmp_path):

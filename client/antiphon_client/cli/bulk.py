@@ -29,7 +29,7 @@ _OF_ONE_FILE = {
 """After any other error, the next file would only get the same."""
 
 _PASSING = {"MODEL_NOT_READY", "OVERLOADED"}
-_PATIENCE_S = 60
+PATIENCE_S = 60
 """Long enough for a worker to restart."""
 
 
@@ -82,7 +82,7 @@ class _Run:
     def transcribe(self, recording: Recording) -> RecognizeResponse:
         for output in recording.outputs.values():
             output.parent.mkdir(parents=True, exist_ok=True)
-        give_up_at = time.monotonic() + _PATIENCE_S
+        give_up_at = time.monotonic() + PATIENCE_S
         while True:
             try:
                 reply = self._recognize(recording)

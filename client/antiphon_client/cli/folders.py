@@ -47,12 +47,19 @@ def plan(
     root = os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in paths])
     stems_in = cache(_stems)
     named = Counter(_key(file) for file in found)
+
+    def keeps_extension(file: Path) -> bool:
+        """`a.wav.mp3` must also make way for an `a.wav` that keeps its own."""
+        if max(named[_key(file)], stems_in(file.parent)[_key(file)]) > 1:
+            return True
+        shorter = file.with_suffix("")
+        return shorter != file and shorter.is_file() and keeps_extension(shorter)
+
     for whole, file in found.items():
         try:
             status = file.stat()
-            shared = max(named[_key(whole)], stems_in(whole.parent)[_key(whole)]) > 1
             place = folder / whole.parent.relative_to(root) if folder else file.parent
-            name = file.name if shared else file.stem
+            name = file.name if keeps_extension(whole) else file.stem
             outputs = {form: place / (name + form.suffix) for form in formats}
             if whole in map(_absolute, outputs.values()):
                 raise FileExistsError(0, "its transcript would replace it")

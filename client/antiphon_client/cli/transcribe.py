@@ -1,6 +1,7 @@
 """`antiphon transcribe`: recordings or a pipe to text, JSON or subtitles."""
 
 import sys
+import time
 from os.path import samestat
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ import typer
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Model
 from antiphon_client import Client, Credentials, Priority, RecognitionConfig, Transcript
 from antiphon_client.cli import folders
-from antiphon_client.cli.bulk import transcribe_all
+from antiphon_client.cli.bulk import PATIENCE_S, transcribe_all
 from antiphon_client.cli.files import STANDARD_STREAM, Encoding, open_input, whole_file
 from antiphon_client.cli.terminal import (
     INT32_MAX,
@@ -98,7 +99,7 @@ def transcribe(
             raise CommandError(f"--output would replace the recording, {first}; name another file")
 
     with connect(server, credentials) as client:
-        listener = _model(client, model)
+        listener = (_ready_model if plan and plan.recordings else _model)(client, model)
         config = RecognitionConfig(
             model=model,
             language=language,
@@ -153,3 +154,18 @@ def _model(client: Client, name: str) -> Model:
     """An empty description if there is no such model; the call itself then explains that."""
     models = (m for m in client.list_models() if m.task == TASK_RECOGNITION)
     return next((model for model in models if name in ("", model.name)), Model())
+
+
+def _ready_model(client: Client, name: str) -> Model:
+    """One that is starting has yet to say whether it has word times, and what its limits are."""
+    listener, give_up_at = _model(client, name), time.monotonic() + PATIENCE_S
+    if listener.name and not listener.ready:
+        complain("warning", f"waiting for the model {listener.name!r} to be ready")
+    while listener.name and not listener.ready:
+        if time.monotonic() > give_up_at:
+            raise CommandError(
+                f"the model {listener.name!r} is still not ready; see `antiphon status` for why"
+            )
+        time.sleep(0.5)
+        listener = _model(client, name)
+    return listener
