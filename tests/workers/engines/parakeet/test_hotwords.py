@@ -42,6 +42,20 @@ def test_a_part_of_a_hotword_changes_nothing(write, hotword):
     assert write([*MARTEN, {"▁the": 0.9}], hotword) == "the marten the"
 
 
+@pytest.mark.parametrize("rest", ["", "."], ids=["blank", "mark"])
+def test_a_hotword_is_not_added_where_the_model_heard_no_word(write, rest):
+    frames = [{"▁the": 0.9}, *[{rest: 0.8, "▁York": 0.1}] * 3]
+    assert write(frames, "York") == write(frames)
+
+
+@pytest.mark.parametrize(
+    ("hotword", "mark", "expected"),
+    [("Martin.", ".", "Martin."), ("Martin!", ".", "Martin!"), ("Martin.", ",", "Martin.,")],
+)
+def test_a_hotwords_last_mark_is_not_doubled(write, hotword, mark, expected):
+    assert write([*MARTEN, {mark: 0.9}], hotword) == f"the {expected}"
+
+
 def test_a_phrase_is_followed_across_its_words(write):
     frames = [{"▁new": 0.9}, {"▁fork": 0.9, "▁York": 0.01}, {".": 0.9}]
     assert write(frames, "New York") == "New York."

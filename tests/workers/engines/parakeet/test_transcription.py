@@ -47,6 +47,18 @@ def test_punctuation_has_no_part_in_a_words_time_or_confidence(answer):
     )
 
 
+@pytest.mark.parametrize(("said", "notices"), [("good day", 0), ("да", 0), ("два гада", 1)])
+def test_speech_in_another_script_gets_a_notice(shape, vocabulary, said, notices):
+    trace = Trace()
+    transcription = Transcription(shape, vocabulary, "en", None, trace)
+    for needs in transcription.answer(Query(audio=sound(1.5), final=True)):
+        if isinstance(needs, Search):
+            play(needs, spelling(said))
+        else:
+            needs.x = np.zeros((needs.frames, 1))
+    assert len(trace.take().notices) == notices
+
+
 def test_doubted_words_in_a_doubted_sound_need_a_second_hearing_that_agrees(answer):
     assert answer(spelling("yeah", 0.7), [], surely_speech=False).text == ""
     assert answer(spelling("yeah", 0.7), spelling("yeah"), surely_speech=False).text == "yeah"
@@ -56,7 +68,7 @@ def test_doubted_words_in_a_doubted_sound_need_a_second_hearing_that_agrees(answ
 
 @pytest.mark.parametrize("answer", [["yeah"]], indirect=True)
 def test_a_hotword_is_not_made_of_a_doubted_sound(answer):
-    noise = [{"": 0.8, "▁y": 0.1}, *({"": 0.5, letter: 0.4} for letter in "eah")]
+    noise = [{"▁a": 0.8, "▁y": 0.1}, *({"": 0.5, letter: 0.4} for letter in "eah")]
     assert answer(noise).text == "yeah"
     assert answer(spelling("yeah"), noise, surely_speech=False).text == ""
     assert answer(spelling("yeah"), spelling("yeah"), surely_speech=False).text == "yeah"

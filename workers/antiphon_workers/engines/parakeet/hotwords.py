@@ -49,14 +49,16 @@ class Hotwords:
         self._next: dict[str, NDArray[np.intp]] = {}
         self._openers = self._tokens(" " + key for key in self._keys)
 
-    def continuations(self, matches: Sequence[Match]) -> NDArray[np.intp]:
-        """The tokens that start a hotword, or go on with one of these."""
+    def continuations(self, matches: Sequence[Match], may_start: bool) -> NDArray[np.intp]:
+        """The tokens that go on with one of these and, if one may start here, start a hotword."""
+        matches = [match for match in matches if may_start or match.spelt]
         for spelt, _ in matches:
             if spelt not in self._next:
                 rests = [key[len(spelt) :] for key in self._starting_with(spelt)]
                 after_break = [" " + rest for rest in rests if spelt.endswith(" ")]
                 self._next[spelt] = self._tokens(rests + after_break)
-        return np.concatenate([self._openers, *(self._next[spelt] for spelt, _ in matches)])
+        openers = self._openers if may_start else self._openers[:0]
+        return np.concatenate([openers, *(self._next[spelt] for spelt, _ in matches)])
 
     def whole(self, matches: Sequence[Match]) -> Match | None:
         """The longest that is a hotword, if its word ends here."""

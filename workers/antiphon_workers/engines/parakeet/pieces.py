@@ -27,8 +27,15 @@ def respelt(
         times = [run[0].start + (run[-1].end - run[0].start) * n / edges[-1] for n in edges]
         texts = [" " * run[0].text.startswith(" ") + words[0], *(" " + word for word in words[1:])]
         probability = statistics.fmean(piece.probability for piece in run)
+        if end < len(result) and _is_needless(result[end].text, spelling):
+            del result[end]
         result[start:end] = map(Piece, texts, times, times[1:], itertools.repeat(probability))
     return result
+
+
+def _is_needless(mark: str, spelling: str) -> bool:
+    """Whether a hotword such as "Acme Inc." or "Yahoo!" has already supplied the model's mark."""
+    return mark == spelling[-1] or (mark == "." and spelling.endswith(("!", "?")))
 
 
 def timed_words(pieces: Sequence[Piece], frame_seconds: float) -> list[TimedWord]:

@@ -63,6 +63,8 @@ class Search:
         self.waiting = [Path(shape.blank, memory, matches=(Match("", 0),) if hotwords else ())]
         """The paths that are furthest behind, which `advance` needs scores for. None at the end."""
         self._ahead: list[Path] = []
+        self.overruled: set[int] = set()
+        """The frames at which the likeliest token was not allowed."""
 
     @property
     def done(self) -> bool:
@@ -94,10 +96,13 @@ class Search:
         best = int(scores.argmax())
         if self._allowed is not None and not self._allowed[best] and self._vocabulary.texts[best]:
             best = int(np.where(self._allowed, scores, -np.inf).argmax())
+            self.overruled.add(path.frame)
         yield best, False
         if self._hotwords is None:
             return
-        tokens = self._hotwords.continuations(path.matches)
+        # Started on a blank or a mark, a hotword could earn its credit again and again in a pause.
+        spoken = best != self._shape.blank and self._vocabulary.folded[best].strip()
+        tokens = self._hotwords.continuations(path.matches, may_start=bool(spoken))
         others = set(tokens[scores[tokens] > scores[best] - MAX_CREDIT].tolist())
         if path.strayed_at is not None:
             others.add(self._shape.blank)

@@ -43,6 +43,9 @@ LIKELY_PROBABILITY = 0.5
 SPARSE_SECONDS = 2.0
 """With more audio than this for each word, the model may have taken speech for noise."""
 
+FOREIGN_FRAMES = 4
+"""A model that wants another script this often has more than one short word in mind."""
+
 MARGIN_SAMPLES = SAMPLE_RATE_HZ // 4
 
 SILENT_LEVEL = 2**-14
@@ -63,9 +66,11 @@ class Transcription:
         self._trace = trace
         self._passed = (0, 0)
         """The samples and the settled words that interims no longer hear."""
+        self._foreign = False
+        """Whether a hearing for this query found speech that the language's script can't spell."""
 
     def answer(self, query: Query) -> Work[Hypothesis]:
-        promised = query.settled_text.split()
+        promised, self._foreign = query.settled_text.split(), False
         start, passed = (0, 0) if query.final or not promised else self._passed
         words, stuck = yield from self._hear(query.audio[start:], self._hotwords)
         if not promised:
@@ -73,6 +78,11 @@ class Transcription:
         words = starting_with(promised[passed:], words)
         text = " ".join([*promised[:passed], *(word.text for word in words)])
         if query.final:
+            if self._foreign:
+                self._trace.notice(
+                    "Some speech seems to be in another script than that of `language`, so its "
+                    "words may be garbled or missing. Leave `language` empty to get them."
+                )
             wordless = query.surely_speech and not text
             cut_short = stuck and bool(text)
             in_doubt = _confidence(words[-1:]) < CERTAIN_PROBABILITY
@@ -144,6 +154,7 @@ class Transcription:
         yield search
         pieces, stuck = search.result()
         self._trace.count("tokens", len(pieces))
+        self._foreign |= len(search.overruled) >= FOREIGN_FRAMES
         words = timed_words(pieces, shape.frame_samples / SAMPLE_RATE_HZ)
         return words if any(map(str.isalnum, _text(words))) else [], stuck
 
