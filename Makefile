@@ -105,7 +105,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 # Benchmarks
 
 .PHONY: bench bench-words bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
-.PHONY: bench-kokoro bench-kokoro-quality
+.PHONY: bench-kokoro bench-kokoro-quality bench-turns
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -117,6 +117,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
+
+bench-turns: setup
+	$(BIN)/python -m benchmarks.turns $(MANIFEST)
 
 bench-words: setup
 	$(BIN)/python -m benchmarks.word_times
