@@ -123,6 +123,16 @@ def test_a_final_displaces_the_interim_under_way():
     assert not call.interims
 
 
+@pytest.mark.parametrize(("words", "finals"), [(5, [True]), (40, [True, False])])
+def test_a_long_final_gives_way_to_an_interim_if_the_speaker_goes_on(words, finals):
+    worker = Worker(steps=5)
+    call = worker.call(interim_results=True).say(speech(range(words), 0.4), steps_each=0)
+    call.work(steps=1)
+    call.say(speech(50, 51), steps_each=0).work(steps=2)
+    assert [query.final for query in worker.engine.queries] == finals
+    assert call.finish().text == spelt([*range(words), 50, 51])
+
+
 def test_a_backlog_of_finals_takes_turns_with_other_calls():
     worker = Worker()
     backlog, live = worker.call(), worker.call()

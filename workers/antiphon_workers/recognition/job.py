@@ -40,6 +40,9 @@ FIRST_INTERIM_SAMPLES = SAMPLE_RATE_HZ * 8 // 10
 INTERIM_SAMPLES = SAMPLE_RATE_HZ // 2
 """The new audio that earns an interim: a word or two. Under load they come less often."""
 
+LONG_SAMPLES = SAMPLE_RATE_HZ * 10
+"""A final of more than this takes far longer than an interim, which hears only the latest part."""
+
 REPORT_SAMPLES = SAMPLE_RATE_HZ // 2
 """The coordinator hears of settled audio in pieces of this size, even if there are no results."""
 
@@ -222,10 +225,17 @@ class RecognitionJob(Job):
         )
 
     def _ask(self, decoding: Decoding) -> None:
-        """Ask about the newest audio, unless that is done. Only a final displaces another query."""
+        """Ask about the newest audio, unless that is done.
+
+        A final displaces any query. An interim displaces only a long final that was begun in a
+        pause which has since ended.
+        """
         utterance = decoding.utterance
         end, complete = self._utterances.extent(utterance)
-        if decoding.asked == (end, complete) or (decoding.under_way and not complete):
+        asked_end, asked_final = decoding.asked
+        long_final = asked_final and asked_end - utterance.record.start > LONG_SAMPLES
+        displaces = complete or (long_final and self._config.interim_results)
+        if decoding.asked == (end, complete) or (decoding.under_way and not displaces):
             return
         audio = self._utterances.samples(utterance, end)
         activity = bytes(utterance.activity[: len(audio) // WINDOW])
