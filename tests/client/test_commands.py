@@ -94,6 +94,8 @@ def test_text_files_are_read_as_people_save_them(tmp_path, encoding):
         (["say", "Hi.", "-o", "a.wma"], "can't write .wma files"),
         (["say", "Hi.", "-o", "absent/a.wav"], "can't write absent/a.wav"),
         (["say", "--file=legacy.txt", "-o", "a.wav"], "save it as UTF-8"),
+        (["say", "--file=legacy.txt", "--subtitles=legacy.txt"], "would replace legacy.txt"),
+        (["say", "Hi.", "--encoding=wav", "-oa.srt", "--subtitles=a.srt"], "would replace a.srt"),
         (["say", os.fsdecode(b"caf\xe9"), "-o", "a.wav"], "not valid as utf-8"),
         (["transcribe", "absent.wav"], "absent.wav: No such file"),
         (["transcribe", "legacy.txt", "-o", "a.srt"], "INVALID_AUDIO"),

@@ -78,6 +78,8 @@ def say(
     piped = output == STANDARD_STREAM
     if piped and sys.stdout.isatty():
         raise CommandError("give -o FILE, such as -o hello.wav, or pipe the audio to a player")
+    if subtitles and subtitles.resolve() in (output.resolve(), file and file.resolve()):
+        raise CommandError(f"--subtitles would replace {subtitles}; give it a file of its own")
     config = SynthesisConfig(
         model=model,
         voice=voice,
