@@ -47,13 +47,18 @@ def lags_ms(client: Client, config: SynthesisConfig, text: str) -> Iterator[floa
 
 def rows(client: Client, model: str, voice: str, texts: Sequence[str]) -> list[Row]:
     config = SynthesisConfig(model=model, voice=voice, format=PCM, seed=0, word_times=True)
-    every = [lag for text in texts for lag in lags_ms(client, config, text)]
+    by_text = [list(lags_ms(client, config, text)) for text in texts]
+    every = [lag for each in by_text for lag in each]
     lags = np.array([lag for lag in every if lag is not None])
     errors = np.abs(lags - np.median(lags))
+    # Parakeet tends to put a recording's first word at 0, however much silence comes before it.
+    later = np.array([lag for each in by_text for lag in each[1:] if lag is not None])
+    later_near = np.abs(later - np.median(lags)) <= _NEAR_MS
     figures = {
         "words that Parakeet spelt alike": f"{len(lags)} of {len(every)}",
         "Parakeet's constant lag (the median)": f"{np.median(lags):.0f} ms",
         f"starts within {_NEAR_MS} ms, less that lag": f"{np.mean(errors <= _NEAR_MS):.1%}",
+        "the same, without each text's first word": f"{np.mean(later_near):.1%} of {len(later)}",
         "error: median, 90th percentile, worst": "{:.0f}, {:.0f}, {:.0f} ms".format(
             *np.percentile(errors, [50, 90, 100])
         ),
