@@ -94,7 +94,7 @@ def test_a_requests_blend_is_the_configurations(node):
     asked, named, plain = (
         say(node, "Hello.", **how).audio for how in ({"options": mixed}, {"voice": "duet"}, {})
     )
-    assert asked == named != plain
+    assert asked == named != plain == say(node, "Hello.", options={"blend": "none"}).audio
     with failing("INVALID_ARGUMENT", "INVALID_INPUT", "needs options.blend"):
         say(node, "Hello.", options={"blend_share": "0.2"})
 
@@ -113,6 +113,24 @@ def test_the_words_lie_where_the_sound_is(node, speed, rate_hz):
     energy = as_floats(spoken.audio) ** 2
     inside = [energy[word.sample_offset : word.end_sample_offset].sum() for word in spoken.words]
     assert min(inside) > 0.01 * energy.sum() and sum(inside) > 0.9 * energy.sum()
+
+
+def test_a_word_lasts_until_the_next_unless_a_mark_parts_them(node):
+    pack, the, tent, now = say(node, "Pack the tent, now.", word_times=True).words
+    assert pack.end_sample_offset == the.sample_offset
+    assert the.end_sample_offset == tent.sample_offset
+    assert tent.end_sample_offset < now.sample_offset
+
+
+@pytest.mark.parametrize(
+    ("text", "speed"), [("Pack the tent, then check the stove.", 2), ("Stop, take two.", 0.5)]
+)
+def test_a_sentence_opens_with_its_first_word_at_any_speed(node, text, speed):
+    spoken = say(node, text, speed=speed, word_times=True)
+    first, energy = spoken.words[0], as_floats(spoken.audio) ** 2
+    assert energy[: first.sample_offset].sum() < 0.02 * energy.sum()
+    assert energy[first.sample_offset : first.end_sample_offset].mean() > 0.3 * energy.mean()
+    assert words(hear(node, spoken))[0] == words(text)[0]
 
 
 def test_a_pause_and_a_pronunciation(node):

@@ -1,5 +1,6 @@
 """The `kokoro` engine."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from antiphon_workers.engines.kokoro.generator import SAMPLE_RATE_HZ
-from antiphon_workers.engines.kokoro.model import Model, Values, token_samples
+from antiphon_workers.engines.kokoro.model import Model, Values, token_samples, with_natural_opening
 from antiphon_workers.engines.kokoro.phonemes import Phonemizer
 from antiphon_workers.engines.kokoro.voices import Voice, blended, load_voices
 from antiphon_workers.models import waveform
@@ -30,9 +31,10 @@ from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
 # effect on the audio.
 _STEP_S = 0.03
 _DECODES = ("streamed", "exact")
+_NO_BLEND = "none"
 _BLEND_SHARE = 0.5
 # The model sounds each symbol about this long before the place that its durations give it.
-_LEAD_SAMPLES = SAMPLE_RATE_HZ * 50 // 1000
+_LEAD_SAMPLES = SAMPLE_RATE_HZ * 75 // 1000
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,12 @@ class KokoroEngine(SynthesisEngine[Segment]):
                     self._decode,
                     choices=_DECODES,
                 ),
-                Option("blend", "A second voice, to mix into the first", "none", choices=names),
+                Option(
+                    "blend",
+                    "A second voice, to mix into the first",
+                    _NO_BLEND,
+                    choices=(_NO_BLEND, *names),
+                ),
                 Option("blend_share", "The second voice's share", str(_BLEND_SHARE), bounds=(0, 1)),
             ),
             word_times=True,
@@ -76,7 +83,7 @@ class KokoroEngine(SynthesisEngine[Segment]):
 
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
         voice = self._voices[request.voice or self.info.voices[0]]
-        if other := request.options.get("blend"):
+        if (other := request.options.get("blend", _NO_BLEND)) != _NO_BLEND:
             share = float(request.options.get("blend_share", _BLEND_SHARE))
             voice = blended([voice, self._voices[other]], [1 - share, share])
         elif "blend_share" in request.options:
@@ -95,18 +102,19 @@ class KokoroEngine(SynthesisEngine[Segment]):
     ) -> Iterator[Speech | None]:
         if not phrases:
             yield Speech(finish=Finish.COMPLETE)
+        exact = request.options.get("decode", self._decode) == "exact"
         # Words come before any audio, so every phrase is timed first.
         timed = []
         for phrase in phrases:
             tokens, style = self._phonemizer.tokens(phrase), voice.style(len(phrase))
-            timed.append(self._model.timed(tokens, style, request.speed, trace))
+            values = self._model.timed(tokens, style, request.speed, trace)
+            timed.append(values if exact else with_natural_opening(values))
             yield None
         words: Sequence[SpokenWord] = ()
         if request.word_times:
             with trace.stage(Stage.PREFILL), trace.timer("word_times"):
                 words = self._words(request.text, voice.language, phrases, timed)
 
-        exact = request.options.get("decode", self._decode) == "exact"
         left = sum(token_samples(values).sum() for values in timed)
         for values in timed:
             for audio in self._model.speak(values, exact, trace):
@@ -125,6 +133,9 @@ class KokoroEngine(SynthesisEngine[Segment]):
         symbols = "".join(f" {phrase} " for phrase in phrases)  # a space for each pad
         ends = np.cumsum(np.concatenate([token_samples(values) for values in timed]))
         bounds = [0, *np.maximum(ends - _LEAD_SAMPLES, 0).tolist()]
+        # A space is no silence: the sound before it goes on until the next one starts.
+        for space in re.finditer(r"(?<=\S) ", symbols):
+            bounds[space.start()] = bounds[space.end()]
         phonemes = list(map(TimedPhoneme, symbols, bounds, bounds[1:]))
         alone = partial(self._phonemizer.symbols, language=language)
         return spoken_words(text, espeak.rules(language, False), phonemes, alone)

@@ -120,6 +120,17 @@ def token_samples(values: Values) -> NDArray[np.int64]:
     return np.asarray(values["durations"][0], np.int64) * 2 * FRAME_SAMPLES
 
 
+def with_natural_opening(values: Values) -> Values:
+    """A timed phrase whose opening silence lasts as long as it would at speed 1.
+
+    The model is silent for about that long whatever the durations say. A shorter pad loses the
+    first word, and it fills a longer one with a vowel.
+    """
+    durations = values["durations"].copy()
+    durations[0, 0] = max(1, round(float(durations[0, 0] * values["speed"][0])))
+    return values | {"durations": durations}
+
+
 def window_ends(frames: int) -> Iterator[int]:
     end, lengths = 0, iter(_WINDOW_FRAMES)
     while end < frames:
