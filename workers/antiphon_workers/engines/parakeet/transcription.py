@@ -11,7 +11,7 @@ import numpy as np
 from antiphon_workers.engines.parakeet.checkpoint import Shape
 from antiphon_workers.engines.parakeet.hotwords import Hotwords
 from antiphon_workers.engines.parakeet.model import Encoding
-from antiphon_workers.engines.parakeet.pieces import timed_words
+from antiphon_workers.engines.parakeet.pieces import from_first_sound, timed_words
 from antiphon_workers.engines.parakeet.search import Search
 from antiphon_workers.engines.parakeet.settled import starting_with
 from antiphon_workers.engines.parakeet.vocabulary import Vocabulary
@@ -155,7 +155,7 @@ class Transcription:
         pieces, stuck = search.result()
         self._trace.count("tokens", len(pieces))
         self._foreign |= len(search.overruled) >= FOREIGN_FRAMES
-        words = timed_words(pieces, shape.frame_samples / SAMPLE_RATE_HZ)
+        words = from_first_sound(timed_words(pieces, shape.frame_samples / SAMPLE_RATE_HZ), audio)
         return words if any(map(str.isalnum, _text(words))) else [], stuck
 
 
