@@ -5,6 +5,7 @@ from functools import cache
 
 from unicode_rbnf import RbnfEngine
 
+from antiphon_workers.runtime.trace import Trace
 from antiphon_workers.text import markup, signs
 from antiphon_workers.text.english import rules as english
 from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, Rule, any_of, rewrite, table
@@ -34,14 +35,26 @@ _KNOWN_ELSEWHERE = r"[$€£¥°²³@§]"
 _MIDDLE_INITIAL = table((r"(?<=\b[A-Z]-)A-(?=\w)", "A- "))
 _HINTS = table((r"(?<=\b[A-Z]-A-) (?=[A-Z]\b)|(?<=\bA)-(?= )", ""))
 _MOST_DIGITS = 12
+_CLEANING = markup.RULES + _FOR_ESPEAK
+
+LETTERS_PASSED_OVER = (
+    "the voice passed over letters that it can't read; choose a voice of the text's language"
+)
 
 
-def speakable(text: str, language: str, *, by_letter: bool = False) -> str:
+def speakable(
+    text: str, language: str, *, by_letter: bool = False, trace: Trace | None = None
+) -> str:
     """What a voice of `language`, such as `en-US`, should say for `text`. It may be nothing.
 
-    A voice that reads `by_letter` has no espeak to say its digits and signs.
+    A voice that reads `by_letter` has no espeak to say its digits and signs. `trace` gets a
+    notice if letters are left out.
     """
-    text = rewrite(text, rules(language, by_letter))
+    cleaned = rewrite(text, _CLEANING)
+    legible = rewrite(cleaned, _other_scripts(language))
+    if trace and legible != cleaned:
+        trace.notice(LETTERS_PASSED_OVER)
+    text = rewrite(legible, _reading(language, by_letter))
     return text if any(character.isalnum() for character in text) else ""
 
 
@@ -70,18 +83,29 @@ def pieces(phonemes: list[str], most: int) -> Iterator[list[str]]:
 @cache
 def rules(language: str, by_letter: bool) -> tuple[Rule, ...]:
     """Every rule that `speakable` runs."""
+    return _CLEANING + _other_scripts(language) + _reading(language, by_letter)
+
+
+def _other_scripts(language: str) -> tuple[Rule, ...]:
     family = language.partition("-")[0]
     if family == "en":
-        script, known = _NOT_ENGLISH, _KNOWN_IN_ENGLISH
+        return _NOT_ENGLISH
+    return () if family in ("zh", "cmn", "yue", "ja") else _IDEOGRAPHS
+
+
+@cache
+def _reading(language: str, by_letter: bool) -> tuple[Rule, ...]:
+    family = language.partition("-")[0]
+    if family == "en":
+        known = _KNOWN_IN_ENGLISH
         words = english.rules(day_first=language not in ("en", "en-US"))
     else:
-        script = () if family in ("zh", "cmn", "yue", "ja") else _IDEOGRAPHS
         words, known = signs.operators(family), _KNOWN_ELSEWHERE
     if by_letter:
         words += signs.remaining(family) + _numbers(family)
     else:
         words += signs.remaining(family, known)
-    return markup.RULES + _FOR_ESPEAK + script + SINGLE_SPACES + words + _PAUSES + SINGLE_SPACES
+    return SINGLE_SPACES + words + _PAUSES + SINGLE_SPACES
 
 
 def _numbers(family: str) -> tuple[Rule, ...]:

@@ -6,6 +6,7 @@ from antiphon_workers.engines.piper import phonemes
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.synthesis import SegmentRequest
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.espeak import LETTERS_PASSED_OVER
 from tests.workers.engines.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak
 
 SHORT = "Hello there."
@@ -93,6 +94,14 @@ def test_high_gain_is_limited_rather_than_clipped(engine):
 )
 def test_nothing_speakable_gives_no_audio(engine, text):
     assert speak(engine, text).chunks == []
+
+
+@pytest.mark.parametrize(
+    ("text", "notices"),
+    [("Привет, мир.", 1), ("你好。", 1), ("Hi, Иван.", 1), ("Café π 😀", 0), ("[Hi](/мир)", 0)],
+)
+def test_letters_that_are_passed_over_give_a_notice(engine, text, notices):
+    assert speak(engine, text).trace.notices == [LETTERS_PASSED_OVER] * notices
 
 
 def test_double_brackets_are_text_and_not_phonemes(engine):

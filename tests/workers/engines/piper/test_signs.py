@@ -176,6 +176,9 @@ def test_a_voice_that_reads_by_letter_loses_no_capital_digit_or_sign():
     text = speakable("Добрий Їжак № 2.", "uk-UA", by_letter=phonemizer.by_letter)
     assert phonemizer.phrases(text, trace) == phonemizer.phrases("добрий їжак номер два.", Trace())
     assert not trace.take().counts.get("unknown_phonemes")
+    for text, notices in ("так, так!", 0), ("так, yes", 1):
+        phonemizer.phrases(text, trace)
+        assert len(trace.take().notices) == notices
 
 
 DIGITS = dict(

@@ -89,7 +89,7 @@ class KokoroEngine(SynthesisEngine[Segment]):
         elif "blend_share" in request.options:
             raise RequestError("options.blend_share needs options.blend, the voice to mix in")
         with trace.timer("normalize"):
-            text = espeak.speakable(request.text, voice.language)
+            text = espeak.speakable(request.text, voice.language, trace=trace)
         with trace.timer("phonemize"):
             phrases = self._phonemizer.phrases(text, voice.language, trace)
         return Segment(self._speak(voice, espeak.without_hints(text), phrases, request, trace))

@@ -69,7 +69,8 @@ class PiperEngine(SynthesisEngine[Segment]):
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
         voice, speaker = self._speakers[request.voice or self.info.voices[0]]
         with trace.timer("normalize"):
-            text = speakable(request.text, voice.language, by_letter=voice.phonemizer.by_letter)
+            by_letter = voice.phonemizer.by_letter
+            text = speakable(request.text, voice.language, by_letter=by_letter, trace=trace)
         with trace.timer("phonemize"):
             phrases = voice.phonemizer.phrases(text, trace)
         return Segment(speak(voice, speaker, without_hints(text), phrases, request, trace))

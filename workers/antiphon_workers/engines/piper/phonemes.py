@@ -62,6 +62,8 @@ class Phonemizer:
             ]
             trace.count("phonemes", len(known))
             trace.count("unknown_phonemes", len(sentence) - len(known))
+            if self.by_letter and any(map(str.isalpha, set(sentence) - set(known))):
+                trace.notice(espeak.LETTERS_PASSED_OVER)
             for piece in espeak.pieces(known, _MOST_PHONEMES):
                 if any(character.isalpha() for character in "".join(piece)):
                     phrases.append(self._phrase(piece))
