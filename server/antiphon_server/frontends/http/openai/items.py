@@ -4,6 +4,7 @@ With server voice activity an item is one utterance. Without it, an item is all 
 between two commits. Nothing here waits: each method gives the events that are now due.
 """
 
+import math
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -31,11 +32,12 @@ class _Item:
 
 class Items:
     def __init__(self) -> None:
-        self.detects_turns = True
         self.clearing = False
         """The open item is about to be dropped, so no more is said of it."""
         self.offset_ms = 0.0
         """The session's audio that came before the present call's."""
+        self._detects_until_ms = math.inf
+        """Where in the session's audio turn detection was switched off. Results lag behind it."""
         self._item = _Item()
         self._previous_id: str | None = None
         self._utterances: dict[int, pb.Transcript] = {}
@@ -44,6 +46,11 @@ class Items:
     @property
     def has_text(self) -> bool:
         return any(final.text for final in self._item.finals)
+
+    def detect_turns(self, on: bool, from_ms: float) -> None:
+        """`from_ms` is a time in the present call's audio."""
+        switched_off_ms = min(self._detects_until_ms, self.offset_ms + from_ms)
+        self._detects_until_ms = math.inf if on else switched_off_ms
 
     def hear(self, result: pb.StreamRecognizeResponse) -> Iterator[Event]:
         if result.HasField("speech_started"):
@@ -82,15 +89,16 @@ class Items:
         yield {"type": "input_audio_buffer.cleared"}
 
     def _follow(self, latest: pb.Transcript) -> Iterator[Event]:
+        detects_turns = self._detects_until_ms == math.inf
         ends_turn = latest.end_reason == pb.END_REASON_SILENCE or (
-            self.detects_turns and latest.is_final and latest.end_reason != pb.END_REASON_FINALIZE
+            detects_turns and latest.is_final and latest.end_reason != pb.END_REASON_FINALIZE
         )
         if self.clearing and not ends_turn:
             return
-        if self.detects_turns and not self._item.announced:
+        start_ms = self.offset_ms + latest.start_ms
+        if start_ms < self._detects_until_ms and not self._item.announced:
             self._item.announced = True
-            start_ms = round(self.offset_ms + latest.start_ms)
-            yield self._event("input_audio_buffer.speech_started", audio_start_ms=start_ms)
+            yield self._event("input_audio_buffer.speech_started", audio_start_ms=round(start_ms))
         if latest.is_final:
             self._item.finals.append(latest)
         if ends_turn:

@@ -13,6 +13,7 @@ from typing import Any
 from starlette.websockets import WebSocket
 
 from antiphon.v1 import recognition_pb2 as pb
+from antiphon.v1.common_pb2 import AUDIO_ENCODING_PCM_S16LE
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION
 from antiphon_server.calls import choice, validation
 from antiphon_server.calls.api import Api
@@ -55,6 +56,8 @@ class _Session:
         self._items = Items()
         self._buffered = False
         """Audio has come since the last commit or clear."""
+        self._half_sample = b""
+        """Kept from the call, which could not forget it when the buffer is emptied."""
         self._settled = asyncio.Event()
         self._settings = Settings.for_model(websocket.query_params.get("model"))
         self._config = self._settings.config(api.node)
@@ -136,18 +139,28 @@ class _Session:
             except (KeyError, TypeError, ValueError):
                 raise CallError(Reason.INVALID_EVENT, "audio: it must be base64") from None
             self._buffered |= bool(data)
-            return Request(audio=pb.RecognitionAudio(data=data))
+            return Request(audio=pb.RecognitionAudio(data=self._whole_samples(data)))
         if kind == _COMMIT and not self._buffered:
             raise _EmptyCommitError(Reason.INVALID_EVENT, "there is no audio to commit")
         if kind in (_COMMIT, _CLEAR):
             self._buffered, self._items.clearing = False, kind == _CLEAR
+            self._half_sample = b""
             return Request(finalize=pb.Finalize(id=kind))
         if kind == _UPDATE:
             settings = self._settings.updated(event.get("session"))
-            self._config, self._settings = self._checked(settings), settings
+            config = self._checked(settings)
+            if config.format != self._config.format:
+                self._half_sample = b""
+            self._config, self._settings = config, settings
             return Request(update=_changeable_part(self._config))
         served = f"{_UPDATE}, {_APPEND}, {_COMMIT} and {_CLEAR}"
         raise fields.unsupported("type", f"{str(kind)[:80]} is not supported; there are {served}")
+
+    def _whole_samples(self, data: bytes) -> bytes:
+        data, self._half_sample = self._half_sample + data, b""
+        if len(data) % 2 and self._config.format.encoding == AUDIO_ENCODING_PCM_S16LE:
+            data, self._half_sample = data[:-1], data[-1:]
+        return data
 
     def _checked(self, settings: Settings) -> pb.RecognitionConfig:
         node, hints = self._api.node, settings.transcription
@@ -159,7 +172,8 @@ class _Session:
         return config
 
     def _take_effect(self, call: Call) -> None:
-        self._items.detects_turns = self._settings.turn_detection is not None
+        detects = self._settings.turn_detection is not None
+        self._items.detect_turns(detects, from_ms=call.record.audio_seconds * 1000)
         for notice in self._settings.notices():
             call.record.notice(notice)
 

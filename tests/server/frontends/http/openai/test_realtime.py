@@ -110,6 +110,30 @@ def test_commits_and_clears_that_are_sent_at_once_keep_to_their_own_audio(sessio
     assert session.transcript() == ""
 
 
+@pytest.mark.parametrize(
+    ("end", "answer"), [("clear", "input_audio_buffer.cleared"), ("commit", COMPLETED)]
+)
+def test_half_a_sample_lasts_until_the_next_append_but_not_past_the_buffer(session, end, answer):
+    session.say(bytes(4801))
+    getattr(session.buffer, end)()
+    session.until(answer)
+    session.say(UNFINISHED[:1001])
+    session.say(UNFINISHED[1001:])
+    session.buffer.commit()
+    assert session.transcript().startswith("word0 word1")
+
+
+def test_a_turn_sent_before_a_switch_to_manual_commits_is_still_announced(session):
+    session.buffer.append(audio=base64.b64encode(TURN).decode())
+    manual = {"type": "transcription", "audio": {"input": {"turn_detection": None}}}
+    session.connection.session.update(session=manual)
+    session.say(bytes(48_000) + TURN)
+    session.buffer.commit()
+    for expected in ["speech_started", "speech_stopped"], []:
+        kinds = [event.type.rpartition(".")[2] for event in session.until(COMPLETED)]
+        assert [kind for kind in kinds if kind.startswith("speech_")] == expected
+
+
 def test_a_commit_ends_a_turn_before_the_silence_does(session):
     session.say(UNFINISHED)
     session.buffer.commit()
