@@ -8,6 +8,7 @@ import time
 import wave
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import antiphon_client as ac
 
@@ -96,6 +97,8 @@ def microphone() -> Iterator[Sound]:
 
 @contextmanager
 def recording(path: str, output: str) -> Iterator[Sound]:
+    if Path(output).exists() and Path(output).samefile(path):
+        raise SystemExit(f"the replies would replace {path}; name another file with --output")
     with wave.open(path) as source, wave.open(output, "wb") as speaker:
         speaker.setparams((1, 2, RATE_HZ, 0, "NONE", ""))
         if source.getparams()[:3] != (1, 2, RATE_HZ):

@@ -47,3 +47,11 @@ def test_after_an_interruption_the_history_has_just_the_words_that_were_played(s
     assert whole.audio.startswith(first) and len(SECOND) < len(first) < len(whole.audio)
     heard = [word.text for word in whole.words if 2 * word.end_sample_offset <= len(first)]
     assert cut_short["content"] == "".join(heard).strip()
+
+
+def test_the_replies_never_replace_the_recording(tmp_path):
+    (recording := tmp_path / "replies.wav").write_bytes(ENDLESS_WAV + SECOND)
+    command = [sys.executable, EXAMPLE, recording]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 1 and b"--output" in done.stderr
+    assert recording.read_bytes() == ENDLESS_WAV + SECOND
