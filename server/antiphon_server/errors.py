@@ -25,7 +25,10 @@ class Reason(Enum):
 
     INVALID_CONFIG = Code.INVALID_ARGUMENT, "a field has a value that makes no sense"
     INVALID_EVENT = Code.INVALID_ARGUMENT, "a stream's events are out of order"
-    INVALID_AUDIO = Code.INVALID_ARGUMENT, "the audio can't be decoded, or is cut off"
+    INVALID_AUDIO = (
+        Code.INVALID_ARGUMENT,
+        "the audio can't be decoded or is cut off, or a reference is silent",
+    )
     INVALID_INPUT = Code.INVALID_ARGUMENT, "the engine can't use this text or reference"
     UNSTREAMABLE_AUDIO = Code.INVALID_ARGUMENT, "the container can't be read as a stream"
     UNKNOWN_VOICE = Code.INVALID_ARGUMENT, "the model has no such voice"

@@ -32,6 +32,8 @@ async def decode_recording(data: bytes, rate_hz: int, limits: Limits) -> bytes:
                 raise CallError(Reason.LIMIT_EXCEEDED, message)
     if not samples:
         raise CallError(Reason.INVALID_AUDIO, "it holds no samples; give a recording")
+    if np.abs(np.frombuffer(samples, np.float32)).max() < _SILENT_PEAK:
+        raise CallError(Reason.INVALID_AUDIO, "it is silent; give a recording of the voice")
     return bytes(samples)
 
 
@@ -83,7 +85,5 @@ async def _read(voice: NamedVoice, limits: Limits) -> Recording:
     if len(data := await abandonable(content)) > limits.max_audio_bytes:
         raise CallError(Reason.LIMIT_EXCEEDED, "it is over limits.max_audio_bytes; shorten it")
     recording = Recording(voice, data, limits)
-    trial = await recording.reference(_TRIAL_RATE_HZ)
-    if np.abs(np.frombuffer(trial.audio, np.float32)).max() < _SILENT_PEAK:
-        raise CallError(Reason.INVALID_AUDIO, "it is silent; give a recording of the voice")
+    await recording.reference(_TRIAL_RATE_HZ)
     return recording

@@ -9,7 +9,7 @@ from riva.client.proto.riva_tts_pb2 import RivaSynthesisConfigRequest
 from wyoming.info import Describe, Info
 from wyoming.tts import Synthesize, SynthesizeVoice
 
-from antiphon_client import SegmentEnd, SynthesisConfig, SynthesisStarted
+from antiphon_client import Reference, SegmentEnd, SynthesisConfig, SynthesisStarted
 from antiphon_server import offline, voices
 from antiphon_server.config import load
 from antiphon_server.doctor.checks import findings
@@ -79,6 +79,14 @@ def test_models_that_clone_list_them_after_their_own(server):
 )
 def test_a_name_reaches_the_engine_as_a_reference_at_its_rate(server, fields, expected):
     assert heard(server, **fields) == expected
+
+
+def test_a_reference_goes_to_the_first_model_that_clones_unless_one_is_named(server):
+    reference = Reference(audio=(server.folder / "dana.wav").read_bytes())
+    for language in "", "de":
+        assert heard(server, reference=reference, language=language) == ("both", "", "", 16_000)
+    with failing("INVALID_ARGUMENT", "UNSUPPORTED_OPTION", "reference"):
+        heard(server, reference=reference, model="plain")
 
 
 def test_a_model_that_cannot_use_a_voice_says_so(server):

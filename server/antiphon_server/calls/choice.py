@@ -15,13 +15,15 @@ from antiphon_server.voices import Voices
 
 
 def synthesis_pool(node: Node, config: SynthesisConfig) -> Pool:
-    """The named model, else the first that has the voice and the language, else the default."""
+    """The named model, else the first that can give the voice and language, else the default."""
     named = node.pool(config.model, TASK_SYNTHESIS)
-    if config.model or not (config.voice or (config.language and named.description)):
+    clones = bool(config.reference.ListFields())
+    if config.model or not (config.voice or ((config.language or clones) and named.description)):
         return named
     spoken: dict[Pool, languages.Tag] = {}
     for pool in node.pools_for(TASK_SYNTHESIS):
-        if (engine := pool.description) and (pool is named or _suits(config, engine, node.voices)):
+        presumed = pool is named and not clones
+        if (engine := pool.description) and (presumed or _suits(config, engine, node.voices)):
             with suppress(CallError):
                 spoken[pool] = _accent(config, engine, voice(config, engine, node.voices))
     if not spoken:
@@ -96,7 +98,7 @@ def _accent(config: SynthesisConfig, engine: LoadResponse, chosen: str) -> langu
 
 
 def _suits(config: SynthesisConfig, engine: LoadResponse, named: Voices) -> bool:
-    if config.HasField("reference"):
+    if config.reference.ListFields():
         return engine.model.capabilities.reference
     return not engine.needs_reference or bool(named.recordings)
 

@@ -18,10 +18,10 @@ from antiphon_client import (
 from tests.support.scripted import failing, of, pcm_config, speech
 
 
-def wav(seconds):
+def wav(seconds, level=3000):
     with wave.open(data := io.BytesIO(), "wb") as file:
         file.setparams((1, 2, 16_000, 0, "NONE", ""))
-        file.writeframes(bytes(32_000 * seconds))
+        file.writeframes(level.to_bytes(2, "little") * 16_000 * seconds)
     return data.getvalue()
 
 
@@ -45,6 +45,7 @@ def wav(seconds):
         ({"request_id": "x" * 300}, "LIMIT_EXCEEDED", "request_id"),
         ({"reference": Reference(audio=b"not audio at all")}, "INVALID_AUDIO", "reference.audio"),
         ({"reference": Reference(text="no audio")}, "INVALID_AUDIO", "reference.audio"),
+        ({"reference": Reference(audio=wav(1, level=3))}, "INVALID_AUDIO", "audio: it is silent"),
         ({"reference": Reference(audio=wav(6))}, "LIMIT_EXCEEDED", "5 s"),
         ({"reference": Reference(audio=wav(1)), "voice": "Bo"}, "INVALID_CONFIG", "not both"),
     ],
