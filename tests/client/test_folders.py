@@ -102,6 +102,8 @@ def test_subtitles_name_the_channel(scripted, tmp_path):
         ([".", "-o", "all.txt"], "--output-dir"),
         (["empty"], "there is no recording in empty"),
         ([".", "--model=nobody"], "UNKNOWN_MODEL"),
+        ([".", *(f"--hotword=w{n}" for n in range(501))], "at most 500"),
+        ([".", f"--hotword={'w' * 300}"], "a hotword has 300 bytes"),
     ],
 )
 def test_a_mistake_is_reported_once(scripted, tmp_path, arguments, message):

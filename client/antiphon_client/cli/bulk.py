@@ -45,7 +45,7 @@ def transcribe_all(client: Client, plan: Plan, settings: Settings, jobs: int) ->
                 try:
                     run.succeeded(futures[future], future.result())
                 except (AntiphonError, CommandError, OSError) as error:
-                    if isinstance(error, AntiphonError) and error.reason not in _OF_ONE_FILE:
+                    if isinstance(error, AntiphonError) and not _is_of_one_file(error):
                         raise
                     run.failed(futures[future], getattr(error, "strerror", None) or str(error))
     finally:
@@ -55,6 +55,12 @@ def transcribe_all(client: Client, plan: Plan, settings: Settings, jobs: int) ->
     if plan.failures:
         count = len(plan.failures)
         raise CommandError(f"{count} file{'s' * (count > 1)} could not be transcribed")
+
+
+def _is_of_one_file(error: AntiphonError) -> bool:
+    """The hotwords are the same for every file, but their limits share a reason with a file's."""
+    of_hotwords = error.reason == "LIMIT_EXCEEDED" and "hotword" in error.message
+    return error.reason in _OF_ONE_FILE and not of_hotwords
 
 
 class _Run:
