@@ -88,9 +88,9 @@ def test_whisper_waits_for_the_rest_of_a_sentence_and_not_after_it(server):
         config = SynthesisConfig(format=pcm_config().format, seed=1)
         return server.client.synthesize(text, config).audio + bytes(int(pause_s * 16_000) * 2)
 
-    audio = said("Please change my flight to", 1.2) + said("Boston.", 0.7)
+    audio = said("Please change my flight to", 1.2) + said("Friday morning.", 0.7)
     events = list(server.client.stream_recognize(audio, pcm_config(turn_detection=SEMANTIC)))
     (final,) = of(Transcript, events)
-    assert "flight" in final.text and "Boston" in final.text
+    assert "flight" in final.text and "Friday" in final.text
     assert final.end_reason == EndReason.END_REASON_SILENCE
     assert len(of(SpeechStarted, server.client.stream_recognize(audio, pcm_config()))) == 2
