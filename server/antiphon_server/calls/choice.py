@@ -86,8 +86,10 @@ def voice(config: SynthesisConfig, engine: LoadResponse, named: Voices) -> str:
 
 def accent_notice(config: SynthesisConfig, engine: LoadResponse, chosen: str) -> str | None:
     """For a caller who named a region and no voice, and gets a voice from elsewhere."""
+    if config.voice or not chosen:
+        return None
     accent = _accent(config, engine, chosen)
-    if config.voice or not chosen or not languages.tag(config.language).is_elsewhere(accent):
+    if not languages.tag(config.language).is_elsewhere(accent):
         return None
     return f"the model has no voice from that region; {chosen} speaks {'-'.join(accent)}"
 
