@@ -22,7 +22,7 @@ setup: .venv/.installed
 # The tests start hundreds of processes, which can't keep bytecode where writing it is turned off.
 test: setup
 	$(BIN)/python -m compileall -q protos server workers client tests/plugins
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check
