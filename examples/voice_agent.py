@@ -33,6 +33,7 @@ class Agent:
         self.history: list[dict[str, str]] = []
         self.unplayed = bytearray()
         self.played = 0  # samples of the present reply
+        self.over = False
 
     def remember(self, role: str, text: str) -> None:
         if text.strip():
@@ -41,7 +42,7 @@ class Agent:
 
     async def converse(self, sound: Sound) -> None:
         async with self.client.stream_recognize(config=EARS) as ears, asyncio.TaskGroup() as tasks:
-            clock = tasks.create_task(self.run_sound(sound, ears))
+            tasks.create_task(self.run_sound(sound, ears))
             replying, owed, newest = tasks.create_task(asyncio.sleep(0)), False, -1
             async for event in ears:
                 if isinstance(event, ac.SpeechStarted):
@@ -54,7 +55,7 @@ class Agent:
                     if owed and event.utterance == newest:
                         replying, owed = tasks.create_task(self.reply()), False
             await asyncio.wait([replying])
-            clock.cancel()
+            self.over = True
 
     async def reply(self) -> None:
         self.played = 0
@@ -71,7 +72,7 @@ class Agent:
 
     async def run_sound(self, sound: Sound, ears: ac.AsyncStream) -> None:
         listening = True
-        while True:
+        while not self.over:
             frame = bytes(self.unplayed[: 2 * FRAME])
             del self.unplayed[: 2 * FRAME]
             self.played += len(frame) // 2
