@@ -104,7 +104,9 @@ async def test_feed_gives_all_that_the_bytes_so_far_hold(encoding):
 
 async def test_live_webm_gives_each_block_as_it_arrives():
     data = sample_file("live.webm")
-    blocks = [at for at in range(len(data)) if data[at] == 0xA3 and data[at + 3] == 0x81]
+    # The header has random ids, which now and then look like the start of a block.
+    clusters = range(data.index(b"\x1f\x43\xb6\x75"), len(data))
+    blocks = [at for at in clusters if data[at] == 0xA3 and data[at + 3] == 0x81]
     assert len(blocks) >= 49
     frames = []
     with open_stream(rate_hz=48_000) as decoder:
