@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from antiphon_workers.engines.piper import engine as engine_module
 from antiphon_workers.engines.piper import phonemes
 from antiphon_workers.engines.piper.voice import Voice
 from antiphon_workers.runtime.synthesis import SegmentRequest
@@ -26,7 +25,7 @@ def test_audio_is_the_same_whatever_else_runs_and_wherever_steps_end(engine, mon
         {"text": "It costs $5.", "speed": 1.5},
     ]
     alone = [speak(engine, **request).audio for request in requests]
-    monkeypatch.setattr(engine_module, "_STEP_S", 0)
+    monkeypatch.setattr("antiphon_workers.models.stepwise._STEP_S", 0)
     states = {i: engine.start(SegmentRequest(**r), Trace()) for i, r in enumerate(requests)}
     chunks = [[] for _ in requests]
     while states:

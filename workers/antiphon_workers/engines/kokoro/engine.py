@@ -1,9 +1,7 @@
 """The `kokoro` engine."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +11,7 @@ from antiphon_workers.engines.kokoro.model import Model, Values, token_samples, 
 from antiphon_workers.engines.kokoro.phonemes import Phonemizer
 from antiphon_workers.engines.kokoro.voices import Voice, blended, load_voices
 from antiphon_workers.models import waveform
+from antiphon_workers.models.stepwise import Segment
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
     Finish,
@@ -27,21 +26,11 @@ from antiphon_workers.runtime.trace import Stage, Trace
 from antiphon_workers.text import espeak
 from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
 
-# A step that has made no audio yet starts no further work after this long. Where steps end has no
-# effect on the audio.
-_STEP_S = 0.03
 _DECODES = ("streamed", "exact")
 _NO_BLEND = "none"
 _BLEND_SHARE = 0.5
 # The model sounds each symbol about this long before the place that its durations give it.
 _LEAD_SAMPLES = SAMPLE_RATE_HZ * 75 // 1000
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A segment's remaining work. Each item does a little of it."""
-
-    work: Iterator[Speech | None]
 
 
 class KokoroEngine(SynthesisEngine[Segment]):
@@ -95,7 +84,7 @@ class KokoroEngine(SynthesisEngine[Segment]):
         return Segment(self._speak(voice, espeak.without_hints(text), phrases, request, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
-        return [_advance(segment) for segment in batch]
+        return [segment.advance() for segment in batch]
 
     def _speak(
         self, voice: Voice, text: str, phrases: list[str], request: SegmentRequest, trace: Trace
@@ -139,11 +128,3 @@ class KokoroEngine(SynthesisEngine[Segment]):
         phonemes = list(map(TimedPhoneme, symbols, bounds, bounds[1:]))
         alone = partial(self._phonemizer.symbols, language=language)
         return spoken_words(text, espeak.rules(language, False), phonemes, alone)
-
-
-def _advance(segment: Segment) -> Speech:
-    stop_at = time.monotonic() + _STEP_S
-    while (speech := next(segment.work)) is None:
-        if time.monotonic() >= stop_at:
-            return Speech()
-    return speech

@@ -1,11 +1,10 @@
 """The `piper` engine."""
 
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from antiphon_workers.engines.piper.speaking import GAIN_DB, speak
 from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.models.stepwise import Segment
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import (
     Option,
@@ -17,10 +16,6 @@ from antiphon_workers.runtime.synthesis import (
 from antiphon_workers.runtime.trace import Trace
 from antiphon_workers.text.espeak import speakable, without_hints
 
-# A step that has made no audio yet starts no further graph after this long. Where steps end has no
-# effect on the audio.
-_STEP_S = 0.03
-
 _OPTIONS = (
     Option("noise_scale", "How much the sound varies; 0 is flat", "the voice's", bounds=(0, 1.5)),
     Option(
@@ -28,13 +23,6 @@ _OPTIONS = (
     ),
     Option("gain_db", "Amplification, with peaks limited softly", f"{GAIN_DB:g}", bounds=(-30, 20)),
 )
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A segment's remaining work. Each item of `work` runs at most one graph."""
-
-    work: Iterator[Speech | None]
 
 
 class PiperEngine(SynthesisEngine[Segment]):
@@ -76,12 +64,4 @@ class PiperEngine(SynthesisEngine[Segment]):
         return Segment(speak(voice, speaker, without_hints(text), phrases, request, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
-        return [_advance(segment) for segment in batch]
-
-
-def _advance(segment: Segment) -> Speech:
-    stop_at = time.monotonic() + _STEP_S
-    while (speech := next(segment.work)) is None:
-        if time.monotonic() >= stop_at:
-            return Speech()
-    return speech
+        return [segment.advance() for segment in batch]
