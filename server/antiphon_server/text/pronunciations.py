@@ -92,6 +92,9 @@ class Pronunciations:
         for start, end, respelling, _ in self._phrases(text):
             if start < done or not respelling:
                 continue
+            # The mark of a key such as "Inc." may end the sentence too.
+            if text[end - 1] in ".!?" and respelling[-1].isalnum() and not text[end:].strip():
+                respelling += text[end - 1]
             spoken += text[done:start]
             done = start
             for written, said in _word_by_word(text[start:end], respelling):

@@ -20,6 +20,7 @@ TABLE = Pronunciations(
         "O'Neil": "oh neel",
         "重庆": "崇庆",
         "kan": "never",
+        "Inc.": "ink",
     }
 )
 
@@ -34,6 +35,7 @@ TABLE = Pronunciations(
         ("new\r\nyork times, New York Tim, New Yorker", "the paper, noo york Tim, New Yorker"),
         (".NET on example.net, C# and C#6", "dot net on example.net, see sharp and C#6"),
         ("CAFE\u0301 O’Neil Ｘａｒｅｌｔｏ", "caffay oh neel zah-rel-toe"),
+        ("Acme Inc. bought Ajax Inc. ", "Acme ink bought Ajax ink. "),
         ("在重庆用Xarelto片", "在崇庆用zah-rel-toe片"),
     ],
 )
