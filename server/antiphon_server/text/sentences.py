@@ -19,7 +19,7 @@ _BEFORE_NAMES = regex.compile(
 )
 # These go on with a number or a small letter, or else they end the sentence.
 _BEFORE_SMALL = regex.compile(
-    r"Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|Nos?|Nr|Rs|Art"
+    r"(?i:jan|feb|apr|jun|jul|aug|sept?|oct|nov|dec)|Mar|MAR|Nos?|Nr|Rs|Art"
     r"|(?i:etc|al|approx|ca|est|figs?|eqs?|vols?|ch|sec|pp|ed|ext|tel|ref|dept|govt|misc|incl|avg"
     r"|min|max|hrs?|yrs?|mo|ft|yd|mi|sq|oz|lbs?|tsp|tbsp|usw)"
 )

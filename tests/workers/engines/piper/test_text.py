@@ -21,6 +21,12 @@ def cases(table):
     on 25/12/05 → on December twenty fifth, oh five
     2021-03-04T10:30 → March fourth, twenty twenty one ten thirty
     Jan. 5-7, 1999 → January fifth to seventh, nineteen ninety nine
+    due 15-Jan-2020. → due the fifteenth of January twenty twenty.
+    MAY-03-21 → the third of May twenty one
+    05DEC1999 → the fifth of December nineteen ninety nine
+    45ºC, at 12/kg → forty five degrees Celsius, at twelve per kilogram
+    1/4TH → one quarter
+    12 MAIN ST, 2 Elm Expy, 3 Oak hwy → twelve main Street, two Elm Expressway, three Oak Highway
     4 July 1776 → the fourth of July seventeen seventy six
     MAR 3, or june 9 2031 → March third, or June ninth twenty thirty one
     we may 2 or march 5 → we may two or march five

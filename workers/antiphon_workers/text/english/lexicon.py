@@ -110,6 +110,7 @@ TITLES = {
 STREETS = {
     **{"St": "Street", "Dr": "Drive", "Ave": "Avenue", "Blvd": "Boulevard", "Rd": "Road"},
     **{"Ln": "Lane", "Hwy": "Highway", "Pkwy": "Parkway", "Ct": "Court", "Sq": "Square"},
+    **{"Expy": "Expressway", "Fwy": "Freeway", "Tpke": "Turnpike"},
 }
 ABBREVIATIONS = {
     **STREETS,

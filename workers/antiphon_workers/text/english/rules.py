@@ -54,6 +54,8 @@ def rules(day_first: bool) -> tuple[Rule, ...]:
         (_INTERNET_ADDRESS, _internet_address),
         (_NUMERIC_DATE, lambda found: _name_month(found, day_first)),
         (_SHORT_DATE, lambda found: _name_month(found, day_first)),
+        (_JOINED_DATE, lambda found: f"{found['day']} {_month(found)} {year(found['y'])} "),
+        (r"(?<=\d ?)º(?= ?[CF]\b)", "°"),  # Many keyboards have only the ordinal's mark.
     )
     return (*first, *shorthand.RULES, *signs.operators("en"), *letters.EARLY, *_RULES)
 
@@ -67,6 +69,12 @@ _NUMERIC_DATE = (
 _SHORT_DATE = (
     rf"(?<=\b(?i:on|due|until|dated|since|{any_of(lexicon.DAYS)},?) )(?P<a>\d\d?)/(?P<b>\d\d?)"
     rf"(?![\w/]|[.,]\d| (?:of|{_UNIT}|tab(?:let)?s?|cups?|inch|dose|tank)\b)(?<!24/7)(?P<y>)"
+)
+# As records have them: "15-Jan-2020", "Jan-15-20" and "15JAN2020".
+_JOINED_DATE = (
+    rf"{_START}(?<![/-])(?:{_DAY}([-/])(?P<month>(?i:{_SHORT_MONTHS}))\2(?P<y>{_YEAR}|\d\d)"
+    rf"|(?P<month>(?i:{_SHORT_MONTHS}))-{_DAY}-(?P<y>{_YEAR}|\d\d)"
+    rf"|(?P<day>3[01]|[12]\d|0[1-9])(?P<month>(?i:{_SHORT_MONTHS}))(?P<y>{_YEAR}))(?![\w/-])"
 )
 
 
@@ -154,9 +162,10 @@ def _version_or_host(found: Match) -> str:
 
 # With no full stop, these are known by the house number or the ordinal before them.
 _rule(
-    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?:st|nd|rd|th) ))({any_of(lexicon.STREETS)})"
-    r"(?=,|$| \p{Ll})"
-)(lambda found: lexicon.STREETS[found[1]])
+    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?i:st|nd|rd|th) ))"
+    rf"(?:(?P<street>{any_of(lexicon.STREETS)})(?=,|$| \p{{Ll}})"
+    rf"|(?P<street>(?i:{any_of(lexicon.STREETS.keys() - {'Ct', 'Dr'})}))(?=,|$))"
+)(lambda found: lexicon.STREETS[found["street"].title()])
 
 
 @_rule(
@@ -177,7 +186,7 @@ _replace(rf"(?<=\d ?({_UNIT}))(?: ?– ?|-| - )(?=\d[\d,.]{{0,12}} ?\1(?!\w))", 
 # A dash between just two amounts is a range.
 _replace(
     rf"(?<![\w.:-])({_CURRENCY}?\d[\d,.:]*(?:%|(?i: ?[ap]m))?)(?:-| ?– ?)"
-    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]))",
+    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]|-\w+-\d))",
     r"\1 to ",
 )
 
@@ -273,7 +282,7 @@ _replace(r"(?<=(?<![\w/.])[12]\d\d)/(?=1?\d\d(?![\d/]))", " over ")  # blood pre
 
 @_rule(
     rf"{_START}(?<!/)(?:(?P<whole>\d+) +)?(?P<top>[1-9]\d?)/(?P<bottom>[1-9]\d?|1000?)"
-    rf"(?:st|nd|rd|ths?)?(?: ?(?P<unit>{_UNIT})(?!\w)|(?![\w/]|\.\d))"
+    rf"(?i:st|nd|rd|ths?)?(?: ?(?P<unit>{_UNIT})(?!\w)|(?![\w/]|\.\d))"
 )
 def _fraction(found: Match) -> str:
     top, bottom = found["top"], found["bottom"]
@@ -299,6 +308,7 @@ _rule(rf"(?<=\d (?:thousand|[mb]illion) )(?!s\b){_UNIT}(?![\w'-])")(
 _replace(r"""\b(\d)' ?(\d\d?)(?:"|''|”)""", r"\1 foot \2")
 _replace(r"(?<=\d ?)° (?=[CF]\b)", "°")
 _replace(rf"(?<=\d ?{_UNIT})/(?=\d[\d.]{{0,6}} ?{_UNIT}(?!\w))", " per ")  # "250 mg/5 mL"
+_rule(rf"(?<=\d)/(?=\p{{L}}{{2}})(?P<per>{_UNIT})(?![\w/])")(_per)
 
 
 @_rule(
