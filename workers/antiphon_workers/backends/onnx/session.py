@@ -1,5 +1,6 @@
 """Opening an ONNX graph on the CPU, within a budget of threads."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,7 +16,8 @@ def open_session(
 ) -> onnxruntime.InferenceSession:
     """`settings` are further entries for the session's configuration.
 
-    Without an `arena` of its own, it shares the process's scratch memory with other sessions.
+    Its scratch memory comes from one `arena` for the whole process, or else from malloc. With an
+    arena each, a model's graphs would hold the sum of their peaks, all of it cold.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -24,6 +26,17 @@ def open_session(
     # A memory pattern is kept for every shape of input, and speech comes in every length.
     options.enable_mem_pattern = False
     options.enable_cpu_mem_arena = arena
+    if arena:
+        _register_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
     for key, value in (settings or {}).items():
         options.add_session_config_entry(key, value)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@functools.cache
+def _register_arena() -> None:
+    kind, memory = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    onnxruntime.create_and_register_allocator(
+        onnxruntime.OrtMemoryInfo("Cpu", kind, 0, memory), None
+    )

@@ -46,19 +46,9 @@ class Encoding:
 class Model:
     def __init__(self, folder: Path, shape: Shape, threads: int) -> None:
         self.shape = shape
-        # With an arena each, the graphs would hold as much again as their weights, all of it cold.
-        memory = onnxruntime.OrtMemoryInfo(
-            "Cpu",
-            onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR,
-            0,
-            onnxruntime.OrtMemType.DEFAULT,
-        )
-        onnxruntime.create_and_register_allocator(memory, None)
 
         def session(name: str) -> onnxruntime.InferenceSession:
-            return open_session(
-                folder / f"{name}.onnx", threads, {"session.use_env_allocators": "1"}
-            )
+            return open_session(folder / f"{name}.onnx", threads)
 
         self._mel, self._stem = session("mel"), session("stem")
         self._attention, self._transducer = session("attention"), session("transducer")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from antiphon_workers.backends.onnx import int8
 from antiphon_workers.backends.onnx.session import open_session
@@ -56,22 +55,11 @@ class Pass:
     """Each layer's keys and values for all tokens so far, (heads, tokens, 64)."""
 
 
-@functools.cache
-def _share_one_arena() -> None:
-    """The graphs run one at a time, so they can all use the same working memory."""
-    kind, memory = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
-    onnxruntime.create_and_register_allocator(
-        onnxruntime.OrtMemoryInfo("Cpu", kind, 0, memory), onnxruntime.OrtArenaCfg({})
-    )
-
-
 class Model:
     """Encodes the whole window for each utterance, until `shorten_window` is called."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        _share_one_arena()
-        settings = {"session.use_env_allocators": "1", **int8.session_settings()}
-        load = functools.partial(open_session, threads=threads, settings=settings)
+        load = functools.partial(open_session, threads=threads, settings=int8.session_settings())
         self._mel, self._memory, self._decoder, self._logits = (
             load(folder / f"{name}.onnx") for name in ("mel", "memory", "decoder", "logits")
         )
