@@ -7,6 +7,7 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401 (teaches NumPy the bfloat16 that weights are often stored in)
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from antiphon_workers.models import Floats
@@ -29,8 +30,12 @@ class Tensors:
         return name in self._paths
 
     def __getitem__(self, name: str) -> Floats:
+        return np.asarray(self.stored(name), np.float32)
+
+    def stored(self, name: str) -> NDArray[Any]:
+        """In the checkpoint's own type, which is often half the size."""
         with _opened(self._path(name)) as file:
-            return np.asarray(file.get_tensor(name), np.float32)
+            return np.asarray(file.get_tensor(name))
 
     def rows(self, name: str, indices: Sequence[int]) -> Floats:
         """Read some rows of a table that is too large to be worth holding in memory."""

@@ -49,7 +49,7 @@ def write_predictor(graph: Graph, checkpoint: Checkpoint, tensors: Tensors) -> N
     shape, width = DecoderShape.from_config(config), checkpoint.talker["hidden_size"]
     first_table, *tables = embedding_tables(checkpoint)
     hidden = graph.input("hidden", ["rows", width])
-    first = op("Gather", tensors[first_table], graph.input("first", ["rows", 1], np.int64))
+    first = _embed(graph, tensors, [first_table], graph.input("first", ["rows", 1], np.int64))
     sampler.declare_draws(graph)
     rows = op("Shape", hidden, end=1)
     angles = shape.rotary_angles(range(len(tables) + 1))
@@ -73,7 +73,7 @@ def write_predictor(graph: Graph, checkpoint: Checkpoint, tensors: Tensors) -> N
         code = sampler.pick(graph, _head(graph, tensors, x, number, range(len(tables))), number)
 
         row = op("Add", code, op("Mul", number, config["vocab_size"]))
-        op("Gather", np.concatenate([tensors[name] for name in tables]), row, into=[embedded])
+        op("Identity", _embed(graph, tensors, tables, row), into=[embedded])
         op("Add", total, embedded, into=[new_total])
         op("Identity", code, into=[graph.output(dtype=np.int64)])
 
@@ -87,6 +87,11 @@ def write_predictor(graph: Graph, checkpoint: Checkpoint, tensors: Tensors) -> N
     )
     op("Identity", codes, into=[graph.output("codes", np.int64)])
     graph.save(total)
+
+
+def _embed(graph: Graph, tensors: Tensors, tables: Sequence[str], rows: str) -> str:
+    joined = np.concatenate([tensors.stored(name) for name in tables])
+    return graph.op("Cast", graph.op("Gather", joined, rows), to=TensorProto.FLOAT)
 
 
 def _narrow(graph: Graph, tensors: Tensors, x: str, width: int) -> str:
