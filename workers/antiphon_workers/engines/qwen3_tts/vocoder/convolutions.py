@@ -1,7 +1,7 @@
 """The vocoder's second part, which stretches a vector for each frame into its samples.
 
-The coarse layers have large weights and few samples, so they are one graph, for many frames at
-once. The fine layers are the reverse. They are a chain of small graphs, which take one frame each.
+The coarse layers have large weights and few samples, so they are one stack, for many frames at
+once. The fine layers are the reverse. They are a chain of small stacks, which take one frame each.
 """
 
 from collections.abc import Mapping
@@ -11,41 +11,41 @@ from typing import Any
 import numpy as np
 
 from antiphon_workers.engines.qwen3_tts.vocoder.causal import CausalGraph
+from antiphon_workers.engines.qwen3_tts.vocoder.stack import StackWriter
 from antiphon_workers.models.tensors import Tensors
 
 # The makers' code fixes these; the configuration doesn't record them.
 _DILATIONS = (1, 3, 9)
 _CONVNEXT_EPSILON = 1e-6
-_SNAKE_EPSILON = 1e-9
 
 _COARSE_BLOCKS = 2
 
 
 def write_convolutions(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> None:
-    """Write `coarse.onnx`, and a `fine-*.onnx` for each later residual unit."""
-    graph = CausalGraph(folder / "coarse.onnx", tensors)
-    x, frame = graph.input("x"), 1
-    for index, factor in enumerate(config["upsampling_ratios"]):
-        x = _upsample(graph, x, f"decoder.upsample.{index}.0", factor)
-        x = _convnext(graph, x, f"decoder.upsample.{index}.1")
-        frame *= factor
-    x = graph.convolve(x, "decoder.decoder.0")
+    """Write the stack `coarse`, and a stack `fine-*` for each later residual unit."""
+    stack, frame = StackWriter(folder / "coarse", tensors), 1
+    with stack.layer() as graph:
+        x = graph.input("x")
+        for index, factor in enumerate(config["upsampling_ratios"]):
+            x = _upsample(graph, x, f"decoder.upsample.{index}.0", factor)
+            x = _convnext(graph, x, f"decoder.upsample.{index}.1")
+            frame *= factor
+        graph.save(graph.convolve(x, "decoder.decoder.0"))
     for index, factor in enumerate(config["upsample_rates"], start=1):
         block = f"decoder.decoder.{index}.block"
         frame *= factor
         for unit, dilation in enumerate(_DILATIONS):
             if index > _COARSE_BLOCKS:
-                graph.save(x)
-                graph = CausalGraph(folder / f"fine-{index}-{unit}.onnx", tensors)
-                x = graph.input("x")
+                stack = StackWriter(folder / f"fine-{index}-{unit}", tensors)
             if unit == 0:
-                x = _upsample(graph, _snake(graph, x, f"{block}.0"), f"{block}.1", factor)
+                with stack.layer(f"{block}.0") as graph:
+                    graph.save(_upsample(graph, graph.input("x"), f"{block}.1", factor))
             # The first block has too few samples to repay reading the larger spectral weights.
-            x = _residual_unit(graph, x, f"{block}.{unit + 2}", dilation, frame * (index > 1))
+            _residual_unit(stack, f"{block}.{unit + 2}", dilation, frame * (index > 1))
     last = len(config["upsample_rates"]) + 1
-    x = _snake(graph, x, f"decoder.decoder.{last}")
-    x = _to_one_channel(graph, x, f"decoder.decoder.{last + 1}")
-    graph.save(graph.op("Reshape", graph.op("Clip", x, -1.0, 1.0), [-1]))
+    with stack.layer(f"decoder.decoder.{last}") as graph:
+        x = _to_one_channel(graph, graph.input("x"), f"decoder.decoder.{last + 1}")
+        graph.save(graph.op("Reshape", graph.op("Clip", x, -1.0, 1.0), [-1]))
 
 
 def _upsample(graph: CausalGraph, x: str, name: str, factor: int) -> str:
@@ -70,20 +70,11 @@ def _convnext(graph: CausalGraph, x: str, name: str) -> str:
     return graph.add_scaled(x, y, f"{name}.gamma")
 
 
-def _residual_unit(
-    graph: CausalGraph, x: str, name: str, dilation: int, spectral_frame: int
-) -> str:
-    y = graph.convolve(_snake(graph, x, f"{name}.act1"), f"{name}.conv1", dilation, spectral_frame)
-    y = graph.convolve(_snake(graph, y, f"{name}.act2"), f"{name}.conv2")
-    return graph.op("Add", x, y)
-
-
-def _snake(graph: CausalGraph, x: str, name: str) -> str:
-    """x + sin(alpha x)² / beta, with alpha and beta stored as logarithms."""
-    alpha, beta = (np.exp(graph.tensors[f"{name}.{part}"]) for part in ("alpha", "beta"))
-    wave = graph.op("Sin", graph.op("Mul", x, alpha))
-    ripple = graph.op("Mul", graph.op("Mul", wave, wave), 1 / (beta + _SNAKE_EPSILON))
-    return graph.op("Add", x, ripple)
+def _residual_unit(stack: StackWriter, name: str, dilation: int, spectral_frame: int) -> None:
+    with stack.layer(f"{name}.act1") as graph:
+        graph.save(graph.convolve(graph.input("x"), f"{name}.conv1", dilation, spectral_frame))
+    with stack.layer(f"{name}.act2", residual=True) as graph:
+        graph.save(graph.convolve(graph.input("x"), f"{name}.conv2"))
 
 
 def _to_one_channel(graph: CausalGraph, x: str, name: str) -> str:

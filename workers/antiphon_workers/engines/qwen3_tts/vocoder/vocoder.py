@@ -13,8 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from antiphon_workers.engines.qwen3_tts.codes import Codes
-from antiphon_workers.engines.qwen3_tts.vocoder.causal import CausalNetwork, Past
+from antiphon_workers.engines.qwen3_tts.vocoder.causal import Past
 from antiphon_workers.engines.qwen3_tts.vocoder.convolutions import write_convolutions
+from antiphon_workers.engines.qwen3_tts.vocoder.stack import Stack, StackPast
 from antiphon_workers.engines.qwen3_tts.vocoder.transformer import (
     MAX_FRAMES,
     Transformer,
@@ -27,7 +28,7 @@ from antiphon_workers.runtime.engine import Samples
 _REACH_FRAMES = 10
 """The convolutions look back 9.4 frames in all."""
 
-_Run: TypeAlias = Future[tuple[Floats, list[Past]]]
+_Run: TypeAlias = Future[tuple[Floats, list[StackPast]]]
 
 
 @dataclass
@@ -35,8 +36,8 @@ class VocoderState:
     """A shallow copy is an independent stream."""
 
     transformer: Past
-    coarse: Past
-    fine: Sequence[Past]
+    coarse: StackPast
+    fine: Sequence[StackPast]
     position: int = 0
 
 
@@ -48,20 +49,19 @@ def write_vocoder(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> 
 class Vocoder:
     def __init__(self, folder: Path, config: Mapping[str, Any], threads: int) -> None:
         self._transformer = Transformer(folder / "transformer.onnx", config, threads)
-        self._coarse = CausalNetwork(folder / "coarse.onnx", threads)
-        # ONNX Runtime would leave half of these layers' work, the sines above all, to one thread.
-        # So each thread runs a graph of its own.
-        self._fine = [CausalNetwork(path, 1) for path in sorted(folder.glob("fine-*.onnx"))]
+        self._coarse = Stack(folder / "coarse", threads)
+        # Half of these layers' work is in operators that use one thread. So each runs its own.
+        self._fine = [Stack(path, 1) for path in sorted(folder.glob("fine-*"))]
         self._pool = ThreadPoolExecutor(threads, "vocoder")
 
     def start(self) -> VocoderState:
-        fine = [network.silence for network in self._fine]
+        fine = [stack.silence for stack in self._fine]
         return VocoderState(self._transformer.silence, self._coarse.silence, fine)
 
     def decode(self, states: Sequence[VocoderState], codes: Codes) -> list[Samples]:
         """Each stream's audio, from (streams, frames, groups) with at most `MAX_FRAMES` frames."""
         x = self._attend(states, codes)
-        x, pasts = self._coarse({"x": x}, [state.coarse for state in states])
+        x, pasts = self._coarse(x, [state.coarse for state in states])
         for state, past in zip(states, pasts, strict=True):
             state.coarse = past
         return self._refine(states, x.reshape(*codes.shape[:2], -1, x.shape[1]))
@@ -83,9 +83,9 @@ class Vocoder:
         return x
 
     def _refine(self, states: Sequence[VocoderState], x: Floats) -> list[Samples]:
-        """Take each frame of (streams, frames, time, channels) through the fine graphs.
+        """Take each frame of (streams, frames, time, channels) through the fine stacks.
 
-        A run needs the frame's last run, and the same graph's run on the frame before. So they are
+        A run needs the frame's last run, and the same stack's run on the frame before. So they are
         queued in diagonals, and even one stream's frames overlap.
         """
         signals = [[_given(frame, []) for frame in stream] for stream in x]
@@ -101,11 +101,11 @@ class Vocoder:
         return [np.concatenate([run.result()[0] for run in runs]) for runs in signals]
 
 
-def _given(x: Floats, past: Past) -> _Run:
+def _given(x: Floats, past: StackPast) -> _Run:
     run: _Run = Future()
     run.set_result((x, [past]))
     return run
 
 
-def _run(network: CausalNetwork, signal: _Run, past: _Run) -> tuple[Floats, list[Past]]:
-    return network({"x": signal.result()[0]}, past.result()[1])
+def _run(stack: Stack, signal: _Run, past: _Run) -> tuple[Floats, list[StackPast]]:
+    return stack(signal.result()[0], past.result()[1])
