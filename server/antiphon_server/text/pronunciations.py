@@ -18,6 +18,7 @@ _TOKEN = regex.compile(
 # These keep ".NET" from matching in "example.net", and "C#" in "C#5".
 _STARTS_WORD = regex.compile(rf"(?V1)(?<!{_LETTER})|(?=[{_UNSPACED}])")
 _ENDS_WORD = regex.compile(rf"(?V1)(?!{_LETTER})|(?<=[{_UNSPACED}]\p{{M}}*)")
+_CLOSING = regex.compile(r"[\s\p{Pe}\p{Pf}\"'*_]*\Z")
 _SAME = str.maketrans("’‐‑", "'--")
 # The stressed syllable of "zah-REL-toe", which a voice would spell out.
 _STRESSED = regex.compile(
@@ -93,7 +94,7 @@ class Pronunciations:
             if start < done or not respelling:
                 continue
             # The mark of a key such as "Inc." may end the sentence too.
-            if text[end - 1] in ".!?" and respelling[-1].isalnum() and not text[end:].strip():
+            if text[end - 1] in ".!?" and respelling[-1].isalnum() and _CLOSING.match(text, end):
                 respelling += text[end - 1]
             spoken += text[done:start]
             done = start
@@ -106,6 +107,9 @@ class Pronunciations:
     def inside_phrases(self, text: str) -> set[int]:
         """The positions at which a phrase is under way, judged only by the text before each."""
         return {at for p in self._phrases(text) for at in range(p.start + 1, p.reach + 1)}
+
+    def ends_in_key(self, text: str) -> bool:
+        return any(p.respelling and p.end == len(text) for p in self._phrases(text))
 
     def _phrases(self, text: str) -> Iterator[_Phrase]:
         tokens = [(t.span(), _key(t[0])) for t in _TOKEN.finditer(text)] if self._keys else []

@@ -89,7 +89,7 @@ class Segmenter:
         inside = cache(partial(self._pronunciations.inside_phrases, window))
         try:
             while (end := sentences.first_end(text, self._judged, self._depth)) is not None:
-                if end not in inside():
+                if end not in inside() and not self._goes_on(text, end):
                     return end
                 self._judged = end
         except sentences.Undecided as undecided:
@@ -99,6 +99,15 @@ class Segmenter:
         if len(window) > self._max_characters:
             return _best_boundary(window, inside())
         return None
+
+    def _goes_on(self, text: str, end: int) -> bool:
+        """Whether the mark before `end` is a key's own, as in "Yahoo! is"."""
+        sentence = text[:end].rstrip()
+        if text[end - 1] != " " or not self._pronunciations.ends_in_key(sentence):
+            return False
+        if not (rest := text[end:].lstrip(" ")):
+            raise sentences.Undecided(self._judged)
+        return rest[0].islower()
 
 
 def _best_boundary(window: str, unwanted: set[int]) -> int:

@@ -36,6 +36,7 @@ TABLE = Pronunciations(
         (".NET on example.net, C# and C#6", "dot net on example.net, see sharp and C#6"),
         ("CAFE\u0301 O’Neil Ｘａｒｅｌｔｏ", "caffay oh neel zah-rel-toe"),
         ("Acme Inc. bought Ajax Inc. ", "Acme ink bought Ajax ink. "),
+        ('"Ajax Inc."', '"Ajax ink."'),
         ("在重庆用Xarelto片", "在崇庆用zah-rel-toe片"),
     ],
 )
@@ -58,6 +59,13 @@ def test_no_cut_falls_inside_a_phrase():
     ]
 
 
+def test_a_keys_own_mark_ends_a_sentence_unless_a_small_letter_follows():
+    text, table = "Yahoo! is big. Ask Yahoo! It knows.", Pronunciations({"Yahoo!": "yahoo"})
+    for fragments in [text], text:
+        spoken = [piece.spoken for piece in respelled(fragments, 99, table)]
+        assert spoken == ["yahoo is big. ", "Ask yahoo! ", "It knows."]
+
+
 def test_a_respelling_that_is_longer_than_a_segment_stays_whole():
     pieces = respelled(["a b a"], 5, Pronunciations({"a": "far-too-long"}))
     assert [(p.written, p.spoken) for p in pieces if "a" in p.written] == [
@@ -66,6 +74,7 @@ def test_a_respelling_that_is_longer_than_a_segment_stays_whole():
 
 
 WORDS = ["Xarelto", "New ", "York", " Times", "Yahoo! ", "Japan", "5", ". ", " ", "C#", "'s", "Go"]
+WORDS += ["Inc. ", "is"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
