@@ -15,11 +15,11 @@ _NEVER_LAST = regex.compile(
 _BEFORE_NAMES = regex.compile(
     r"\p{L}|(?:\p{L}{1,2}\.)+\p{L}"  # initials; U.S., Ph.D., p.m.
     r"|[Dd]r|St|Ste|Ft|Jr|Sr|Esq|Inc|Ltd|Co|Corp|Bros|Dept|Univ|Assn|Ave|Blvd|Rd|Ln|Hwy|Apt"
-    r"|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun"
+    r"|Pkwy|Expy|Fwy|Tpke|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun"
 )
 # These go on with a number or a small letter, or else they end the sentence.
 _BEFORE_SMALL = regex.compile(
-    r"(?i:jan|feb|apr|jun|jul|aug|sept?|oct|nov|dec)|Mar|MAR|Nos?|Nr|Rs|Art"
+    r"(?i:jan|feb|jun|jul|aug|sept?|oct|nov|dec)|Mar|MAR|Apr|Nos?|Nr|Rs|Art"
     r"|(?i:etc|al|approx|ca|est|figs?|eqs?|vols?|ch|sec|pp|ed|ext|tel|ref|dept|govt|misc|incl|avg"
     r"|min|max|hrs?|yrs?|mo|ft|yd|mi|sq|oz|lbs?|tsp|tbsp|usw)"
 )

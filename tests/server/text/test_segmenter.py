@@ -36,7 +36,7 @@ def segments(fragments, max_characters=MAX_CHARACTERS):
         "The U.S. Senate met at 5 p.m. Monday, in the U.S. ¦It rained.",
         "Bring fruit, e.g. Apples, pears, etc. and bread, etc. ¦Mary has wine.",
         "See No. 5 and Fig. 2 of Jan. 3. ¦No. ¦Come in. ¦It is 6 in. wide.",
-        "DUE JAN. 15, or sept. 3. ¦ASK JAN. ¦SHE KNOWS.",
+        "DUE JAN. 15, or sept. 3. ¦ASK JAN. ¦IT IS 0% APR. ¦24 MONTHS TO PAY.",
         "Pi is 3.14159. ¦It costs $4.50. ¦Version 1.2.3 is out.",
         "I don't. ¦Mary does.",
         "Choose option B. ¦Gate 4 is open. ¦Your code is K 7 A. ¦Keep it for John F. Kennedy.",

@@ -22,11 +22,17 @@ def cases(table):
     2021-03-04T10:30 → March fourth, twenty twenty one ten thirty
     Jan. 5-7, 1999 → January fifth to seventh, nineteen ninety nine
     due 15-Jan-2020. → due the fifteenth of January twenty twenty.
-    MAY-03-21 → the third of May twenty one
+    your MAY-03-21 order → your May third, twenty one order
+    5-June-2020–9JUL2020 → the fifth of June twenty twenty to the ninth of July twenty twenty
+    50°F/10°C → fifty degrees Fahrenheit or ten degrees Celsius
+    1/15/20 5 mg → January fifteenth, twenty, five milligrams
+    at 2 Elm Hwy. and beyond → at two Elm Highway and beyond
+    1-800-555 0100 → one, eight zero zero, five five five, zero one zero zero
     05DEC1999 → the fifth of December nineteen ninety nine
     45ºC, at 12/kg → forty five degrees Celsius, at twelve per kilogram
-    1/4TH → one quarter
-    12 MAIN ST, 2 Elm Expy, 3 Oak hwy → twelve main Street, two Elm Expressway, three Oak Highway
+    1/4TH or 2/3rds → one quarter or two thirds
+    a 2019 Ford Focus ST, AB12/GB → a twenty nineteen Ford Focus ST, A- B twelve slash GB
+    12 MAIN AVE, 2 Elm Expy, 3 Oak hwy. → twelve main Avenue, two Elm Expressway, three Oak Highway.
     4 July 1776 → the fourth of July seventeen seventy six
     MAR 3, or june 9 2031 → March third, or June ninth twenty thirty one
     we may 2 or march 5 → we may two or march five

@@ -25,7 +25,7 @@ _RULES: list[Rule] = []
 _NUMBER = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
 _START = r"(?<![\w.])"
 _YEAR = r"(?:1[1-9]|20)\d\d"
-_DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
+_DAY = r"(?P<day>3[01]|[12]\d|0?[1-9])(?i:st|nd|rd|th)?\b"
 _DOT = r"(?:\.(?!\W*$))?"  # an abbreviation's full stop, unless it is the sentence's too
 _SHORT_MONTHS = any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
 # In small letters or capitals these are more often other words, unless a year follows.
@@ -52,9 +52,11 @@ def rules(day_first: bool) -> tuple[Rule, ...]:
         (_IBAN, _iban),
         (rf"(?!{_CURRENCY})(\p{{Sc}}) ?({_NUMBER})", r"\2 \1"),
         (_INTERNET_ADDRESS, _internet_address),
+        (rf"(?<=[-/\p{{L}}]{_YEAR}) ?– ?(?=[\w/-]{{4,13}}{_YEAR}\b)", " to "),  # two whole dates
+        (_AFTER_DATE, ", "),
         (_NUMERIC_DATE, lambda found: _name_month(found, day_first)),
         (_SHORT_DATE, lambda found: _name_month(found, day_first)),
-        (_JOINED_DATE, lambda found: f"{found['day']} {_month(found)} {year(found['y'])} "),
+        (_JOINED_DATE, _part_date),
         (r"(?<=\d ?)º(?= ?[CF]\b)", "°"),  # Many keyboards have only the ordinal's mark.
     )
     return (*first, *shorthand.RULES, *signs.operators("en"), *letters.EARLY, *_RULES)
@@ -70,11 +72,14 @@ _SHORT_DATE = (
     rf"(?<=\b(?i:on|due|until|dated|since|{any_of(lexicon.DAYS)},?) )(?P<a>\d\d?)/(?P<b>\d\d?)"
     rf"(?![\w/]|[.,]\d| (?:of|{_UNIT}|tab(?:let)?s?|cups?|inch|dose|tank)\b)(?<!24/7)(?P<y>)"
 )
+# The year of "1/15/20 5 mg" would run into the dose.
+_AFTER_DATE = rf"(?<=(?<![\w/+-])(?:(?:\d\d?|\p{{L}}{{3,9}})[-/]){{2}}(?:{_YEAR}|\d\d)) (?=\d)"
 # As records have them: "15-Jan-2020", "Jan-15-20" and "15JAN2020".
+_JOINED_MONTH = rf"(?P<month>(?i:{any_of(lexicon.MONTHS)}|{_SHORT_MONTHS}))"
 _JOINED_DATE = (
-    rf"{_START}(?<![/-])(?:{_DAY}([-/])(?P<month>(?i:{_SHORT_MONTHS}))\2(?P<y>{_YEAR}|\d\d)"
-    rf"|(?P<month>(?i:{_SHORT_MONTHS}))-{_DAY}-(?P<y>{_YEAR}|\d\d)"
-    rf"|(?P<day>3[01]|[12]\d|0[1-9])(?P<month>(?i:{_SHORT_MONTHS}))(?P<y>{_YEAR}))(?![\w/-])"
+    rf"{_START}(?<![/-])(?:{_DAY}[-/]{_JOINED_MONTH}[-/](?P<y>{_YEAR}|\d\d)"
+    rf"|{_JOINED_MONTH}-{_DAY}-(?P<y>{_YEAR}|\d\d)"
+    rf"|(?P<day>3[01]|[12]\d|0?[1-9]){_JOINED_MONTH}(?P<y>{_YEAR}))(?![\w/-])"
 )
 
 
@@ -110,6 +115,12 @@ def _name_month(found: Match, day_first: bool) -> str:
         return f"{day} {name}" if day_first else f"{name} {day}"
     date = f"{day} {name}" if day_first else f"{name} {day},"
     return f"{date} {year(found['y'])} "
+
+
+def _part_date(found: Match) -> str:
+    day, month = found["day"], _month(found)
+    date = f"{day} {month}" if found.start("day") == found.start() else f"{month} {day},"
+    return f"{date} {year(found['y'])}"
 
 
 def _rule(pattern: str) -> Callable[[Reader], Reader]:
@@ -160,11 +171,12 @@ def _version_or_host(found: Match) -> str:
     return "version " * len(found[1]) + " dot ".join(map(cardinal, found[2].split(".")))
 
 
-# With no full stop, these are known by the house number or the ordinal before them.
+# With no full stop, these are known by the house number or the ordinal before them. In
+# another letter case, those of two letters are as often something else: "40 MG SQ".
 _rule(
-    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?i:st|nd|rd|th) ))"
+    rf"(?<=(?:\d (?:\p{{Lu}}\w* ){{1,3}}|\d(?:st|nd|rd|th) ))"
     rf"(?:(?P<street>{any_of(lexicon.STREETS)})(?=,|$| \p{{Ll}})"
-    rf"|(?P<street>(?i:{any_of(lexicon.STREETS.keys() - {'Ct', 'Dr'})}))(?=,|$))"
+    rf"|(?P<street>(?i:{any_of(s for s in lexicon.STREETS if len(s) > 2)}))(?=,|\.?$))"
 )(lambda found: lexicon.STREETS[found["street"].title()])
 
 
@@ -186,7 +198,7 @@ _replace(rf"(?<=\d ?({_UNIT}))(?: ?– ?|-| - )(?=\d[\d,.]{{0,12}} ?\1(?!\w))", 
 # A dash between just two amounts is a range.
 _replace(
     rf"(?<![\w.:-])({_CURRENCY}?\d[\d,.:]*(?:%|(?i: ?[ap]m))?)(?:-| ?– ?)"
-    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]|-\w+-\d))",
+    rf"(?={_CURRENCY}?\d[\d,.:]*+(?!-[\d\p{{Lu}}]))",
     r"\1 to ",
 )
 
@@ -282,7 +294,7 @@ _replace(r"(?<=(?<![\w/.])[12]\d\d)/(?=1?\d\d(?![\d/]))", " over ")  # blood pre
 
 @_rule(
     rf"{_START}(?<!/)(?:(?P<whole>\d+) +)?(?P<top>[1-9]\d?)/(?P<bottom>[1-9]\d?|1000?)"
-    rf"(?i:st|nd|rd|ths?)?(?: ?(?P<unit>{_UNIT})(?!\w)|(?![\w/]|\.\d))"
+    rf"(?i:st|nd|rds?|ths?)?(?: ?(?P<unit>{_UNIT})(?!\w)|(?![\w/]|\.\d))"
 )
 def _fraction(found: Match) -> str:
     top, bottom = found["top"], found["bottom"]
@@ -307,8 +319,9 @@ _rule(rf"(?<=\d (?:thousand|[mb]illion) )(?!s\b){_UNIT}(?![\w'-])")(
 )
 _replace(r"""\b(\d)' ?(\d\d?)(?:"|''|”)""", r"\1 foot \2")
 _replace(r"(?<=\d ?)° (?=[CF]\b)", "°")
+_replace(r"(?<=°[CF])/(?=\d[\d.]{0,6} ?°)", " or ")
 _replace(rf"(?<=\d ?{_UNIT})/(?=\d[\d.]{{0,6}} ?{_UNIT}(?!\w))", " per ")  # "250 mg/5 mL"
-_rule(rf"(?<=\d)/(?=\p{{L}}{{2}})(?P<per>{_UNIT})(?![\w/])")(_per)
+_rule(rf"(?<=(?<![\w/.,])\d[\d.,]{{0,12}})/(?=\p{{L}}{{2}})(?P<per>{_UNIT})(?![\w/])")(_per)
 
 
 @_rule(
