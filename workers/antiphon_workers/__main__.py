@@ -17,7 +17,9 @@ from antiphon_workers.service import WorkerService
 
 def main(folder: Path) -> None:
     faulthandler.enable()
-    faulthandler.register(signal.SIGUSR1)  # the coordinator asks for stacks before it kills
+    # The coordinator asks for stacks before it kills. Linux offers a signal to this thread first.
+    faulthandler.register(signal.SIGUSR2, all_threads=False)
+    faulthandler.register(signal.SIGUSR1)
     logging.basicConfig(format="%(levelname)s %(message)s")
     logging.getLogger("antiphon_workers").setLevel(logging.INFO)
     # A result needs the interpreter lock to reach the socket; by default it could wait 5 ms.

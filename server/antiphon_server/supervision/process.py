@@ -27,6 +27,7 @@ _WATCHDOGS_THREAD = ThreadPoolExecutor(1, "watchdog")
 """Nothing that a caller asks for runs here, so no load can blind the watchdog."""
 
 _SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_ONE_STACK_S = 0.1
 _LONGEST_LINE_BYTES = 4096
 _LONGEST_PARENT_BYTES = 50
 """A Unix socket's path has 107 bytes, and vLLM names its own sockets with 36 of them."""
@@ -79,12 +80,21 @@ class WorkerProcess:
         loop = asyncio.get_running_loop()
         return (await loop.run_in_executor(_WATCHDOGS_THREAD, self.memory)).resident_bytes
 
-    def dump_stacks(self) -> None:
-        """Have it write every thread's stack to its log, even if it was stopped."""
+    async def dump_stacks(self) -> None:
+        """Have it write its engine thread's stack to its log, and then every thread's.
+
+        Python reads other threads' stacks while they run, which can crash it halfway. So the stack
+        that matters most is asked for first, alone.
+        """
+        self._signal(signal.SIGUSR2)
+        self._signal(signal.SIGCONT)  # in case it was stopped
+        await asyncio.sleep(_ONE_STACK_S)
+        self._signal(signal.SIGUSR1)
+
+    def _signal(self, number: signal.Signals) -> None:
         if not self.ending.done():
             with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGUSR1)
-                os.kill(self.pid, signal.SIGCONT)
+                os.kill(self.pid, number)
 
     def memory(self, *, with_private: bool = False) -> Memory:
         """What the whole tree uses. This blocks, for longer if private pages are counted."""

@@ -34,7 +34,7 @@ async def guard(
     except StuckError as error:
         if error.death is Death.OWN and process.is_stopped():
             error.death = Death.OUTSIDE
-        process.dump_stacks()
+        await process.dump_stacks()
         await asyncio.wait([process.ending], timeout=_LAST_WORDS_S)
         raise
     except WorkerError as error:

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import pytest
@@ -84,7 +85,7 @@ def test_a_fault_in_mid_segment_changes_no_sample(node, client, fault):
     after = ready_again(node, "main", before.restarts + 1)
     assert cause in after.last_error and after.pid != before.pid
     if fault == "hang":
-        assert "in hang" in node.log  # its stack
+        assert re.search(r"Stack \(most recent call first\):\n.* in hang\n", node.log)
 
 
 def test_a_stream_moves_to_another_replica(node, client):
