@@ -86,7 +86,7 @@ def profile_batch(folder: Path) -> list[Row]:
 
 
 def stated_bound(limits: Limits, calls_of_each_task: int) -> float:
-    """The sum in docs/scheduling.md."""
+    """The sum in docs/operating/scheduling.md."""
     messages = 2 * limits.max_held_bytes + 8 * limits.max_audio_bytes
     return messages + (200 + 0.2 * limits.history + (40 + 56) * calls_of_each_task) * MIB
 

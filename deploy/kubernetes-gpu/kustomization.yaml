@@ -1,4 +1,4 @@
-# The base, on nodes with an NVIDIA GPU. See docs/deployment.md.
+# The base, on nodes with an NVIDIA GPU. See docs/operating/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../kubernetes]

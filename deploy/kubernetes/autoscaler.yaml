@@ -1,4 +1,4 @@
-# Needs an adapter that serves Prometheus's figures as custom metrics; see docs/deployment.md.
+# Needs an adapter that serves Prometheus's figures as custom metrics; see docs/operating/deployment.md.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

@@ -10,7 +10,7 @@ from antiphon_server.records.stages import Stage
 from antiphon_server.supervision.recipes import recipes
 from tests.manual.pages import PAGES, ROOT, blocks
 
-ENGINE_FILES = "docs/engines/adding.md"
+ENGINE_FILES = "docs/changing/adding-an-engine.md"
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "toml") and p != ENGINE_FILES])
@@ -40,14 +40,14 @@ def test_every_key_and_stage_is_documented():
 
 
 def test_the_table_of_errors_is_the_servers():
-    page = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", (ROOT / "docs/api.md").read_text()).lower()
+    page = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", (ROOT / "docs/using/api.md").read_text()).lower()
     (table,) = (part for part in page.split("\n\n") if "| `invalid_argument` |" in part)
     rows = [f"| `{r.code.name}` | `{r.name}` | {r.meaning} |".lower() for r in Reason]
     assert sorted(re.findall(r"^\| `[a-z_]+` \| `[a-z_]+` \| .*", table, re.M)) == sorted(rows)
 
 
 def test_the_diagram_has_every_folder():
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/changing/architecture.md").read_text()
     diagram = page.split("```")[1]
     packages = ("server/antiphon_server", "workers/antiphon_workers", "client/antiphon_client")
     folders = [path.parent.name for p in packages for path in (ROOT / p).glob("*/__init__.py")]

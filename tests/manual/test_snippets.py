@@ -17,7 +17,7 @@ from tests.support.commands import ANTIPHON
 from tests.support.harness import serve
 from tests.support.scripted import model
 
-ON_THE_DEFAULT_SERVER = ["README.md", "docs/client.md", "docs/profiling.md"]
+ON_THE_DEFAULT_SERVER = ["README.md", "docs/using/client.md", "docs/operating/profiling.md"]
 
 
 def run_commands(script, folder, **variables):
@@ -29,10 +29,10 @@ def run_commands(script, folder, **variables):
 
 
 def test_no_python_snippet_is_left_out():
-    here = [*ON_THE_DEFAULT_SERVER, "docs/security.md", "docs/deployment.md"]
-    here.append("docs/engines/adding.md")
-    here.append("docs/openai.md")  # by test-frameworks
-    by_test_sovits = "docs/engines/gpt-sovits.md"
+    here = [*ON_THE_DEFAULT_SERVER, "docs/operating/security.md", "docs/operating/deployment.md"]
+    here.append("docs/changing/adding-an-engine.md")
+    here.append("docs/using/openai.md")  # by test-frameworks
+    by_test_sovits = "docs/operating/engines/gpt-sovits.md"
     assert {page for page in PAGES if blocks(page, "python")} == {*here, by_test_sovits}
 
 
@@ -60,12 +60,12 @@ def test_the_secured_server_and_its_clients(tmp_path, monkeypatch, capsys):
     authority.cert_pem.write_to_path("ca.pem")
     issued.cert_chain_pems[0].write_to_path("server.pem")
     issued.private_key_pem.write_to_path("server.key")
-    make_tokens, say = blocks("docs/security.md", "sh")
+    make_tokens, say = blocks("docs/operating/security.md", "sh")
     run_commands(make_tokens, tmp_path)
     credentials = Credentials(token=Path("tokens").read_text().strip(), ca_file="ca.pem")
-    configuration = blocks("docs/security.md", "toml")[0] + model("m")
+    configuration = blocks("docs/operating/security.md", "toml")[0] + model("m")
     with serve(configuration, tmp_path, credentials=credentials) as server:
-        (python,) = blocks("docs/security.md", "python")
+        (python,) = blocks("docs/operating/security.md", "python")
         say, python = (s.replace("speech.example.com:50051", server.address) for s in (say, python))
         run_commands(say, tmp_path)
         exec(python, {})
@@ -74,17 +74,17 @@ def test_the_secured_server_and_its_clients(tmp_path, monkeypatch, capsys):
 
 def test_the_balancing_client(server, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    (python,) = blocks("docs/deployment.md", "python")
+    (python,) = blocks("docs/operating/deployment.md", "python")
     exec(python.replace("dns:///antiphon-nodes:50051", server.address), {})
     assert "piper" in capsys.readouterr().out
 
 
 def test_the_example_engine_speaks(tmp_path):
-    _, manifest = blocks("docs/engines/adding.md", "toml")
+    _, manifest = blocks("docs/changing/adding-an-engine.md", "toml")
     files = {
         "beeps/__init__.py": "",
         "beeps/engine.toml": manifest,
-        "beeps/engine.py": blocks("docs/engines/adding.md", "python")[0],
+        "beeps/engine.py": blocks("docs/changing/adding-an-engine.md", "python")[0],
         "beeps-1.dist-info/METADATA": "Name: beeps\nVersion: 1\n",
         "beeps-1.dist-info/entry_points.txt": "[antiphon.engines]\nbeeps = beeps\n",
     }

@@ -62,5 +62,6 @@ def test_semantic_vad_ends_a_finished_sentence_long_before_its_longest_wait(both
 def test_the_manuals_python_runs(both, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "*")
-    exec("".join(blocks("docs/openai.md", "python")).replace("http://127.0.0.1:8000", both.url), {})
+    snippets = "".join(blocks("docs/using/openai.md", "python"))
+    exec(snippets.replace("http://127.0.0.1:8000", both.url), {})
     assert capsys.readouterr().out.lower().count("your table is ready") == 2

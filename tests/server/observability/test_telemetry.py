@@ -183,7 +183,7 @@ def test_restarts_and_the_ledger_are_reported(node):
 
 
 def test_the_manual_lists_exactly_the_metrics_that_are_served(node):
-    manual = (Path(__file__).parents[3] / "docs" / "observability.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/operating/observability.md").read_text()
     served = set(re.findall(r"^# TYPE (antiphon_\w+)", scrape(node), re.MULTILINE))
     assert served == set(re.findall(r"^\| `(antiphon_\w+)`", manual, re.MULTILINE))
 

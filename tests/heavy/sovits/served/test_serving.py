@@ -165,6 +165,6 @@ def test_what_cannot_be_cloned_is_refused_with_its_cause(server, config, message
 def test_the_manuals_snippet_clones_a_voice(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("alice.wav").write_bytes(inputs.wav(HIGH))
-    (python,) = blocks("docs/engines/gpt-sovits.md", "python")
+    (python,) = blocks("docs/operating/engines/gpt-sovits.md", "python")
     exec(python.replace("127.0.0.1:50051", server.address), names := {})
     assert names["reply"].audio
