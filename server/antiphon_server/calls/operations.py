@@ -43,6 +43,8 @@ class Operations:
         for resource, capacity in ledger.capacities.items():
             reserved = ledger.reserved[resource]
             status.ledger.add(resource=resource, capacity_bytes=capacity, reserved_bytes=reserved)
+        for use, size in ledger.set_aside.items():
+            status.ledger.add(resource=use, capacity_bytes=size, reserved_bytes=size)
         processes = []
         for pool in self._node.all_pools:
             status.workers.extend(_worker(pool, replica) for replica in pool.replicas)

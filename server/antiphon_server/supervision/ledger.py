@@ -1,4 +1,4 @@
-"""The memory that workers may reserve, on the host and on each GPU."""
+"""The memory that workers may reserve, on the host and on each GPU, and what is set aside."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +24,9 @@ class Ledger:
         self.capacities = dict(capacities)
         """None where a GPU doesn't report its memory. Reservations there are only counted."""
         self.reserved: Counter[str] = Counter()
+        self.set_aside: dict[str, int] = {}
+        """The host's memory for what is not a worker, by its use. It comes out of what the workers
+        leave, so it never keeps a model from starting."""
 
     def check(self, demands: Sequence[tuple[str, int, Mapping[str, int]]]) -> None:
         """Refuse models, given as (name, replicas, reservation), that can't all run at once."""
