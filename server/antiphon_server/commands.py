@@ -104,10 +104,10 @@ def fetch(
     to: Annotated[Path, typer.Option(metavar="DIR", help="The folder to fill.")],
 ) -> None:
     """Gather all that a site with no network needs, with a configuration that points at it."""
-    from antiphon_server import offline
+    from antiphon_server.offline.gathering import gather
 
     with _reporting():
-        typer.echo("\n".join(offline.gather(config, to)))
+        typer.echo("\n".join(gather(config, to)))
 
 
 def lock(

@@ -67,6 +67,8 @@ class ModelConfig(Table):
     source: str | None = None
     revision: str | None = None
     options: dict[str, Any] = {}
+    parts: dict[str, str] = {}
+    """A folder for any part that is not to be downloaded."""
 
     replicas: Count = 1
     threads: Count | None = None

@@ -10,10 +10,11 @@ from wyoming.info import Describe, Info
 from wyoming.tts import Synthesize, SynthesizeVoice
 
 from antiphon_client import Reference, SegmentEnd, SynthesisConfig, SynthesisStarted
-from antiphon_server import offline, voices
+from antiphon_server import voices
 from antiphon_server.config import load
 from antiphon_server.doctor.checks import findings
 from antiphon_server.errors import StartError
+from antiphon_server.offline.gathering import gather
 from tests.server.frontends.wyoming import clients as wyoming
 from tests.support.http import HTTP, http_server, openai_client
 from tests.support.reloading import rewrite
@@ -213,6 +214,6 @@ def test_an_offline_folder_has_the_recordings_and_the_doctor_checks_them(tmp_pat
         return next(each.verdict for each in findings(path) if each.subject == "voices")
 
     source = configured(tmp_path, voice("Dana", tmp_path / "dana.wav") + model("m"))
-    offline.gather(source, tmp_path / "site")
+    gather(source, tmp_path / "site")
     (tmp_path / "dana.wav").unlink()
     assert (verdict(source), verdict(tmp_path / "site/antiphon.toml")) == ("FAIL", "ok")

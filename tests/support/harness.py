@@ -11,9 +11,9 @@ from pathlib import Path
 from antiphon_client import Client
 from antiphon_client.local import LocalServer
 from antiphon_server import config
-from antiphon_server.supervision import environments, launches, lockfile
+from antiphon_server.supervision import launches, lockfile
 from antiphon_server.supervision.recipes import recipes
-from antiphon_workers.runtime.engine import EngineContext
+from antiphon_workers.loading import context_of
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
 WITH_PLUGINS = {"PYTHONPATH": str(PLUGINS)}
@@ -97,16 +97,10 @@ _scratch = tempfile.TemporaryDirectory(prefix="antiphon-tests-")
 
 def model_context(engine, *, source=None, threads=2, **options):
     """What an engine is built from in this process, on one of its built-in models."""
-    model = config.ModelConfig(engine=engine, source=source, options=options)
+    model = config.ModelConfig(engine=engine, source=source, threads=threads, options=options)
     (recipe,) = recipes(config.Config(models={engine: model}), None)
     launch = launches.prepare(recipe, lockfile.Lock())
     launch.verify()
     folder = Path(tempfile.mkdtemp(dir=_scratch.name))
     launch.furnish(folder)
-    return EngineContext(
-        folder=folder / "model",
-        digests=launch.digests,
-        options=recipe.options,
-        threads=threads,
-        cache_folder=environments.cache_folder() / "derived",
-    )
+    return context_of(launch.load_request(folder))

@@ -5,6 +5,7 @@ import pkgutil
 import platform
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,15 +23,7 @@ _RUNTIME_LIBRARIES = ("grpcio", "protobuf", "numpy")
 
 def load(request: LoadRequest) -> tuple[Task[Any], LoadResponse]:
     _check_versions(request.expected_versions)
-    context = EngineContext(
-        folder=Path(request.folder),
-        digests=dict(request.digests),
-        options=json.loads(request.options_json),
-        threads=request.threads,
-        cache_folder=Path(request.cache_folder),
-        device=request.device,
-        gpu_bytes=request.gpu_bytes,
-    )
+    context = context_of(request)
     try:
         engine = pkgutil.resolve_name(request.engine_class)(context)
     except ModuleNotFoundError as error:
@@ -57,6 +50,23 @@ def load(request: LoadRequest) -> tuple[Task[Any], LoadResponse]:
     for name in (*_RUNTIME_LIBRARIES, *task.info.libraries, *request.expected_versions):
         plan.libraries[name] = _version(name)
     return task, response
+
+
+def context_of(request: LoadRequest) -> EngineContext:
+    context = EngineContext(
+        folder=Path(request.folder),
+        digests=dict(request.digests),
+        options=json.loads(request.options_json),
+        threads=request.threads,
+        cache_folder=Path(request.cache_folder),
+        device=request.device,
+        gpu_bytes=request.gpu_bytes,
+    )
+    parts = {
+        name: replace(context, folder=Path(part.folder), digests=dict(part.digests))
+        for name, part in request.parts.items()
+    }
+    return replace(context, parts=parts, absent_parts=dict(request.absent_parts))
 
 
 def _version(distribution: str) -> str:

@@ -27,6 +27,7 @@ from antiphon_server.supervision import (
     sources,
 )
 from antiphon_server.supervision.ledger import Ledger, readable
+from antiphon_server.supervision.parts import Part, verify_part
 from antiphon_server.supervision.recipes import Recipe, recipes
 from antiphon_server.supervision.verification import PinnedFile
 from antiphon_server.voices import Voices
@@ -47,6 +48,8 @@ def findings(config_path: Path | None) -> Iterator[Finding]:
     reservations: dict[str, dict[str, int]] = {}
     for recipe in models:
         yield checked(f"{recipe.name}'s files", partial(_files, recipe, lock, reservations))
+        for part in lockfile.model_parts(recipe, lock):
+            yield checked(f"{recipe.name}'s {part.name}", partial(_part, part))
         yield checked(f"{recipe.name}'s environment", partial(_environment, recipe, lock))
     yield checked("memory", partial(_memory, config, reservations))
     yield from gpu.findings(models, lock, reservations)
@@ -98,6 +101,18 @@ def _files(
     if hub.HF_HUB_OFFLINE:
         raise StartError(f"{problem}, and HF_HUB_OFFLINE is set; see `antiphon fetch`")
     return Verdict.NOTE, f"{problem}, so the memory below is too low; a start will fetch them"
+
+
+def _part(part: Part) -> tuple[Verdict, str]:
+    if files := part.find():
+        verify_part(part.name, files)
+        return Verdict.OK, f"{len(files)} verified"
+    if hub.HF_HUB_OFFLINE:
+        return Verdict.NOTE, f"HF_HUB_OFFLINE is set, and {part.absence}"
+    return Verdict.NOTE, (
+        f"it is not downloaded from {part.origin} yet; a start will fetch it, or else go without "
+        f"{part.purpose}. A site with no network gets it from `antiphon fetch`"
+    )
 
 
 def _environment(recipe: Recipe, lock: lockfile.Lock) -> tuple[Verdict, str]:

@@ -12,6 +12,7 @@ from antiphon_server.errors import StartError
 from antiphon_server.supervision import environments, lockfile, sources
 from antiphon_server.supervision.ledger import HOST_RAM, gpu_resource
 from antiphon_server.supervision.manifests import package_folder
+from antiphon_server.supervision.parts import Files, verify_part
 from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.verification import PinnedFile
 
@@ -33,10 +34,19 @@ class Launch:
     """None for the coordinator's own."""
     reservation: dict[str, int]
     """Bytes, by the ledger's resource."""
+    parts: dict[str, Files]
+    absent_parts: dict[str, str]
+    """How to get each part that couldn't be had."""
 
     @property
     def digests(self) -> dict[str, str]:
-        return {name: file.sha256 for name, file in self.files.items()}
+        """Of the model's own files and of its parts', for the execution plan."""
+        of_parts = {
+            f"parts/{part}/{name}": file
+            for part, files in self.parts.items()
+            for name, file in files.items()
+        }
+        return _digests(self.files | of_parts)
 
     def starts_the_same_worker(self, other: "Launch") -> bool:
         same_files = (self.digests, self.interpreter) == (other.digests, other.interpreter)
@@ -45,14 +55,14 @@ class Launch:
     def verify(self) -> None:
         for file in filter(None, (self.interpreter, *self.files.values())):
             file.verify()
+        for part, files in self.parts.items():
+            verify_part(part, files)
 
     def furnish(self, folder: Path) -> tuple[list[str], dict[str, str]]:
         """Fill a worker's private folder, and return its command line and environment."""
-        (folder / "model").mkdir()
-        for name, file in self.files.items():
-            link = folder / "model" / name
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(file.path.absolute())
+        _link(folder / "model", self.files)
+        for part, files in self.parts.items():
+            _link(folder / "parts" / part, files)
 
         env = self.recipe.engine.manifest.variables | dict(os.environ)
         env |= dict.fromkeys(_THREAD_VARIABLES, str(self.recipe.threads))
@@ -73,10 +83,16 @@ class Launch:
 
     def load_request(self, folder: Path) -> LoadRequest:
         recipe = self.recipe
+        parts = {
+            part: LoadRequest.Part(folder=str(folder / "parts" / part), digests=_digests(files))
+            for part, files in self.parts.items()
+        }
         return LoadRequest(
             engine_class=recipe.engine.manifest.engine_class,
             folder=str(folder / "model"),
-            digests=self.digests,
+            digests=_digests(self.files),
+            parts=parts,
+            absent_parts=self.absent_parts,
             options_json=json.dumps(recipe.options, default=str),
             threads=recipe.threads,
             device=recipe.device,
@@ -90,12 +106,14 @@ class Launch:
 def prepare(recipe: Recipe, lock: lockfile.Lock) -> Launch:
     """Find the digests, and fetch the files that are not here yet. This blocks."""
     interpreter = find_interpreter(recipe, lock)
-    digests = lockfile.model_digests(recipe, lock)
-    files = {
-        name: PinnedFile(sources.fetch(recipe, digests.revision, name), digest)
-        for name, digest in digests.files.items()
-    }
-    return Launch(recipe, files, interpreter, reservation(recipe, files.values()))
+    files = sources.fetch_pinned(recipe, lockfile.model_digests(recipe, lock))
+    parts, absent = {}, {}
+    for part in lockfile.model_parts(recipe, lock):
+        if found := part.fetch_if_possible():
+            parts[part.name] = found
+        else:
+            absent[part.name] = part.absence
+    return Launch(recipe, files, interpreter, reservation(recipe, files.values()), parts, absent)
 
 
 def reservation(recipe: Recipe, files: Iterable[PinnedFile]) -> dict[str, int]:
@@ -123,3 +141,14 @@ def find_interpreter(recipe: Recipe, lock: lockfile.Lock) -> PinnedFile | None:
             f"`antiphon env create {recipe.engine.name}`, or name an interpreter with `python`"
         )
     return found
+
+
+def _digests(files: Files) -> dict[str, str]:
+    return {name: file.sha256 for name, file in files.items()}
+
+
+def _link(folder: Path, files: Files) -> None:
+    folder.mkdir(parents=True)
+    for name, file in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(file.path.absolute())

@@ -11,9 +11,10 @@ from pydantic import ValidationError
 from antiphon_server.config import Table, read_text
 from antiphon_server.errors import StartError
 from antiphon_server.supervision import sources
-from antiphon_server.supervision.manifests import Digests
+from antiphon_server.supervision.manifests import Digests, PartPin
+from antiphon_server.supervision.parts import Part, parts_of
 from antiphon_server.supervision.recipes import Recipe
-from antiphon_server.supervision.verification import PinnedFile, sha256
+from antiphon_server.supervision.verification import sha256
 
 
 class LockedModel(Digests):
@@ -21,11 +22,16 @@ class LockedModel(Digests):
     asked_revision: str | None = None
     """The configuration's `revision`, which may be a branch; `revision` is the commit."""
     python_sha256: str | None = None
+    parts: dict[str, PartPin] | None = None
 
 
 class Lock(Table):
     version: Literal[1] = 1
     models: dict[str, LockedModel] = {}
+
+    @property
+    def text(self) -> str:
+        return self.model_dump_json(indent=2, exclude_none=True) + "\n"
 
 
 def path_beside(config_path: Path) -> Path:
@@ -51,15 +57,11 @@ def write(config_path: Path, recipes: Iterable[Recipe]) -> Lock:
 
     Entries for other models are kept, since configurations in one folder share the file.
     """
-    return save(config_path, read(config_path).models | {r.name: _record(r) for r in recipes})
-
-
-def save(config_path: Path, models: dict[str, LockedModel]) -> Lock:
-    lock = Lock(models=models)
+    lock = Lock(models=read(config_path).models | {r.name: _record(r) for r in recipes})
     path = path_beside(config_path)
     partial = path.with_suffix(".lock.partial")
     try:
-        partial.write_text(lock.model_dump_json(indent=2, exclude_none=True) + "\n")
+        partial.write_text(lock.text, encoding="utf-8")
         partial.replace(path)
     except OSError as error:
         raise StartError(f"can't write {path}: {error.strerror}") from None
@@ -82,6 +84,11 @@ def model_digests(recipe: Recipe, lock: Lock) -> Digests:
     raise _unknown(recipe, locked or _shipped(recipe))
 
 
+def model_parts(recipe: Recipe, lock: Lock) -> list[Part]:
+    locked = lock.models.get(recipe.name)
+    return list(parts_of(recipe, (locked and locked.parts) or {}))
+
+
 def interpreter_digest(recipe: Recipe, lock: Lock) -> str:
     locked = lock.models.get(recipe.name)
     if locked is None or locked.python_sha256 is None:
@@ -94,8 +101,8 @@ def _record(recipe: Recipe) -> LockedModel:
     try:
         shipped = _shipped(recipe)
         if shipped and (digests := _select(recipe, shipped)):
-            for name, digest in digests.files.items():
-                PinnedFile(sources.fetch(recipe, digests.revision, name), digest).verify()
+            for file in sources.fetch_pinned(recipe, digests).values():
+                file.verify()
         else:
             revision, names = sources.listing(recipe, recipe.config.revision)
             paths = {n: sources.fetch(recipe, revision, n) for n in sources.select(recipe, names)}
@@ -106,12 +113,21 @@ def _record(recipe: Recipe) -> LockedModel:
             revision=digests.revision,
             files=digests.files,
             python_sha256=sha256(recipe.config.python) if recipe.config.python else None,
+            parts=_record_parts(recipe) or None,
         )
     except LookupError as missing:
         problem = sources.explain_missing(str(missing), recipe.source or "the model", names)
         raise StartError(f"models.{recipe.name}: {problem}") from None
     except StartError as error:
         raise StartError(f"models.{recipe.name}: {error}") from None
+
+
+def _record_parts(recipe: Recipe) -> dict[str, PartPin]:
+    """One that can't be had keeps its engine's digests, so a site with no network can lock."""
+    return {
+        part.name: part.record() if part.fetch_if_possible() else part.pin
+        for part in parts_of(recipe, {})
+    }
 
 
 def _shipped(recipe: Recipe) -> Digests | None:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, ValidationError
+from pydantic import AfterValidator, ByteSize, Field, ValidationError, model_validator
 
-from antiphon_server.config import Device, Table, suggestion
+from antiphon_server.config import Device, ModelName, Table, suggestion
 from antiphon_server.errors import StartError
 
 
@@ -35,6 +35,32 @@ class Digests(Table):
     files: dict[str, str] = {}
 
 
+def _stays_inside(files: dict[str, str]) -> dict[str, str]:
+    if any(name.startswith("/") or ".." in name.split("/") for name in files):
+        raise ValueError("a file's name must be a relative path with no `..`")
+    return files
+
+
+class PartPin(Table):
+    """Where a part's files come from, and their digests."""
+
+    package: Annotated[str, Field(pattern=r"^\w[\w.-]*==\w[\w.!+]*$")] | None = None
+    source: str | None = None
+    """A hub id. In a lock it may also be the folder that the configuration names."""
+    revision: str | None = None
+    files: Annotated[dict[str, str], Field(min_length=1), AfterValidator(_stays_inside)]
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.package is None) == (self.source is None):
+            raise ValueError("give either `package` or `source`")
+        return self
+
+
+class DeclaredPart(PartPin):
+    purpose: str
+
+
 class Manifest(Table):
     engine_class: str = Field(alias="class")
     task: Literal["synthesis", "recognition"]
@@ -49,6 +75,7 @@ class Manifest(Table):
     options: dict[str, Any] = {}
     environment: Environment | None = None
     pinned: dict[str, Digests] = {}
+    parts: dict[ModelName, DeclaredPart] = {}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from antiphon_server.config import Config, ModelConfig, at_home
+from antiphon_server.config import Config, ModelConfig, at_home, suggestion
 from antiphon_server.errors import StartError
 from antiphon_server.supervision import linux
 from antiphon_server.supervision.manifests import Engine, find_engine
@@ -38,10 +38,14 @@ class Recipe:
         """The folder that `source` names, unless it is a hub id."""
         if not self.config.source:
             return None
-        beside = self.config_path.absolute().parent if self.config_path else Path.cwd()
-        folder = beside / at_home(self.source)
+        folder = self.beside(self.source)
         is_hub_id = self.source.count("/") == 1 and not self.source.startswith((".", "/", "~"))
         return None if is_hub_id and not folder.is_dir() else folder
+
+    def beside(self, path: str) -> Path:
+        """A path of the configuration's, which is relative to its file."""
+        folder = self.config_path.absolute().parent if self.config_path else Path.cwd()
+        return folder / at_home(path)
 
     @property
     def threads(self) -> int:
@@ -85,6 +89,9 @@ def recipes(config: Config, config_path: Path | None) -> list[Recipe]:
     for name, model in config.models.items():
         try:
             engine = find_engine(model.engine)
+            for part in model.parts.keys() - (known := engine.manifest.parts):
+                hint = suggestion(part, known) if known else "this engine has no parts"
+                raise StartError(f"unknown key parts.{part}; {hint}")
             resolved.append(Recipe(name, model, engine, engine.options(model.options), config_path))
         except StartError as error:
             raise StartError(f"models.{name}: {error}") from None

@@ -1,25 +1,18 @@
 """Where a model's files come from: a folder, or the Hugging Face hub through its cache."""
 
 import difflib
-import errno
 import fnmatch
 import glob
-import logging
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import huggingface_hub
-from huggingface_hub import errors as hub
-
-from antiphon_server.errors import OutageError, StartError
+from antiphon_server.errors import StartError
+from antiphon_server.supervision.hub import Repository
+from antiphon_server.supervision.manifests import Digests
 from antiphon_server.supervision.recipes import Recipe
-
-log = logging.getLogger(__name__)
-
-_CACHE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
-_PASSING_REFUSALS = (408, 429)
+from antiphon_server.supervision.verification import PinnedFile
 
 
 def select(recipe: Recipe, names: Collection[str]) -> list[str]:
@@ -67,22 +60,14 @@ def listing(recipe: Recipe, revision: str | None) -> tuple[str | None, list[str]
         return None, [name for name in names if (folder / name).is_file()]
     if not recipe.source:
         return None, []
-    try:
-        info = huggingface_hub.model_info(recipe.source, revision=revision)
-    except Exception as error:
-        raise _unfetched(recipe, recipe.source, error) from error
-    return info.sha, [sibling.rfilename for sibling in info.siblings or []]
+    return Repository(recipe.source, revision).listing()
 
 
 def find(recipe: Recipe, revision: str | None, name: str) -> Path | None:
     """The path of one file, unless it would have to be downloaded."""
     if recipe.local_folder:
         return fetch(recipe, revision, name)
-    cached = (
-        huggingface_hub.try_to_load_from_cache(recipe.source, name, revision=r)
-        for r in (revision, None)
-    )
-    return next((Path(path) for path in cached if isinstance(path, str)), None)
+    return Repository(recipe.source, revision).find(name)
 
 
 def fetch(recipe: Recipe, revision: str | None, name: str) -> Path:
@@ -90,58 +75,14 @@ def fetch(recipe: Recipe, revision: str | None, name: str) -> Path:
     if folder := recipe.local_folder:
         require_folder(recipe)
         return folder / name
-    cached = huggingface_hub.try_to_load_from_cache(recipe.source, name, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
-    try:
-        try:
-            log.info("downloading %s from %s", name, recipe.source)
-            return Path(huggingface_hub.hf_hub_download(recipe.source, name, revision=revision))
-        except (hub.RevisionNotFoundError, hub.LocalEntryNotFoundError) as error:
-            # Mirrors number revisions in their own way, so fall back on the main branch, whose
-            # cached copy also serves offline. The digest still pins the content. But a hub that
-            # has just come back must not be asked for another revision than the pinned one.
-            if _is_outage(error) and not find(recipe, None, name):
-                raise
-            return Path(huggingface_hub.hf_hub_download(recipe.source, name))
-    except Exception as error:
-        raise _unfetched(recipe, f"{name} from {recipe.source}", error) from error
+    return Repository(recipe.source, revision).fetch(name)
 
 
-def _root(error: BaseException) -> BaseException:
-    wrapped = isinstance(error, hub.LocalEntryNotFoundError)
-    return error.__cause__ if wrapped and error.__cause__ else error
-
-
-def _is_outage(error: BaseException) -> bool:
-    root = _root(error)
-    if isinstance(root, hub.HfHubHTTPError) and root.response is not None:
-        return root.response.status_code >= 500 or root.response.status_code in _PASSING_REFUSALS
-    return not isinstance(root, hub.OfflineModeIsEnabled | hub.HFValidationError)
-
-
-def _unfetched(recipe: Recipe, what: str, error: Exception) -> StartError:
-    root = _root(error)
-    cause = str(root).strip().partition("\n")[0].rstrip(".")
-    problem = f"can't fetch {what}: {cause}."
-    if isinstance(root, hub.GatedRepoError):
-        return StartError(
-            f"can't fetch {what}: the repository is gated. Accept its licence at "
-            f"https://huggingface.co/{recipe.source}, and set HF_TOKEN to a token of that account."
-        )
-    if isinstance(root, OSError) and root.errno in _CACHE_FAULTS:
-        return StartError(
-            f"{problem} Make room in {huggingface_hub.constants.HF_HUB_CACHE}, or set HF_HOME to a "
-            "folder that can be written."
-        )
-    copy = "or copy the model to a folder and set `source` to it."
-    if _is_outage(error):
-        return OutageError(f"{problem} Check the network, {copy}")
-    if isinstance(root, hub.OfflineModeIsEnabled):
-        return StartError(f"{problem} Unset HF_HUB_OFFLINE, {copy}")
-    return StartError(
-        f"{problem} Check the name, set HF_TOKEN if the repository is private, {copy}"
-    )
+def fetch_pinned(recipe: Recipe, digests: Digests) -> dict[str, PinnedFile]:
+    return {
+        name: PinnedFile(fetch(recipe, digests.revision, name), digest)
+        for name, digest in digests.files.items()
+    }
 
 
 def _expand(template: str, options: Mapping[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ engine from one thread only. `synthesis` and `recognition` hold the interface fo
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,6 +18,10 @@ Samples: TypeAlias = NDArray[np.float32]
 
 class RequestError(Exception):
     """The engine can't use one request's input. Its call ends with this message."""
+
+
+class MissingPartError(RequestError):
+    """The worker started without a part. The message says how to get it."""
 
 
 class SetupError(Exception):
@@ -44,6 +48,14 @@ class EngineContext:
     device: str = "cpu"
     gpu_bytes: int = 0
     """The worker's reservation on its GPU."""
+    parts: Mapping[str, "EngineContext"] = field(default_factory=dict)
+    absent_parts: Mapping[str, str] = field(default_factory=dict)
+
+    def part(self, name: str) -> "EngineContext":
+        """This context, with the `folder` and `digests` of a part that `engine.toml` declares."""
+        if name in self.absent_parts:
+            raise MissingPartError(self.absent_parts[name])
+        return self.parts[name]
 
     def require_cpu(self, remedy: str = 'set device = "cpu"') -> None:
         if self.device != "cpu":

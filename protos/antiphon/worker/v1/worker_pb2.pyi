@@ -61,6 +61,73 @@ class LoadRequest(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class PartsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___LoadRequest.Part: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___LoadRequest.Part | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class AbsentPartsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.str
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class Part(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        @typing.final
+        class DigestsEntry(google.protobuf.message.Message):
+            DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: builtins.int
+            VALUE_FIELD_NUMBER: builtins.int
+            key: builtins.str
+            value: builtins.str
+            def __init__(
+                self,
+                *,
+                key: builtins.str = ...,
+                value: builtins.str = ...,
+            ) -> None: ...
+            def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+        FOLDER_FIELD_NUMBER: builtins.int
+        DIGESTS_FIELD_NUMBER: builtins.int
+        folder: builtins.str
+        @property
+        def digests(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            folder: builtins.str = ...,
+            digests: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["digests", b"digests", "folder", b"folder"]) -> None: ...
+
     ENGINE_CLASS_FIELD_NUMBER: builtins.int
     FOLDER_FIELD_NUMBER: builtins.int
     DIGESTS_FIELD_NUMBER: builtins.int
@@ -71,6 +138,8 @@ class LoadRequest(google.protobuf.message.Message):
     CACHE_FOLDER_FIELD_NUMBER: builtins.int
     EXPECTED_VERSIONS_FIELD_NUMBER: builtins.int
     FIRST_COME_FIRST_SERVED_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
+    ABSENT_PARTS_FIELD_NUMBER: builtins.int
     engine_class: builtins.str
     """`module:Class`."""
     folder: builtins.str
@@ -93,6 +162,14 @@ class LoadRequest(google.protobuf.message.Message):
     def expected_versions(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """The version that each of these distributions must have."""
 
+    @property
+    def parts(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___LoadRequest.Part]:
+        """The model's parts that are here, by name."""
+
+    @property
+    def absent_parts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+        """How to get each of the others."""
+
     def __init__(
         self,
         *,
@@ -106,8 +183,10 @@ class LoadRequest(google.protobuf.message.Message):
         cache_folder: builtins.str = ...,
         expected_versions: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
         first_come_first_served: builtins.bool = ...,
+        parts: collections.abc.Mapping[builtins.str, global___LoadRequest.Part] | None = ...,
+        absent_parts: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["cache_folder", b"cache_folder", "device", b"device", "digests", b"digests", "engine_class", b"engine_class", "expected_versions", b"expected_versions", "first_come_first_served", b"first_come_first_served", "folder", b"folder", "gpu_bytes", b"gpu_bytes", "options_json", b"options_json", "threads", b"threads"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["absent_parts", b"absent_parts", "cache_folder", b"cache_folder", "device", b"device", "digests", b"digests", "engine_class", b"engine_class", "expected_versions", b"expected_versions", "first_come_first_served", b"first_come_first_served", "folder", b"folder", "gpu_bytes", b"gpu_bytes", "options_json", b"options_json", "parts", b"parts", "threads", b"threads"]) -> None: ...
 
 global___LoadRequest = LoadRequest
 
