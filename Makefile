@@ -40,7 +40,7 @@ lint: setup $(OLDEST)/.installed
 # Suites that need other programs or a heavy environment
 
 .PHONY: test-install test-mesh test-examples test-frameworks test-playground
-.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper test-parakeet test-kokoro
+.PHONY: test-qwen test-qwen-full test-vllm test-sovits test-whisper test-parakeet test-kokoro test-words
 
 # These build engines' environments, which go under .cache too.
 test-qwen test-qwen-full test-sovits bench-qwen bench-qwen-asr bench-sovits bench-gpu: \
@@ -88,6 +88,10 @@ test-whisper: setup $(VLLM)/.installed
 
 test-parakeet: setup $(VLLM)/.installed .cache/parakeet-reference/.installed
 	$(BIN)/pytest tests/heavy/parakeet
+
+# Ceilings on the word errors of Whisper base and Parakeet, and the recordings that once went wrong.
+test-words: setup
+	$(BIN)/pytest tests/heavy/words
 
 test-kokoro: setup .cache/kokoro/.installed
 	$(BIN)/pytest tests/heavy/kokoro
