@@ -19,8 +19,13 @@ _LIVE_UTTERANCE_S = 5.0
 
 _WINDOW_AUDIO_S = 5.0
 _WINDOWS = 3
+"""The evidence is the median of this many stretches of audio, so one odd stretch moves nothing."""
+
 _SATURATED = 0.8
+"""Capacity falls only while the worker is busy for this share of the time, less interims."""
+
 _WORTHWHILE_CHANGE = 1.25
+"""The worker must be this much faster or slower than its capacity says before that changes."""
 
 
 @dataclass
