@@ -12,12 +12,13 @@ from antiphon_client import (
     AudioEncoding,
     AudioFormat,
     RecognitionConfig,
+    SegmentEnd,
     SpeechStarted,
     SynthesisAudio,
     SynthesisConfig,
     Transcript,
 )
-from tests.support.scripted import audio_of, of, pcm_config, ready_again, until, words
+from tests.support.scripted import audio_of, failing, of, pcm_config, ready_again, until, words
 
 SENTENCES = [
     "Please call me back tomorrow morning.",
@@ -110,3 +111,17 @@ def test_killing_whisper_in_mid_utterance_loses_and_revises_nothing(server, conv
         later = [t.text for t in transcripts[index:] if t.utterance == earlier.utterance]
         assert all(text.startswith(earlier.stable_text) for text in later)
     ready_again(server, "whisper", before.restarts + 1)
+
+
+def test_a_segment_reports_its_phonemes(server):
+    (end,) = of(SegmentEnd, server.client.stream_synthesize("Pay $2."))
+    assert (end.normalized_text, end.phonemes) == ("Pay two dollars.", "pˈeɪ tˈuː dˈɒləz.")
+
+
+@pytest.mark.parametrize("text", ["Привет, мир.", "你好。\n\n***\n\n再见。"])
+def test_a_call_that_has_only_a_script_that_the_voice_lacks_fails(server, text):
+    for call in server.client.synthesize, lambda text: list(server.client.stream_synthesize(text)):
+        with failing("INVALID_ARGUMENT", "INVALID_INPUT", "can't read the text's script"):
+            call(text)
+    partly = server.client.synthesize(f"{text}\n\nHi.")
+    assert partly.profile.audio_seconds and "passed over letters" in partly.profile.notices[0]

@@ -17,7 +17,7 @@ from antiphon_server.supervision.manifests import find_engine
 from antiphon_server.supervision.verification import PinnedFile
 from antiphon_workers.engines.kokoro.phonemes import Phonemizer
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text.espeak import speakable
+from antiphon_workers.text.spoken import read_aloud
 
 FOLDER = Path(__file__).parents[2] / ".cache" / "kokoro"
 RATE_HZ = 24_000
@@ -41,11 +41,11 @@ class Stock:
 
     def speak(self, sentence, voice=VOICES[0], speed=1.0):
         language = {"a": "en-US", "b": "en-GB"}[voice[0]]
-        (phrase,) = self._phonemizer.phrases(speakable(sentence, language), language, Trace())
+        (phrase,) = self._phonemizer.phrases(read_aloud(sentence, language), language, Trace())
         styles = np.fromfile(FOLDER / "voices" / f"{voice}.bin", "<f4").reshape(-1, 1, 256)
         inputs = {
             "input_ids": np.array([self._phonemizer.tokens(phrase)]),
-            "style": styles[len(phrase)],
+            "style": styles[len(phrase.symbols)],
             "speed": np.array([speed], np.float32),
         }
         return self._session.run(None, inputs)[0].ravel()

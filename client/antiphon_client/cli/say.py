@@ -1,7 +1,8 @@
 """`antiphon say`: text to an audio file or a pipe."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +73,9 @@ def say(
     subtitles: Annotated[
         Path | None, typer.Option(help="Also write this .srt or .vtt file.")
     ] = None,
+    phonemes: Annotated[
+        bool, typer.Option("--phonemes", help="Show each sentence as read, and its phonemes.")
+    ] = False,
     credentials: Credentials,
 ) -> None:
     """Speak text to an audio file, or as WAV to a pipe."""
@@ -101,10 +105,8 @@ def say(
         config.reference.CopyFrom(Reference(audio=audio, text=reference_text))
     source = _source(text, file)
     with connect(server, credentials) as client:
-        if subtitles:
-            speech = _speak_with_subtitles(client, source, config, output, subtitles)
-        else:
-            speech = speak(client, source, config, output)
+        run = partial(speak, client, source, config, output, show_phonemes=phonemes)
+        speech = _with_subtitles(run, client, config, subtitles) if subtitles else run()
     for notice in speech.profile.notices:
         complain("warning", notice)
     if not speech.samples:
@@ -121,12 +123,8 @@ def say(
         )
 
 
-def _speak_with_subtitles(
-    client: Client,
-    source: str | Iterable[SynthesisInput],
-    config: SynthesisConfig,
-    output: Path,
-    subtitles: Path,
+def _with_subtitles(
+    run: Callable[[], SpeechSummary], client: Client, config: SynthesisConfig, subtitles: Path
 ) -> SpeechSummary:
     if not (write := {".srt": srt, ".vtt": vtt}.get(subtitles.suffix.lower())):
         raise CommandError(f"--subtitles takes a .srt or .vtt file, not {subtitles}")
@@ -139,7 +137,7 @@ def _speak_with_subtitles(
         )
         if not config.word_times:
             complain("warning", f"{model} has no word times, so cuts within a sentence are guessed")
-        speech = speak(client, source, config, output)
+        speech = run()
         file.write(write(speech.spoken).encode())
     return speech
 

@@ -23,6 +23,7 @@ from antiphon_client.cli.files import STANDARD_STREAM, whole_file
 from antiphon_client.cli.terminal import (
     UINT32_MAX,
     complain,
+    err,
     progress,
 )
 from antiphon_client.wire import SynthesisInput
@@ -40,7 +41,12 @@ class SpeechSummary:
 
 
 def speak(
-    client: Client, text: str | Iterable[SynthesisInput], config: SynthesisConfig, output: Path
+    client: Client,
+    text: str | Iterable[SynthesisInput],
+    config: SynthesisConfig,
+    output: Path,
+    *,
+    show_phonemes: bool = False,
 ) -> SpeechSummary:
     speech = SpeechSummary()
     start = end = 0  # The current segment's place in the text.
@@ -65,6 +71,8 @@ def speak(
                         rate_hz = speech.started.format.sample_rate_hz
                         speech.spoken.append(_spoken(opening, event, stream.words, rate_hz))
                     stream.words.clear()
+                    if show_phonemes:
+                        _show_phonemes(event, speech.samples > opening.sample_offset)
                     if isinstance(text, str):
                         line.update(f"{end / len(text):.0%} spoken")
                     if event.finish_reason != FinishReason.FINISH_REASON_COMPLETE:
@@ -90,6 +98,13 @@ def _spoken(
             text=word.text, start_ms=word.sample_offset * ms, end_ms=word.end_sample_offset * ms
         )
     return spoken
+
+
+def _show_phonemes(event: SegmentEnd, had_audio: bool) -> None:
+    if event.phonemes:
+        err.out(f"{event.normalized_text}\n  {event.phonemes}", highlight=False)
+    elif had_audio and event.finish_reason == FinishReason.FINISH_REASON_COMPLETE:
+        complain("warning", f"the model gave no phonemes for segment {event.segment}")
 
 
 def _shortfall(event: SegmentEnd, start: int, end: int) -> str:

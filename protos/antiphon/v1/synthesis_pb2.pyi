@@ -636,6 +636,7 @@ class SegmentEnd(google.protobuf.message.Message):
     FINISH_REASON_FIELD_NUMBER: builtins.int
     NORMALIZED_TEXT_FIELD_NUMBER: builtins.int
     DETAIL_FIELD_NUMBER: builtins.int
+    PHONEMES_FIELD_NUMBER: builtins.int
     segment: builtins.int
     """The segment that ended. One with nothing speakable has had no audio."""
     end_sample_offset: builtins.int
@@ -646,6 +647,10 @@ class SegmentEnd(google.protobuf.message.Message):
     """The text as the model read it, where the engine reports that."""
     detail: builtins.str
     """The cause, for LENGTH and ERROR."""
+    phonemes: builtins.str
+    """What the voice was given, on engines that take phonemes. It shows why a word sounded as it did.
+    The symbols are the voice's own, and mostly IPA.
+    """
     def __init__(
         self,
         *,
@@ -654,8 +659,9 @@ class SegmentEnd(google.protobuf.message.Message):
         finish_reason: antiphon.v1.common_pb2.FinishReason.ValueType = ...,
         normalized_text: builtins.str = ...,
         detail: builtins.str = ...,
+        phonemes: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["detail", b"detail", "end_sample_offset", b"end_sample_offset", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "segment", b"segment"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["detail", b"detail", "end_sample_offset", b"end_sample_offset", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "phonemes", b"phonemes", "segment", b"segment"]) -> None: ...
 
 global___SegmentEnd = SegmentEnd
 

@@ -64,6 +64,10 @@ class SynthesisCall:
         self._word_times = config.word_times
         self._words: deque[pb.SpokenWord] = deque()
         """The current segment's, until the audio in which each starts is about to be sent."""
+        self._unreadable = False
+        """A segment had only letters of a script that the voice lacks."""
+        self._readable = False
+        """A segment had audio, or was cut short before that could be known."""
         record.seed = config.seed
 
     async def run(self, events: AsyncIterator[pb.StreamSynthesizeRequest]) -> None:
@@ -91,6 +95,12 @@ class SynthesisCall:
                 case _:
                     await self._send_audio(self._packer.drain())
                     await self._send(item)
+        if self._unreadable and not self._readable:
+            raise CallError(
+                Reason.INVALID_INPUT,
+                "nothing could be spoken, because the voice can't read the text's script; "
+                "choose a voice of the text's language",
+            )
         self._record.enter(REQUEST_STATE_FINALIZING)
         await self._send_audio(self._packer.finish())
 
@@ -132,7 +142,10 @@ class SynthesisCall:
             finish_reason=ending.finish_reason,
             normalized_text=ending.normalized_text,
             detail=ending.detail,
+            phonemes=ending.phonemes,
         )
+        self._unreadable |= ending.unreadable
+        self._readable |= bool(segment.taken) or ending.finish_reason != FINISH_REASON_COMPLETE
         await self._send(Response(segment_end=end))
 
     async def _play(

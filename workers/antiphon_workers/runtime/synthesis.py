@@ -98,6 +98,9 @@ class Finish(Enum):
     COMPLETE = auto()
     LENGTH = auto()
     ERROR = auto()
+    UNREADABLE = auto()
+    """Nothing was spoken, because the voice lacks the text's script. The segment counts as
+    complete, but a call that has no other speech fails."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,10 @@ class Speech:
 
     `text.word_times.spoken_words` finds them from the lengths of phonemes.
     """
+    phonemes: str = ""
+    """What the model was given, if it takes phonemes. Reported with `finish`."""
+    gives_way: bool = False
+    """The segment needs unusually much work before its first audio, so others may go first."""
 
 
 class SynthesisEngine(ABC, Generic[State]):

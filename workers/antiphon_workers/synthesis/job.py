@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -43,6 +44,7 @@ _REPORT_EVERY_S = 0.25
 _FINISH_REASONS = {
     None: common_pb2.FINISH_REASON_UNSPECIFIED,
     Finish.COMPLETE: common_pb2.FINISH_REASON_COMPLETE,
+    Finish.UNREADABLE: common_pb2.FINISH_REASON_COMPLETE,
     Finish.LENGTH: common_pb2.FINISH_REASON_LENGTH,
     Finish.ERROR: common_pb2.FINISH_REASON_ERROR,
 }
@@ -55,6 +57,7 @@ class _Segment:
     untimed_text: str
     """The segment's text, while its words are wanted and have not come."""
     steps: int = 0
+    gives_way: bool = False
 
 
 class SynthesisJob(Job):
@@ -81,6 +84,8 @@ class SynthesisJob(Job):
             return None
         if self.background:
             return Claim(Need.BACKGROUND, self._waiting_since, self._opened_at)
+        if self.segment and self.segment.gives_way:  # to listeners, and to all who came meanwhile
+            return Claim(Need.FIRST_AUDIO, self._waiting_since, math.inf)
         if not self._playback_ends_at:
             return Claim(Need.FIRST_AUDIO, self._waiting_since, self._opened_at)
         return Claim(Need.DEADLINE, self._waiting_since, self._playback_ends_at)
@@ -109,6 +114,7 @@ class SynthesisJob(Job):
         self.segment.steps += 1
         spoken = Spoken(segment=self.segment.number, steps=self.segment.steps)
         sounds = speech.audio is not None and len(speech.audio)
+        self.segment.gives_way = speech.gives_way or (self.segment.gives_way and not sounds)
         if self.segment.untimed_text and (speech.words or sounds):
             if "".join(word.text for word in speech.words) == self.segment.untimed_text:
                 spoken.words.extend(map(_word, speech.words))
@@ -138,6 +144,8 @@ class SynthesisJob(Job):
             self.suspect = False
             spoken.finish_reason = _FINISH_REASONS[speech.finish]
             spoken.normalized_text, spoken.detail = speech.normalized_text, speech.detail
+            spoken.phonemes = speech.phonemes
+            spoken.unreadable = speech.finish is Finish.UNREADABLE
         overdue = now - self._reported_at >= _REPORT_EVERY_S
         if spoken.audio or spoken.carry or spoken.words or speech.finish or overdue:
             self._reported_at = now

@@ -765,6 +765,8 @@ class Spoken(google.protobuf.message.Message):
     CARRY_FIELD_NUMBER: builtins.int
     STEPS_FIELD_NUMBER: builtins.int
     WORDS_FIELD_NUMBER: builtins.int
+    PHONEMES_FIELD_NUMBER: builtins.int
+    UNREADABLE_FIELD_NUMBER: builtins.int
     segment: builtins.int
     audio: builtins.bytes
     finish_reason: antiphon.v1.common_pb2.FinishReason.ValueType
@@ -775,6 +777,9 @@ class Spoken(google.protobuf.message.Message):
     """Engine state that later segments of this call need, when it changes."""
     steps: builtins.int
     """The steps that the segment has taken."""
+    phonemes: builtins.str
+    unreadable: builtins.bool
+    """The segment had no audio because the voice lacks its script."""
     @property
     def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[antiphon.v1.synthesis_pb2.SpokenWord]:
         """All the segment's words, no later than its first audio. Offsets count the segment's own samples."""
@@ -790,8 +795,10 @@ class Spoken(google.protobuf.message.Message):
         carry: builtins.bytes = ...,
         steps: builtins.int = ...,
         words: collections.abc.Iterable[antiphon.v1.synthesis_pb2.SpokenWord] | None = ...,
+        phonemes: builtins.str = ...,
+        unreadable: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio", b"audio", "carry", b"carry", "detail", b"detail", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "segment", b"segment", "steps", b"steps", "words", b"words"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "carry", b"carry", "detail", b"detail", "finish_reason", b"finish_reason", "normalized_text", b"normalized_text", "phonemes", b"phonemes", "segment", b"segment", "steps", b"steps", "unreadable", b"unreadable", "words", b"words"]) -> None: ...
 
 global___Spoken = Spoken
 

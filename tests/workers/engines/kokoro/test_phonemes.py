@@ -5,8 +5,9 @@ import pytest
 from antiphon_workers.engines.kokoro.phonemes import MOST_SYMBOLS, Phonemizer
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.spoken import read_aloud
 
-SYMBOLS = "$;:,.!? AIOQTWYᵊabdefhijklmnopstuvwzɑɐɒæɔðʤəɛɜɡɪŋθɹʃʧʊʌʒˈˌːᵻ"
+SYMBOLS = "$;:,.!? AIOQTWYᵊabdefhijklmnopstuvwzɑɐɒæɔðʤəɛɜɡɪŋθɹʃʧʊʌʒˈˌːᵻɾ"
 
 
 @pytest.fixture(scope="module")
@@ -14,6 +15,10 @@ def phonemizer(tmp_path_factory):
     path = tmp_path_factory.mktemp("kokoro") / "tokenizer.json"
     path.write_text(json.dumps({"model": {"vocab": {s: n for n, s in enumerate(SYMBOLS)}}}))
     return Phonemizer(path)
+
+
+def phrases(phonemizer, text, language="en-US"):
+    return list(map(str, phonemizer.phrases(read_aloud(text, language), language, Trace())))
 
 
 @pytest.mark.parametrize(
@@ -35,21 +40,21 @@ def phonemizer(tmp_path_factory):
     ],
 )
 def test_phonemes_are_spelt_as_the_model_learnt_them(phonemizer, language, word, symbols):
-    assert phonemizer.symbols(word, language) == symbols
+    assert phrases(phonemizer, word, language) == [symbols]
 
 
 def test_a_text_past_the_models_length_is_cut_at_clauses_and_loses_nothing(phonemizer):
-    text = ", ".join(["nine hundred and ninety nine thousand"] * 40) + "."
-    phrases = phonemizer.phrases(text, "en-US", Trace())
-    assert len(phrases) > 2 and max(map(len, phrases)) <= MOST_SYMBOLS
-    assert " ".join(phrases) == phonemizer.symbols(text, "en-US")
-    assert all(phrase[-1] in ",." for phrase in phrases)
+    clause = "nine hundred and ninety nine thousand"
+    pieces = phrases(phonemizer, ", ".join([clause] * 40) + ".")
+    assert len(pieces) > 2 and max(map(len, pieces)) <= MOST_SYMBOLS
+    assert " ".join(pieces) == ", ".join(phrases(phonemizer, clause) * 40) + "."
+    assert all(piece[-1] in ",." for piece in pieces)
 
 
 def test_a_symbol_that_the_model_lacks_is_counted_and_skipped(phonemizer):
-    (phrase,) = phonemizer.phrases("rouge", "fr", trace := Trace())
-    assert phrase == "ˈuʒ" and trace.take().counts["unknown_phonemes"] == 1
-    assert phonemizer.tokens(phrase) == [0, *map(SYMBOLS.index, phrase), 0]
+    (phrase,) = phonemizer.phrases(read_aloud("rouge", "fr"), "fr", trace := Trace())
+    assert str(phrase) == "ˈuʒ" and trace.take().counts["unknown_phonemes"] == 1
+    assert phonemizer.tokens(phrase) == [0, *map(SYMBOLS.index, "ˈuʒ"), 0]
 
 
 @pytest.mark.parametrize("content", ["", "<html>", "{}", '{"model": {"vocab": {"a": 1}}}'])

@@ -19,6 +19,8 @@ class Spoken:
     normalized_text: str
     trace: object
     words: list
+    phonemes: str
+    finish: Finish
 
     @property
     def audio(self):
@@ -36,6 +38,10 @@ def speak(engine, text, **settings):
         if speech.audio is not None:
             chunks.append(speech.audio)
         if speech.finish:
-            assert speech.finish is Finish.COMPLETE
+            assert speech.finish is Finish.COMPLETE or (
+                not chunks and speech.finish is Finish.UNREADABLE
+            )
             engine.release(state)
-            return Spoken(chunks, speech.normalized_text, trace.take(), words)
+            return Spoken(
+                chunks, speech.normalized_text, trace.take(), words, speech.phonemes, speech.finish
+            )

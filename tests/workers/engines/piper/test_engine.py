@@ -3,9 +3,10 @@ import pytest
 
 from antiphon_workers.engines.piper import phonemes
 from antiphon_workers.engines.piper.voice import Voice
-from antiphon_workers.runtime.synthesis import SegmentRequest
+from antiphon_workers.runtime.synthesis import Finish, SegmentRequest
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text.espeak import LETTERS_PASSED_OVER
+from antiphon_workers.text.phonemes.espeak import Espeak
+from antiphon_workers.text.spoken import LETTERS_PASSED_OVER
 from tests.workers.engines.piper.speaking import HIGH, MEDIUM, RATE_HZ, SENTENCE, speak
 
 SHORT = "Hello there."
@@ -92,7 +93,9 @@ def test_high_gain_is_limited_rather_than_clipped(engine):
     "text", ["", " \n", "...", "😀👍🏽", "<break/>", "---\n", "你好。", "\0\1"]
 )
 def test_nothing_speakable_gives_no_audio(engine, text):
-    assert speak(engine, text).chunks == []
+    spoken = speak(engine, text)
+    assert spoken.chunks == []
+    assert spoken.finish is (Finish.UNREADABLE if text == "你好。" else Finish.COMPLETE)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +120,8 @@ def test_every_sentence_of_a_segment_is_spoken(engine):
 def test_the_profile_gets_stages_timers_counters_and_the_words_read(engine):
     spoken = speak(engine, "It is $2.")
     assert spoken.normalized_text == "It is two dollars."
-    assert [span.stage for span in spoken.trace.spans][:2] == ["prefill", "synth"]
+    assert spoken.phonemes == "ɪt ɪz tˈuː dˈɒləz."
+    assert [span.stage for span in spoken.trace.spans][:3] == ["prepare", "prefill", "synth"]
     timers = {timer.name for timer in spoken.trace.timers}
     assert timers == {"normalize", "phonemize", "front", "flow", "vocoder"}
     assert spoken.trace.counts["windows"] == len(spoken.chunks)
@@ -129,18 +133,41 @@ def phonemizer(context):
     return Voice(MEDIUM, context).phonemizer
 
 
+def phrases_of(phonemizer, text, trace):
+    return list(phonemizer.phrases(phonemizer.read(text, trace), trace))
+
+
 def test_one_text_leaves_nothing_behind_for_the_next(phonemizer):
-    expected = phonemizer.phrases(SHORT, Trace())
-    phonemizer.phrases("sixth..", Trace())
-    assert phonemizer.phrases(SHORT, Trace()) == expected
+    expected = phrases_of(phonemizer, SHORT, Trace())
+    Espeak("en").passage("sixth..")
+    assert phrases_of(phonemizer, SHORT, Trace()) == expected
 
 
 @pytest.mark.parametrize("unit", ["and then some more words, ", "unbroken words "])
 def test_a_very_long_sentence_is_spoken_whole_in_bounded_phrases(phonemizer, unit):
-    trace = Trace()
-    phrases = phonemizer.phrases(unit * 40, trace)
-    lengths = [(len(phrase.ids) - 3) // 2 for phrase in phrases]  # less padding and the ends
+    phrases = phrases_of(phonemizer, unit * 40, trace := Trace())
+    lengths = [len(phrase.symbols) for phrase in phrases]
     assert len(phrases) > 1
-    assert max(lengths) <= phonemes._MOST_PHONEMES
-    assert 0 <= trace.take().counts["phonemes"] - sum(lengths) < len(phrases)  # a space at each cut
-    assert {phrase.pause_s > 0 for phrase in phrases[:-1]} == {"," in unit}
+    assert max(lengths) <= phonemes.MOST_PHONEMES
+    assert trace.take().counts["phonemes"] == sum(lengths)
+    assert sum(str(phrase).count("wˈɜːdz") for phrase in phrases) == 40
+    assert {str(phrase).endswith(", ") for phrase in phrases[:-1]} == {"," in unit}
+
+
+def test_the_first_audio_of_a_text_that_grows_when_read_needs_one_phrase(engine):
+    segment = engine.start(SegmentRequest(text="777,777,777,777 " * 18), trace := Trace())
+    while engine.step([segment])[0].audio is None:
+        pass
+    assert 0 < trace.take().counts["phonemes"] <= phonemes.MOST_PHONEMES
+
+
+@pytest.mark.parametrize(
+    ("text", "gives_way"),
+    [("777,777,777,777 " * 5, True), ("and then some more words, " * 11, False)],
+)
+def test_timing_unusually_many_words_gives_way_to_other_calls(engine, text, gives_way):
+    segment, steps = engine.start(SegmentRequest(text=text, word_times=True), Trace()), []
+    while not steps or steps[-1].audio is None:
+        steps += engine.step([segment])
+    assert any(step.gives_way for step in steps) == gives_way
+    assert [word.text.strip() for word in steps[-1].words] == text.split()

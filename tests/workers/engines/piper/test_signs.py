@@ -95,12 +95,11 @@ def test_signs_and_capitals_are_said(written, spoken):
 @pytest.fixture(scope="module")
 def phonemes(context):
     """The phonemes of each phrase of a text, without their stress."""
-    voice = Voice(MEDIUM, context)
-    symbols = {ids[0]: symbol for symbol, ids in voice.config.phoneme_id_map.items()}
+    phonemizer = Voice(MEDIUM, context).phonemizer
 
     def read(text):
-        phrases = voice.phonemizer.phrases(speakable(text, "en-US"), Trace())
-        return [re.sub("[_^$ˈˌʲ]", "", "".join(map(symbols.get, each.ids))) for each in phrases]
+        phrases = phonemizer.phrases(phonemizer.read(text, Trace()), Trace())
+        return [re.sub("[ˈˌʲ]", "", str(phrase)) for phrase in phrases]
 
     return read
 
@@ -172,12 +171,12 @@ def test_a_voice_that_reads_by_letter_loses_no_capital_digit_or_sign():
     config = {"num_symbols": 256, "num_speakers": 1, "audio": {"sample_rate": 22050}}
     config |= {"espeak": {"voice": "uk"}, "phoneme_type": "text"}
     config["phoneme_id_map"] = {letter: [id_] for id_, letter in enumerate(alphabet)}
-    phonemizer, trace = Phonemizer("uk", PiperConfig.from_dict(config)), Trace()
-    text = speakable("Добрий Їжак № 2.", "uk-UA", by_letter=phonemizer.by_letter)
-    assert phonemizer.phrases(text, trace) == phonemizer.phrases("добрий їжак номер два.", Trace())
+    phonemizer, trace = Phonemizer("uk", PiperConfig.from_dict(config), "uk-UA"), Trace()
+    (phrase,) = phonemizer.phrases(phonemizer.read("Добрий Їжак № 2.", trace), trace)
+    assert str(phrase) == "добрии\u0306 і\u0308жак номер два."
     assert not trace.take().counts.get("unknown_phonemes")
     for text, notices in ("так, так!", 0), ("так, yes", 1):
-        phonemizer.phrases(text, trace)
+        assert phonemizer.read(text, trace).letters_passed_over == bool(notices)
         assert len(trace.take().notices) == notices
 
 

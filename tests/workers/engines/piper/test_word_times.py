@@ -6,13 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from antiphon_workers.engines.piper.voice import Voice
-from antiphon_workers.text.espeak import rules
-from antiphon_workers.text.origins import rewrite_traced
-from antiphon_workers.text.rewriting import rewrite
-from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
+from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.word_times import spoken_words
 from tests.workers.engines.piper.speaking import MEDIUM, RATE_HZ, speak
-
-RULES = rules("en-US", False)
 
 
 @pytest.fixture(scope="module")
@@ -22,10 +18,11 @@ def phonemizer(context):
 
 def sounds(phonemizer, text):
     """Each word with its phonemes, found by giving every phoneme one sample."""
-    symbols = phonemizer.phonemes(rewrite(text, RULES))
-    timed = [TimedPhoneme(symbol, at, at + 1) for at, symbol in enumerate(symbols)]
-    words = spoken_words(text, RULES, timed, phonemizer.phonemes)
-    return [(word.text, "".join(symbols[word.start_sample : word.end_sample])) for word in words]
+    phrases = phonemizer.phrases(phonemizer.read(text, Trace()), Trace())
+    symbols = [symbol for phrase in phrases for symbol in phrase.symbols]
+    words = spoken_words(text, [(s.origin, at, at + 1) for at, s in enumerate(symbols) if s.origin])
+    said = "".join(symbol.text for symbol in symbols)
+    return [(word.text, said[word.start_sample : word.end_sample]) for word in words]
 
 
 @pytest.mark.parametrize(
@@ -56,9 +53,7 @@ PIECES = [*" \n*|-—.,$()<>#/:", "12", "3.5", "Mar", "kg", "A", "the", "好", "
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25).map("".join))
-def test_tracing_changes_no_text_and_loses_none(phonemizer, text):
-    traced = rewrite_traced(text, RULES)
-    assert traced.text == rewrite(text, RULES) and len(traced.origins) == len(traced.text)
+def test_the_words_make_up_any_text(phonemizer, text):
     assert "".join(word for word, _ in sounds(phonemizer, text)) == text
 
 

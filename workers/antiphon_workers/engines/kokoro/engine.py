@@ -1,30 +1,28 @@
 """The `kokoro` engine."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from antiphon_workers.engines.kokoro.generator import SAMPLE_RATE_HZ
-from antiphon_workers.engines.kokoro.model import Model, Values, token_samples, with_natural_opening
+from antiphon_workers.engines.kokoro.model import Model, token_samples, with_natural_opening
 from antiphon_workers.engines.kokoro.phonemes import Phonemizer
 from antiphon_workers.engines.kokoro.voices import Voice, blended, load_voices
 from antiphon_workers.models import waveform
+from antiphon_workers.models.phrasewise import Timed, speak
 from antiphon_workers.models.stepwise import Segment
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.synthesis import (
-    Finish,
     Option,
     SegmentRequest,
     Speech,
-    SpokenWord,
     SynthesisEngine,
     SynthesisInfo,
 )
-from antiphon_workers.runtime.trace import Stage, Trace
-from antiphon_workers.text import espeak
-from antiphon_workers.text.word_times import TimedPhoneme, spoken_words
+from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.phonemes.phrases import Phrase
+from antiphon_workers.text.spoken import read_aloud
 
 _DECODES = ("streamed", "exact")
 _NO_BLEND = "none"
@@ -78,53 +76,31 @@ class KokoroEngine(SynthesisEngine[Segment]):
         elif "blend_share" in request.options:
             raise RequestError("options.blend_share needs options.blend, the voice to mix in")
         with trace.timer("normalize"):
-            text = espeak.speakable(request.text, voice.language, trace=trace)
-        with trace.timer("phonemize"):
-            phrases = self._phonemizer.phrases(text, voice.language, trace)
-        return Segment(self._speak(voice, espeak.without_hints(text), phrases, request, trace))
+            spoken = read_aloud(request.text, voice.language, trace=trace)
+        phrases = self._phonemizer.phrases(spoken, voice.language, trace)
+        time = partial(self._timed, voice, request, trace)
+        return Segment(speak(request, spoken, phrases, time, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
         return [segment.advance() for segment in batch]
 
-    def _speak(
-        self, voice: Voice, text: str, phrases: list[str], request: SegmentRequest, trace: Trace
-    ) -> Iterator[Speech | None]:
-        if not phrases:
-            yield Speech(finish=Finish.COMPLETE)
+    def _timed(
+        self, voice: Voice, request: SegmentRequest, trace: Trace, phrase: Phrase, number: int
+    ) -> Timed:
         exact = request.options.get("decode", self._decode) == "exact"
-        # Words come before any audio, so every phrase is timed first.
-        timed = []
-        for phrase in phrases:
-            tokens, style = self._phonemizer.tokens(phrase), voice.style(len(phrase))
-            values = self._model.timed(tokens, style, request.speed, trace)
-            timed.append(values if exact else with_natural_opening(values))
-            yield None
-        words: Sequence[SpokenWord] = ()
-        if request.word_times:
-            with trace.stage(Stage.PREFILL), trace.timer("word_times"):
-                words = self._words(request.text, voice.language, phrases, timed)
-
-        left = sum(token_samples(values).sum() for values in timed)
-        for values in timed:
-            for audio in self._model.speak(values, exact, trace):
-                if audio is None:
-                    yield None
-                    continue
-                left -= len(audio)
-                audio = audio if exact else waveform.amplified(audio, 0)
-                finish = None if left else Finish.COMPLETE
-                yield Speech(audio, finish, text if finish else "", words=words)
-                words = ()
-
-    def _words(
-        self, text: str, language: str, phrases: list[str], timed: list[Values]
-    ) -> Sequence[SpokenWord]:
-        symbols = "".join(f" {phrase} " for phrase in phrases)  # a space for each pad
-        ends = np.cumsum(np.concatenate([token_samples(values) for values in timed]))
-        bounds = [0, *np.maximum(ends - _LEAD_SAMPLES, 0).tolist()]
-        # A space is no silence: the sound before it goes on until the next one starts.
-        for space in re.finditer(r"(?<=\S) ", symbols):
-            bounds[space.start()] = bounds[space.end()]
-        phonemes = list(map(TimedPhoneme, symbols, bounds, bounds[1:]))
-        alone = partial(self._phonemizer.symbols, language=language)
-        return spoken_words(text, espeak.rules(language, False), phonemes, alone)
+        tokens, style = self._phonemizer.tokens(phrase), voice.style(len(phrase.symbols))
+        values = self._model.timed(tokens, style, request.speed, trace)
+        if not exact:
+            values = with_natural_opening(values)
+        ends = np.cumsum(token_samples(values))
+        bounds = np.maximum(ends - _LEAD_SAMPLES, 0).tolist()
+        # A space is no silence: the sound before it goes on until the next one starts. Nor is the
+        # closing pad.
+        for at, symbol in enumerate(f"{phrase} "):
+            if symbol == " ":
+                bounds[at] = bounds[at + 1]
+        audio = (
+            samples if exact or samples is None else waveform.amplified(samples, 0)
+            for samples in self._model.speak(values, exact, trace)
+        )
+        return Timed(phrase, bounds[:-1], int(ends[-1]), audio)

@@ -1,17 +1,25 @@
 """Turns plain text into Kokoro's symbols: espeak-ng's phonemes, respelt in the makers' way."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-
-from piper.phonemize_espeak import EspeakPhonemizer
 
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text import espeak
+from antiphon_workers.text.phonemes.espeak import Espeak
+from antiphon_workers.text.phonemes.passages import passages
+from antiphon_workers.text.phonemes.phrases import (
+    SENTENCE_END,
+    Phrase,
+    Symbol,
+    phrases_of,
+    symbols_of,
+)
 from antiphon_workers.text.rewriting import Rule, any_of, rewrite, table
+from antiphon_workers.text.spoken import Spoken
 
-MOST_SYMBOLS = 510
-"""The model has 512 positions, and a pad takes each end."""
+MOST_SYMBOLS = 360
+"""Enough for the longest segment of prose. The model could take 510, in far longer steps."""
 
 _PAD = "$"
 
@@ -59,23 +67,20 @@ class Phonemizer:
             self._pad = self._tokens.pop(_PAD)
         except (ValueError, LookupError, TypeError):
             raise SetupError(f"{tokenizer.name} is not Kokoro's; use the released file") from None
-        self._espeak = EspeakPhonemizer()
+        self._espeaks = {language: Espeak(voice) for language, (voice, _) in _READERS.items()}
 
-    def phrases(self, text: str, language: str, trace: Trace) -> list[str]:
-        """A speakable text's symbols, in pieces that the model can take."""
-        # espeak keeps a character that it read ahead, and would say it in the next caller's text.
-        self.symbols("a", language)
-        symbols = self.symbols(text, language)
-        known = [symbol for symbol in symbols if symbol in self._tokens]
-        trace.count("phonemes", len(known))
-        trace.count("unknown_phonemes", len(symbols) - len(known))
-        pieces = ("".join(piece) for piece in espeak.pieces(known, MOST_SYMBOLS))
-        return [piece for piece in pieces if any(map(str.isalpha, piece))]
+    def phrases(self, spoken: Spoken, language: str, trace: Trace) -> Iterator[Phrase]:
+        # espeak-ng's phonemes are about a tenth longer than the symbols that they become.
+        for passage in passages(spoken, self._espeaks[language], MOST_SYMBOLS * 11 // 10):
+            symbols: list[Symbol] = []
+            for word in passage:
+                text = rewrite(word.phonemes, _READERS[language][1]) + word.gap.replace("-", "")
+                for symbol in symbols_of(text.replace(SENTENCE_END, " "), word.origin):
+                    if symbol.text != " " or (symbols and symbols[-1].text != " "):
+                        symbols.append(symbol)
+            if symbols and symbols[-1].text == " ":
+                symbols.pop()
+            yield from phrases_of(symbols, self._tokens, MOST_SYMBOLS, trace)
 
-    def symbols(self, text: str, language: str) -> str:
-        voice, rules = _READERS[language]
-        sentences = self._espeak.phonemize(voice, espeak.with_hints(text))
-        return " ".join(rewrite(" ".join(map("".join, sentences)), rules).split())
-
-    def tokens(self, phrase: str) -> list[int]:
-        return [self._pad, *(self._tokens[symbol] for symbol in phrase), self._pad]
+    def tokens(self, phrase: Phrase) -> list[int]:
+        return [self._pad, *(self._tokens[symbol.text] for symbol in phrase.symbols), self._pad]

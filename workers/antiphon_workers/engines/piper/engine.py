@@ -1,9 +1,11 @@
 """The `piper` engine."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from antiphon_workers.engines.piper.speaking import GAIN_DB, speak
+from antiphon_workers.engines.piper.speaking import GAIN_DB, timed
 from antiphon_workers.engines.piper.voice import Voice
+from antiphon_workers.models.phrasewise import speak
 from antiphon_workers.models.stepwise import Segment
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.synthesis import (
@@ -14,7 +16,6 @@ from antiphon_workers.runtime.synthesis import (
     SynthesisInfo,
 )
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text.espeak import speakable, without_hints
 
 _OPTIONS = (
     Option("noise_scale", "How much the sound varies; 0 is flat", "the voice's", bounds=(0, 1.5)),
@@ -57,11 +58,10 @@ class PiperEngine(SynthesisEngine[Segment]):
     def start(self, request: SegmentRequest, trace: Trace) -> Segment:
         voice, speaker = self._speakers[request.voice or self.info.voices[0]]
         with trace.timer("normalize"):
-            by_letter = voice.phonemizer.by_letter
-            text = speakable(request.text, voice.language, by_letter=by_letter, trace=trace)
-        with trace.timer("phonemize"):
-            phrases = voice.phonemizer.phrases(text, trace)
-        return Segment(speak(voice, speaker, without_hints(text), phrases, request, trace))
+            spoken = voice.phonemizer.read(request.text, trace)
+        phrases = voice.phonemizer.phrases(spoken, trace)
+        time = partial(timed, voice, speaker, request, trace)
+        return Segment(speak(request, spoken, phrases, time, trace))
 
     def step(self, batch: Sequence[Segment]) -> Sequence[Speech]:
         return [segment.advance() for segment in batch]

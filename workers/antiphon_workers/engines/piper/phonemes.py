@@ -1,94 +1,109 @@
-"""Turns plain text into the phoneme ids of a voice, a bounded phrase at a time."""
+"""Turns a text into the phoneme ids of a voice, a bounded phrase at a time."""
 
+import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate
 
-from piper import PhonemeType, PiperConfig, PiperVoice
+from piper import PhonemeType, PiperConfig
 from piper.const import BOS, PAD
+from piper.phoneme_ids import phonemes_to_ids
+from piper.tashkeel import TashkeelDiacritizer
 
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text import espeak
+from antiphon_workers.text.phonemes.espeak import Espeak
+from antiphon_workers.text.phonemes.passages import Reader, passages
+from antiphon_workers.text.phonemes.phrases import Phrase, phrases_of, symbols_of
+from antiphon_workers.text.spoken import LETTERS_PASSED_OVER, Spoken, read_aloud
 
 # About 13 s of speech. The front's attention is quadratic in it, and has to fit in one step.
-_MOST_PHONEMES = 240
-
-# A voice leaves about 0.1 s at each end of a phrase. These bring that to a reader's usual pauses.
-_PAUSES_S = {".": 0.2, "?": 0.2, "!": 0.2, ";": 0.1, ":": 0.1, ",": 0.05}
-
-
-@dataclass(frozen=True)
-class Phrase:
-    """What the front takes at once: a sentence, or a piece of a very long one."""
-
-    phonemes: list[str]
-    ids: list[int]
-    bounds: list[int]
-    """Where each phoneme starts among the ids, and then where the last one ends."""
-    pause_s: float
-    """The silence that follows it."""
+MOST_PHONEMES = 240
+# piper-tts leaves out the mark for "no vowel" when its model is surer of it than this.
+_SUKUN_THRESHOLD = 0.8
 
 
 class Phonemizer:
-    def __init__(self, name: str, config: PiperConfig) -> None:
-        # The other kinds need packages of their own, or download models that nothing verifies.
-        if config.phoneme_type not in (PhonemeType.ESPEAK, PhonemeType.TEXT):
-            raise SetupError(
-                f"the voice {name} uses {config.phoneme_type.value} phonemes; "
-                "choose one whose phoneme_type is espeak or text"
+    def __init__(self, name: str, config: PiperConfig, language: str) -> None:
+        self._ids, self._language = config.phoneme_id_map, language
+        self._by_letter = config.phoneme_type == PhonemeType.TEXT
+        self._reader = _reader(name, config)
+        # Some voices have one id for a diphthong.
+        clusters = sorted(map("".join, config.vowel_clusters or ()), key=len, reverse=True)
+        self._symbol = re.compile("|".join([*map(re.escape, clusters), "."]), re.DOTALL)
+
+    def read(self, text: str, trace: Trace) -> Spoken:
+        spoken = read_aloud(text, self._language, by_letter=self._by_letter, trace=trace)
+        letters = self._reader.passage(spoken.text) if self._by_letter else ""
+        if any(letter.isalpha() and letter not in self._ids for letter in letters):
+            trace.notice(LETTERS_PASSED_OVER)
+            return replace(spoken, letters_passed_over=True)
+        return spoken
+
+    def phrases(self, spoken: Spoken, trace: Trace) -> Iterator[Phrase]:
+        for passage in passages(spoken, self._reader, MOST_PHONEMES):
+            symbols = (
+                symbol
+                for word in passage
+                for symbol in symbols_of(
+                    self._symbol.findall(word.phonemes + word.gap), word.origin
+                )
             )
-        self.by_letter: bool = config.phoneme_type == PhonemeType.TEXT
-        """Whether the voice's phonemes are the text's own letters."""
-        self._piper = PiperVoice(session=None, config=config)
-        try:
-            self._piper.phonemize("a")
-        except RuntimeError:
-            raise SetupError(
-                f"the voice {name} needs espeak's voice {config.espeak_voice!r}, which piper-tts "
-                "lacks; correct espeak.voice in its configuration"
-            ) from None
+            yield from phrases_of(symbols, self._ids, MOST_PHONEMES, trace)
 
-    def phrases(self, text: str, trace: Trace) -> list[Phrase]:
-        """`text` must hold no square brackets: Piper would read `[[ ]]` as phonemes."""
-        # espeak keeps a character that it read ahead, such as the last of "..", and would say it at
-        # the start of the next caller's text. This uses it up.
-        self._piper.phonemize("a")
-        phrases = []
-        for sentence in self._sentences(text):
-            # Piper would log each phoneme that it drops, and logs must not hold the user's words.
-            known = [
-                phoneme for phoneme in sentence if phoneme in self._piper.config.phoneme_id_map
-            ]
-            trace.count("phonemes", len(known))
-            trace.count("unknown_phonemes", len(sentence) - len(known))
-            if self.by_letter and any(map(str.isalpha, set(sentence) - set(known))):
-                trace.notice(espeak.LETTERS_PASSED_OVER)
-            for piece in espeak.pieces(known, _MOST_PHONEMES):
-                if any(character.isalpha() for character in "".join(piece)):
-                    phrases.append(self._phrase(piece))
-        return phrases
+    def ids(self, phrase: Phrase) -> list[int]:
+        ids: list[int] = phonemes_to_ids([symbol.text for symbol in phrase.symbols], self._ids)
+        return ids
 
-    def phonemes(self, word: str) -> list[str]:
-        return [phoneme for sentence in self._sentences(word) for phoneme in sentence]
-
-    def _sentences(self, text: str) -> list[list[str]]:
-        if self.by_letter:
-            text = "".join(map(self._in_known_case, text))
-        else:
-            text = espeak.with_hints(text)
-        sentences: list[list[str]] = self._piper.phonemize(text)
-        return sentences
-
-    def _phrase(self, phonemes: list[str]) -> Phrase:
+    def bounds(self, phrase: Phrase) -> list[int]:
+        """Where each phoneme starts among the ids, and then where the last one ends."""
         # Padding stands between any two phonemes' ids. The voices give it the sound of the later.
-        ids = self._piper.config.phoneme_id_map
-        lengths = (len(ids[PAD]) + len(ids[phoneme]) for phoneme in phonemes)
-        bounds = list(accumulate(lengths, initial=len(ids[BOS])))
-        pause_s = _PAUSES_S.get("".join(phonemes).rstrip()[-1], 0.0)
-        return Phrase(phonemes, self._piper.phonemes_to_ids(phonemes), bounds, pause_s)
+        lengths = (len(self._ids[PAD]) + len(self._ids[each.text]) for each in phrase.symbols)
+        return list(accumulate(lengths, initial=len(self._ids[BOS])))
 
-    def _in_known_case(self, letter: str) -> str:
-        """Most voices that read by letter were trained on small letters only."""
-        known = unicodedata.normalize("NFD", letter)[0] in self._piper.config.phoneme_id_map
-        return letter if known else letter.lower()
+
+def _reader(name: str, config: PiperConfig) -> Reader:
+    if config.phoneme_type == PhonemeType.TEXT:
+        return _Letters(config)
+    # The other kinds need packages of their own, or download models that nothing verifies.
+    if config.phoneme_type != PhonemeType.ESPEAK:
+        raise SetupError(
+            f"the voice {name} uses {config.phoneme_type.value} phonemes; "
+            "choose one whose phoneme_type is espeak or text"
+        )
+    try:
+        return _Arabic() if config.espeak_voice == "ar" else Espeak(config.espeak_voice)
+    except RuntimeError:
+        raise SetupError(
+            f"the voice {name} needs espeak's voice {config.espeak_voice!r}, which piper-tts "
+            "lacks; correct espeak.voice in its configuration"
+        ) from None
+
+
+class _Arabic(Espeak):
+    """Restores the vowels that writing leaves out, as was done for the voices' training."""
+
+    def __init__(self) -> None:
+        super().__init__("ar")
+        self._vowelled = TashkeelDiacritizer()
+
+    def passage(self, text: str) -> str:
+        return super().passage(self._vowelled(text, taskeen_threshold=_SUKUN_THRESHOLD))
+
+
+class _Letters:
+    """For a voice whose phonemes are the text's own letters."""
+
+    accent = ""
+
+    def __init__(self, config: PiperConfig) -> None:
+        self._known = config.phoneme_id_map
+
+    def passage(self, text: str) -> str:
+        # Most such voices were trained on small letters only.
+        letters = unicodedata.normalize("NFD", text)
+        return "".join(each if each in self._known else each.lower() for each in letters)
+
+    def alone(self, words: Iterable[str]) -> Iterator[str]:
+        return map(self.passage, words)

@@ -83,7 +83,7 @@ class Voice:
     def __init__(self, name: str, context: EngineContext) -> None:
         self.name = name
         self.config, self.language = _read_config(context, _find(context, f"{name}.onnx.json"))
-        self.phonemizer = Phonemizer(name, self.config)
+        self.phonemizer = Phonemizer(name, self.config, self.language)
         graph = _find(context, f"{name}.onnx")
         try:
             folder = cache.derived(

@@ -1,0 +1,120 @@
+"""Gives a spoken text its phonemes, one passage of bounded length at a time.
+
+A few written characters can stand for thousands of phonemes, so the bound is on what is spoken, and
+nothing is done for a passage before it is asked for.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice, pairwise
+from typing import Protocol
+
+import regex
+
+from antiphon_workers.text.origins import Origin
+from antiphon_workers.text.phonemes.alignment import is_sound, word_starts
+from antiphon_workers.text.spoken import Spoken
+
+# Sounds that have no vowel, in one spelling each. espeak-ng would say their letters' names.
+_INTERJECTIONS = {"shh": "ʃʃʃ", "mmm": "mmm", "hmm": "hmm", "mm-hmm": "mhˈm", "mm-mm": "ˈmʔm"}
+_INTERJECTIONS |= {"psst": "psst", "pfft": "pft", "brr": "bɹɹ", "grr": "ɡɹɹ", "zzz": "zzz"}
+_INTERJECTIONS |= {"tsk": "tsk"}
+
+# A word without the marks around it. Each part of a hyphenated word is one.
+_WORD = regex.compile(
+    r"\b[Mm]m-h?mm\b|[^,.;:!?-](?:[^,.;:!?-]|[,.;:!?-]+(?=\d)|[,.;:!?]+(?=\w))*|-(?=\d)\S*\w"
+)
+
+
+class Reader(Protocol):
+    """What gives phonemes. `espeak.Espeak` is the usual one."""
+
+    accent: str
+
+    def passage(self, text: str) -> str: ...
+
+    def alone(self, words: Iterable[str]) -> Iterator[str]: ...
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    after: str
+    """The text between it and the next word."""
+    origin: Origin
+    is_letter: bool
+    """It is a capital that is said by name."""
+    phonemes: str = ""
+    gap: str = ""
+    """The spaces and marks between its phonemes and the next word's. There may be none."""
+
+
+def passages(spoken: Spoken, reader: Reader, most: int) -> Iterator[list[Word]]:
+    """The words with their phonemes, in runs of about `most` symbols or fewer.
+
+    A longer run has only one word.
+    """
+    words, done = _words(spoken), 0
+    while done < len(words):
+        alone, symbols = [], 0
+        for phonemes in reader.alone(word.text for word in islice(words, done, None)):
+            alone.append(phonemes)
+            if (symbols := symbols + len(phonemes) + 1) > most:
+                del alone[_cut(words[done : done + len(alone)], alone) :]
+                break
+        passage = _with_phonemes(words[done : done + len(alone)], alone, reader)
+        yield [_corrected(word) for word in passage]
+        done += len(alone)
+
+
+def _words(spoken: Spoken) -> list[Word]:
+    places = [
+        (word.start + found.start(), word.start + found.end(), word.origin)
+        for word in spoken.words
+        for found in _WORD.finditer(word.text)
+    ]
+    following = [start for start, _, _ in places[1:]] + [len(spoken.text)]
+    return [
+        Word(spoken.text[start:end], spoken.text[end:until], origin, start in spoken.letters)
+        for (start, end, origin), until in zip(places, following, strict=False)
+    ]
+
+
+def _cut(words: Sequence[Word], alone: Sequence[str]) -> int:
+    """How many words of a run that is too long to keep: those up to a pause near its middle."""
+    ends = list(accumulate(len(phonemes) + 1 for phonemes in alone))
+
+    def fitness(count: int) -> tuple[bool, bool, bool, bool, float]:
+        last, length = words[count - 1], ends[count - 1]
+        return (
+            length >= ends[-1] / 6,
+            " " in last.after,
+            bool(last.after.strip()),
+            last.origin != words[count].origin,
+            -abs(length - ends[-1] / 2),
+        )
+
+    return max(range(1, len(words)), key=fitness, default=1)
+
+
+def _with_phonemes(words: Sequence[Word], alone: Sequence[str], reader: Reader) -> list[Word]:
+    text = "".join(word.text + _after(word, reader) for word in words)
+    passage = reader.passage(text.rstrip())
+    bounds = pairwise([*word_starts(passage, alone), len(passage)])
+    said = []
+    for word, (start, stop) in zip(words, bounds, strict=True):
+        end = next((at for at in range(stop, start, -1) if is_sound(passage[at - 1])), start)
+        said.append(replace(word, phonemes=passage[start:end], gap=passage[end:stop]))
+    return said
+
+
+def _after(word: Word, reader: Reader) -> str:
+    """espeak-ng takes an English "A" for the article, unless a hyphen and a space follow it."""
+    hinted = reader.accent and word.is_letter and word.text == "A" and word.after in (" ", "-")
+    return "- " if hinted else word.after
+
+
+def _corrected(word: Word) -> Word:
+    if sound := _INTERJECTIONS.get(word.text[:1].lower() + word.text[1:]):
+        return replace(word, phonemes=sound)
+    return word
