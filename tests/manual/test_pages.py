@@ -32,6 +32,16 @@ def test_links_lead_somewhere():
                 assert anchor in anchors, (page, target)
 
 
+def test_the_index_leads_to_every_page():
+    index = (ROOT / "docs/README.md").read_text() + (ROOT / "README.md").read_text()
+    assert [page for page in PAGES if f"{page.removeprefix('docs/')})" not in index] == []
+
+
+def test_the_readmes_picture_is_there():
+    (picture,) = re.findall(r'<img src="(.*?)"', (ROOT / "README.md").read_text())
+    assert (ROOT / picture).read_bytes().startswith(b"\x89PNG")
+
+
 def test_every_key_and_stage_is_documented():
     manual = "".join((ROOT / page).read_text() for page in PAGES)
     tables = (config.ModelConfig, config.Budget, config.Limits)
