@@ -15,7 +15,8 @@ def corpus():
     default = Path(__file__).parents[2] / "shared" / "corpus"
     folder = Path(os.environ.get("ANTIPHON_CORPUS", default))
     if not folder.is_dir():
-        pytest.skip(f"no corpus of recordings at {folder}; set ANTIPHON_CORPUS to use one")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"no corpus of recordings at {folder}; set ANTIPHON_CORPUS to use one")
     return folder
 
 

@@ -4,9 +4,10 @@ To record a release: python -m tests.release.surface > tests/release/COMMIT/surf
 """
 
 import dataclasses
-import importlib
 import inspect
+import pkgutil
 import typing
+from contextlib import suppress
 from enum import Enum
 from importlib import metadata
 
@@ -24,7 +25,7 @@ PYTHON_NAMES = {
     "antiphon_workers.runtime.engine": "EngineContext EngineInfo Samples RequestError SetupError "
     "EngineDeadError",
     "antiphon_workers.runtime.synthesis": "SynthesisEngine SynthesisInfo SegmentRequest Speech "
-    "Finish Option Sampling Reference",
+    "SpokenWord Finish Option Sampling Reference",
     "antiphon_workers.runtime.recognition": "RecognitionEngine RecognitionInfo UtteranceRequest "
     "Query Hypothesis TimedWord Failure SAMPLE_RATE_HZ",
     "antiphon_workers.runtime.trace": "Stage Trace stage timer",
@@ -44,7 +45,8 @@ _PROTOCOLS = {f"__{name}__" for name in ("init", "enter", "aenter", "iter", "ait
 def facts():
     for module, names in PYTHON_NAMES.items():
         for name in names.split():
-            yield from _python(f"{module}.{name}", getattr(importlib.import_module(module), name))
+            with suppress(ModuleNotFoundError, AttributeError):  # the guard names what is gone
+                yield from _python(f"{module}.{name}", pkgutil.resolve_name(f"{module}:{name}"))
     yield from _command("antiphon", typer.main.get_command(app()))
     yield from _keys("antiphon.toml: ", Config)
     yield from _keys("engine.toml: ", Manifest)

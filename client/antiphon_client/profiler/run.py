@@ -14,7 +14,7 @@ from antiphon_client.profiler.abort import abort_check
 from antiphon_client.profiler.calls import Caller
 from antiphon_client.profiler.checks import judge
 from antiphon_client.profiler.report import Audio, Report, Request, Scenario
-from antiphon_client.profiler.sampler import keep_sampling
+from antiphon_client.profiler.sampler import keep_sampling, sample
 from antiphon_client.profiler.summary import most_live_streams, summarise
 from antiphon_client.profiler.workload import (
     TEXTS,
@@ -64,6 +64,9 @@ async def run(
                 scenario = Scenario("recognition", model.name, name, Mode.STREAM)
                 calls[scenario] = partial(sweep.listen, model, recording)
 
+        # However short the run is, its report has this sample.
+        status = await client.get_status(timeout_s=settings.timeout_s)
+        report.samples.append(sample(status, sweep.caller.now_ms(), []))
         sampling = asyncio.create_task(keep_sampling(client, report.samples, sweep.caller.now_ms))
         try:
             await sweep.measure(calls, progress)

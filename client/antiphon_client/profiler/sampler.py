@@ -16,13 +16,13 @@ async def keep_sampling(
     client: AsyncClient, samples: list[Sample], now_ms: Callable[[], float]
 ) -> None:
     while True:
+        await asyncio.sleep((_PERIOD_MS - now_ms() % _PERIOD_MS) / 1000)
         try:
             status = await client.get_status()
         except AntiphonError:
             pass  # A hole in the plot. The measured calls say what went wrong.
         else:
             samples.append(sample(status, now_ms(), samples))
-        await asyncio.sleep((_PERIOD_MS - now_ms() % _PERIOD_MS) / 1000)
 
 
 def sample(status: GetStatusResponse, at_ms: float, earlier: Sequence[Sample]) -> Sample:
