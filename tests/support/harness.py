@@ -75,8 +75,7 @@ def serve(toml_text, folder, *, lock=True, ready=True, env=None, credentials=Non
         path = folder / "antiphon.toml"
         path.write_text(toml_text)
         if lock and any(key in toml_text for key in ("source", "python", "voices")):
-            locked = antiphon("lock", "--config", path, env=env)
-            assert locked.returncode == 0, locked.stderr
+            lockfile.write(path, recipes(config.load(path), path))
     with Server(path, folder, env, credentials) as server:
         if ready:
             server.wait_ready()
