@@ -19,7 +19,7 @@ from antiphon_client import (
     SegmentStart,
     SynthesisConfig,
 )
-from tests.support.scripted import audio_of, failing, of, words
+from tests.support.scripted import audio_of, of, words
 
 SENTENCE = "Please call me back tomorrow morning."
 
@@ -77,13 +77,15 @@ def test_the_same_speech_gives_the_same_words_in_every_form(server):
 
 
 @pytest.mark.parametrize("name", ["WAV", "FLAC", "MP3", "OGG_OPUS"])
-def test_a_cut_off_file_is_reported(server, name):
+def test_a_cut_off_file_gives_its_words_and_a_notice(server, name):
     data = spoken(server, name)
-    data = data[: len(data) * 2 // 3 + 1]
-    with failing("INVALID_ARGUMENT", "INVALID_AUDIO"):
-        server.client.recognize(data)
-    with failing("INVALID_ARGUMENT", "INVALID_AUDIO"):
-        list(server.client.stream_recognize(in_pieces(data)))
+    data = data[: len(data) * 2 // 3 | 1]
+    reply = server.client.recognize(data)
+    *events, profile = server.client.stream_recognize(in_pieces(data))
+    heard = " ".join(event.text for event in events if getattr(event, "is_final", False))
+    for text, notices in (reply.text, reply.profile.notices), (heard, profile.notices):
+        assert words(text).split()[:3] == words(SENTENCE).split()[:3]
+        assert ["cut off after" in notice for notice in notices] == [True]
 
 
 def test_a_paragraph_with_no_full_stop_is_all_spoken(server):

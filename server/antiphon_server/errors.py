@@ -27,7 +27,7 @@ class Reason(Enum):
     INVALID_EVENT = Code.INVALID_ARGUMENT, "a stream's events are out of order"
     INVALID_AUDIO = (
         Code.INVALID_ARGUMENT,
-        "the audio can't be decoded or is cut off, or a reference is silent",
+        "the audio can't be decoded, or a reference is silent",
     )
     INVALID_INPUT = Code.INVALID_ARGUMENT, "the engine can't use this text or reference"
     UNSTREAMABLE_AUDIO = Code.INVALID_ARGUMENT, "the container can't be read as a stream"
@@ -43,7 +43,7 @@ class Reason(Enum):
     RELOAD_REFUSED = Code.FAILED_PRECONDITION, "the new configuration can't be used"
     OVERLOADED = Code.RESOURCE_EXHAUSTED, "the model or the server is at capacity"
     MODEL_NOT_READY = Code.UNAVAILABLE, "the model is starting or has failed"
-    WORKER_LOST = Code.UNAVAILABLE, "a worker died and the call could not be resumed"
+    WORKER_LOST = Code.UNAVAILABLE, "a worker or a decoder died, and the call could not be resumed"
     DRAINING = Code.UNAVAILABLE, "the server is shutting down"
     TIMED_OUT = Code.DEADLINE_EXCEEDED, "the call ran past its deadline or a server limit"
     READER_STALLED = Code.DEADLINE_EXCEEDED, "the client stopped reading"

@@ -16,6 +16,7 @@ from antiphon_server.concurrency import (
 )
 from antiphon_server.config import Config, suggestion
 from antiphon_server.errors import CallError, OutageError, Reason, StartError
+from antiphon_server.media.decoder.limits import SHARED_BYTES
 from antiphon_server.scheduling.pool import Pool
 from antiphon_server.scheduling.succession import Succession, check_fit, fit, plan
 from antiphon_server.supervision import budget, launches, lockfile
@@ -46,6 +47,7 @@ class Node:
         self.pools = {r.name: Pool(r, self.changes.notify) for r in recipes(config, config_path)}
         """The models that new calls get."""
         self.ledger = Ledger(budget.capacities(config.budget))
+        self.ledger.set_aside["decoders"] = SHARED_BYTES
         self._lock = lockfile.read(config_path)
         self._turns = StartupTurns()
         self._supervisors: dict[Pool, asyncio.Task[None]] = {}

@@ -1,6 +1,6 @@
 """The configuration's named voices: recordings that any model that clones can speak as."""
 
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +11,8 @@ from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.concurrency import abandonable
 from antiphon_server.config import Config, Limits, NamedVoice, voice_key
 from antiphon_server.errors import CallError, Reason, StartError
-from antiphon_server.media.decoding import decode_file
+from antiphon_server.media.decoding import Room, decode_file
+from antiphon_server.media.pipeline import Order
 
 _TRIAL_RATE_HZ = 24_000
 """Each recording is decoded as it is read, so that a bad one is found before any call is."""
@@ -20,10 +21,12 @@ _SILENT_PEAK = 1e-3
 """60 dB below full scale. A model would clone some voice or other from it, and report no fault."""
 
 
-async def decode_recording(data: bytes, rate_hz: int, limits: Limits) -> bytes:
+async def decode_recording(
+    data: bytes, rate_hz: int, limits: Limits, room: Room = nullcontext
+) -> bytes:
     """A file to clone, as the float32 samples that a worker takes."""
     samples = bytearray()
-    blocks = decode_file(data, AudioFormat(), rate_hz=rate_hz, separate_channels=False)
+    blocks = decode_file(data, AudioFormat(), Order(rate_hz), room)
     async with aclosing(blocks):
         async for block in blocks:
             samples += block.tobytes()

@@ -139,7 +139,9 @@ class Api:
         config.interim_results = False
         validation.check_audio(audio, limits)
         async with call.admitted(pool, config.priority, unary=True) as placement:
-            work = RecognitionCall(config, model, limits, call.record, placement, send_final)
+            work = RecognitionCall(
+                config, model, limits, call.record, placement, send_final, self.intake.holding
+            )
             await work.run_whole(audio)
 
     async def stream_recognize(
@@ -152,7 +154,9 @@ class Api:
         pool, model, config = self._validate_recognition(call, await self._config(call, events))
         async with call.admitted(pool, config.priority, unary=False) as placement:
             outlet = Outlet(response, send, record, placement, limits)
-            work = RecognitionCall(config, model, limits, record, placement, outlet.send)
+            work = RecognitionCall(
+                config, model, limits, record, placement, outlet.send, self.intake.holding
+            )
             started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
             await outlet.stream(
                 response(started=started),
@@ -163,7 +167,7 @@ class Api:
     async def profile_batch(
         self, call: Call, request: ops.ProfileBatchRequest
     ) -> ops.ProfileBatchResponse:
-        records = await profile_batch.run(self.node, call, request)
+        records = await profile_batch.run(self.node, call, request, self.intake.holding)
         call.record.end()
         return profile_batch.response(call.record, records)
 
@@ -175,7 +179,9 @@ class Api:
             pool = choice.synthesis_pool(self.node, given)
             call.identify(given.request_id, pool)
             engine = pool.serving()
-            config = await validation.synthesis_config(given, engine, limits, self.node.voices)
+            config = await validation.synthesis_config(
+                given, engine, limits, self.node.voices, self.intake.holding
+            )
             if notice := choice.accent_notice(given, engine, config.voice):
                 call.record.notice(notice)
             if whole_text is not None:

@@ -17,6 +17,7 @@ from antiphon_server.calls.script import Response
 from antiphon_server.calls.synthesis import SynthesisCall
 from antiphon_server.concurrency import take_turn, together
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.decoding import Room
 from antiphon_server.node import Node
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
@@ -29,7 +30,7 @@ _MOST_REQUESTS = 256
 _cohort_ids = itertools.count(1)
 
 
-async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[Record]:
+async def run(node: Node, call: Call, request: ops.ProfileBatchRequest, room: Room) -> list[Record]:
     """Run the batch as one call, and return a record for each of its requests."""
     items = request.requests
     with call.record.stage(Stage.VALIDATE):
@@ -40,7 +41,7 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest) -> list[
             pool = choice.synthesis_pool(node, items[0].config)
         call.identify("", pool)
         engine = pool.serving()
-        configs = await _validate(node, pool, engine, request)
+        configs = await _validate(node, pool, engine, request, room)
     call.record.enter(ops.REQUEST_STATE_VALIDATED)
 
     width = min(len(items), *(replica.capacity for replica in pool.replicas if replica.capacity))
@@ -83,7 +84,7 @@ def response(batch: Record, records: list[Record]) -> ops.ProfileBatchResponse:
 
 
 async def _validate(
-    node: Node, pool: Pool, engine: LoadResponse, request: ops.ProfileBatchRequest
+    node: Node, pool: Pool, engine: LoadResponse, request: ops.ProfileBatchRequest, room: Room
 ) -> list[SynthesisConfig]:
     configs, drawn_seed = [], secrets.randbits(32)
     for index, item in enumerate(request.requests):
@@ -102,7 +103,9 @@ async def _validate(
                 raise CallError(Reason.INVALID_CONFIG, "ready_step can't be negative")
             validation.check_whole_text(item.text, node.config.limits)
             limits = node.config.limits
-            configs.append(await validation.synthesis_config(given, engine, limits, node.voices))
+            configs.append(
+                await validation.synthesis_config(given, engine, limits, node.voices, room)
+            )
     return configs
 
 

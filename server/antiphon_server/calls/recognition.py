@@ -1,12 +1,10 @@
 """One recognition call after admission: audio events in, through a worker, transcripts out."""
 
+import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
-from typing import Any, TypeAlias, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, TypeAlias
 
 from antiphon.v1 import recognition_pb2 as pb
 from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
@@ -18,7 +16,10 @@ from antiphon_server.concurrency import Changes, alongside, together
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.clock import Clock
-from antiphon_server.media.decoding import FileDecoder, StreamDecoder, is_longer
+from antiphon_server.media.decoding import Blocks, Input, Room, is_longer
+from antiphon_server.media.formats import Samples
+from antiphon_server.media.pipeline import Order
+from antiphon_server.media.readers.source import CutOffError
 from antiphon_server.media.stored import WholeFile
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
@@ -26,14 +27,15 @@ from antiphon_server.scheduling.placement import Placement
 from antiphon_server.scheduling.recognition import RecognitionDriver
 
 Response: TypeAlias = pb.StreamRecognizeResponse
-Blocks: TypeAlias = AsyncGenerator[NDArray[np.float32], None]
-Decoder = TypeVar("Decoder", bound=StreamDecoder)
 
 _MOST_UNSENT = 256
 """Reading pauses while this many results wait for a client that isn't reading them."""
 
 _BRIEF_BYTES = 8192
 """Decoding a live frame of this size is too brief to be worth a span in the profile."""
+
+_UNMEASURED_S = 60
+"""A file that ends within this is spared the second decoder that would measure it."""
 
 
 class RecognitionCall:
@@ -45,6 +47,7 @@ class RecognitionCall:
         record: Record,
         placement: Placement,
         send: Callable[[Response], Awaitable[None]],
+        room: Room,
     ) -> None:
         self.settled_ms = 0.0
         """As far as the client has been told."""
@@ -54,6 +57,7 @@ class RecognitionCall:
         self._limits = limits
         self._record = record
         self._send = send
+        self._room = room
         self._driver = RecognitionDriver(placement, config, self._rate_hz, self._heard)
         self._notice = placement.notice
         self._track = config.audio_track if config.HasField("audio_track") else None
@@ -62,6 +66,8 @@ class RecognitionCall:
         self._unsent: deque[Response] = deque()
         self._traces: dict[int, SegmentTrace] = {}
         self._input_ended = False
+        self._length_matters = asyncio.Event()
+        """The audio has passed `_UNMEASURED_S`, or ended."""
 
     async def run(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         await self._run(self._read_until_drained(events))
@@ -87,7 +93,7 @@ class RecognitionCall:
 
     async def _read(self, events: AsyncIterator[pb.StreamRecognizeRequest]) -> None:
         # Until the input ends, it is the hold-up whenever nothing else is.
-        with self._open(StreamDecoder) as decoder, self._record.stage(Stage.INPUT_WAIT):
+        with self._open() as decoder, self._record.stage(Stage.INPUT_WAIT):
             async for event in events:
                 match event.WhichOneof("event"):
                     case "audio":
@@ -119,36 +125,48 @@ class RecognitionCall:
 
     async def _read_whole(self, audio: WholeFile) -> None:
         self._record.counters.update(chunks=1, bytes=len(audio))
-        with self._open(FileDecoder) as decoder:
-            # Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed.
-            await together(self._listen(decoder.read(audio)), self._check_length(audio))
+        await together(self._listen_to_whole(audio), self._check_length(audio))
         self._end_input()
 
+    async def _listen_to_whole(self, audio: WholeFile) -> None:
+        with self._open() as decoder:
+            await self._listen(decoder.read(audio))
+        self._length_matters.set()
+
     async def _check_length(self, audio: WholeFile) -> None:
-        longest_s = self._limits.max_unary_audio_seconds
-        if await is_longer(audio, self._config.format, longest_s, self._track):
+        """Measured apart, so that a refusal doesn't wait for hours of audio to be transcribed."""
+        await self._length_matters.wait()
+        longest_s, format = self._limits.max_unary_audio_seconds, self._config.format
+        if self._record.audio_seconds < min(_UNMEASURED_S, longest_s - 1):
+            return
+        if await is_longer(audio, format, longest_s, self._track, self._room):
             message = f"audio is over {longest_s:g} s long; send it to StreamRecognize as BATCH"
             raise CallError(Reason.LIMIT_EXCEEDED, message)
 
-    def _open(self, kind: type[Decoder]) -> Decoder:
-        return kind(
-            self._config.format,
-            rate_hz=self._rate_hz,
-            separate_channels=self._config.separate_channels,
-            track=self._track,
-            clock=self._clock,
-            notify=self._record.notice,
-        )
+    def _open(self) -> Input:
+        order = Order(self._rate_hz, self._config.separate_channels, self._track)
+        notify = self._record.notice
+        return Input(self._config.format, order, clock=self._clock, notify=notify, room=self._room)
 
     async def _listen(self, blocks: Blocks, *, timed: bool = True) -> None:
-        async with aclosing(blocks):
-            while (block := await self._next(blocks, timed)) is not None:
-                await self._changes.until(self._has_room)
-                if len(block):
+        try:
+            async with aclosing(blocks):
+                while (block := await self._next(blocks, timed)) is not None:
+                    await self._changes.until(self._has_room)
                     self._driver.listen(block)
-                self._record.audio_seconds = self._driver.frames / self._rate_hz
+                    self._record.audio_seconds = self._driver.frames / self._rate_hz
+                    if self._record.audio_seconds >= _UNMEASURED_S:
+                        self._length_matters.set()
+        except CutOffError as error:
+            if not self._driver.frames:
+                raise
+            end_s = self._clock.time_ms(self._record.audio_seconds * 1000) / 1000
+            self._record.notice(
+                f"the audio is cut off after {end_s:.1f} s ({error.detail}); "
+                "the words before that were transcribed"
+            )
 
-    async def _next(self, blocks: Blocks, timed: bool) -> NDArray[np.float32] | None:
+    async def _next(self, blocks: Blocks, timed: bool) -> Samples | None:
         if not timed:
             return await anext(blocks, None)
         with self._record.stage(Stage.PREPARE):

@@ -24,6 +24,7 @@ from antiphon_server.config import (
     suggestion,
 )
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.media.decoding import Room
 from antiphon_server.media.formats import check_input_format, output_format
 from antiphon_server.media.stored import WholeFile
 from antiphon_server.voices import Voices, decode_recording
@@ -32,7 +33,7 @@ _LONGEST_HOTWORD_BYTES = 256
 
 
 async def synthesis_config(
-    given: SynthesisConfig, engine: LoadResponse, limits: Limits, voices: Voices
+    given: SynthesisConfig, engine: LoadResponse, limits: Limits, voices: Voices, room: Room
 ) -> SynthesisConfig:
     """The config as the worker takes it: see `OpenSynthesis.config`."""
     model, config = engine.model, SynthesisConfig()
@@ -56,7 +57,7 @@ async def synthesis_config(
         config.options[name] = _option(name[:60], value[:60], engine)
     if config.reference.ListFields():
         _require(model.capabilities.reference, "reference")
-        await _decode_reference(config.reference, engine, limits)
+        await _decode_reference(config.reference, engine, limits, room)
         # A message keeps the memory of a value that was replaced.
         config = SynthesisConfig.FromString(config.SerializeToString())
     elif recording := voices.cloned_by(engine).get(config.voice):
@@ -198,14 +199,18 @@ def _option(name: str, value: str, engine: LoadResponse) -> str:
     raise CallError(Reason.INVALID_CONFIG, f"options.{name} can't be {value!r}; {remedy}")
 
 
-async def _decode_reference(reference: Reference, engine: LoadResponse, limits: Limits) -> None:
+async def _decode_reference(
+    reference: Reference, engine: LoadResponse, limits: Limits, room: Room
+) -> None:
     check_size("reference.audio", len(reference.audio), limits.max_audio_bytes)
     check_size("reference.text", len(reference.text.encode()), LONGEST_PROMPT_BYTES)
     reference.language = languages.resolve(
         reference.language, engine.model.languages, "reference.language"
     )
     try:
-        reference.audio = await decode_recording(reference.audio, engine.reference_rate_hz, limits)
+        reference.audio = await decode_recording(
+            reference.audio, engine.reference_rate_hz, limits, room
+        )
     except CallError as error:
         raise CallError(error.reason, f"reference.audio: {error}") from None
 

@@ -1,11 +1,11 @@
 """Decoded blocks to the rate and channels that a model takes, on one clock."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.clock import Clock
 from antiphon_server.media.formats import Samples
 from antiphon_server.media.mixing import Mixer
 from antiphon_server.media.readers.source import Block, Notify
@@ -20,9 +20,15 @@ class Converter:
     """Collects blocks, whose rate may change where files were joined, and converts them at once."""
 
     def __init__(
-        self, rate_hz: int, *, separate_channels: bool, clock: Clock, notify: Notify
+        self,
+        rate_hz: int,
+        *,
+        separate_channels: bool,
+        skip: Callable[[float, float], None],
+        notify: Notify,
     ) -> None:
-        self._clock = clock
+        """`skip` is told of time that is left out, as `Clock.skip` is."""
+        self._skip = skip
         self._notify = notify
         self._mixer: Mixer | None = None
         self._rate_changes = 0
@@ -48,7 +54,7 @@ class Converter:
         if (block.rate_hz, samples.shape[1]) != (self._from_hz, self._channels):
             self._start(block.rate_hz, samples.shape[1])
         if block.skipped_s:
-            self._clock.skip(1000 * float(self._seconds_in()), 1000 * block.skipped_s)
+            self._skip(1000 * float(self._seconds_in()), 1000 * block.skipped_s)
         self._waiting.append(samples)
         self._frames_in += len(samples)
         self.held_seconds += len(samples) / block.rate_hz

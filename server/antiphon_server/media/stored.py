@@ -1,27 +1,28 @@
-"""A file on disk that can be decoded as if it were bytes."""
+"""A whole file, which is read a slice at a time wherever it is kept."""
 
 import os
-from dataclasses import dataclass, replace
-from typing import IO, Self, TypeAlias
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+
+class WholeFile(Protocol):
+    """As much of `bytes` as decoding needs."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> bytes: ...
 
 
 @dataclass(frozen=True)
 class StoredBytes:
-    """Only the slices that are asked for are read, and any thread may ask."""
+    """A file on disk. Only the slices that are asked for are read."""
 
     file: IO[bytes]
-    end: int
-    start: int = 0
+    size_bytes: int
 
     def __len__(self) -> int:
-        return self.end - self.start
+        return self.size_bytes
 
     def __getitem__(self, part: slice) -> bytes:
         start, stop, _ = part.indices(len(self))
-        return os.pread(self.file.fileno(), max(stop - start, 0), self.start + start)
-
-    def after(self, count: int) -> Self:
-        return replace(self, start=self.start + count)
-
-
-WholeFile: TypeAlias = bytes | StoredBytes
+        return os.pread(self.file.fileno(), max(stop - start, 0), start)

@@ -1,7 +1,7 @@
 """The threads that audio work runs on.
 
 Decoding and encoding each have their own, so a queue for one never delays the other, or anything
-on asyncio's default pool. Work comes in short turns, so calls that share a pool go round in order.
+on asyncio's default pool. Work comes in small pieces, so calls that share a pool go round in order.
 """
 
 from concurrent.futures import ThreadPoolExecutor

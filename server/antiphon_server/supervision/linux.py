@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import resource
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
@@ -87,6 +88,25 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def volunteer_for_oom_kill() -> None:
+    """If the host runs out of memory, the kernel ends this process before any other."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def anonymous_bytes(pid: int) -> int:
+    """The resident memory that no file backs. It takes microseconds, and is 0 if unknown."""
+    with suppress(OSError):
+        _, resident, shared, *_ = map(int, Path(f"/proc/{pid}/statm").read_bytes().split())
+        return (resident - shared) * resource.getpagesize()
+    return 0
+
+
+def data_bytes() -> int:
+    """How much of this process counts towards `RLIMIT_DATA`, with its stack."""
+    return int(Path("/proc/self/statm").read_bytes().split()[5]) * resource.getpagesize()
 
 
 def _settings(root: Path, controller: str, name: str) -> Iterator[str]:

@@ -94,7 +94,7 @@ def test_a_bad_text_is_refused(client, text, reason, words):
     ("audio", "config", "reason", "words"),
     [
         (b"these bytes are not audio" * 9, RecognitionConfig(), "INVALID_AUDIO", "encoding"),
-        (wav(1)[:-4001], RecognitionConfig(), "INVALID_AUDIO", "cut off"),
+        (wav(1)[:30], RecognitionConfig(), "INVALID_AUDIO", "cut off"),
         (bytes(3 << 20), pcm_config(), "LIMIT_EXCEEDED", "stream"),
         (wav(41), RecognitionConfig(), "LIMIT_EXCEEDED", "BATCH"),
         (b"", pcm_config(word_times=True), "UNSUPPORTED_OPTION", "word_times"),

@@ -10,7 +10,8 @@ import numpy as np
 from av.stream import Disposition
 
 from antiphon_server.media.clock import Clock
-from antiphon_server.media.decoding import FileDecoder, StreamDecoder
+from antiphon_server.media.decoding import Input
+from antiphon_server.media.pipeline import Order
 from tests.server.media.signals import DETECT, collect, joined, pieces, tone
 
 RATE_HZ = 48_000
@@ -90,11 +91,12 @@ class Heard:
 async def hear(data, *, track=None, rate_hz=16_000):
     """Decodes a file whole and as a stream, which must agree."""
     results = []
-    for kind in (FileDecoder, StreamDecoder):
+    for is_whole in (True, False):
         clock, notices, blocks = Clock(), [], []
-        how = {"track": track, "clock": clock, "notify": notices.append}
-        with kind(DETECT, rate_hz=rate_hz, separate_channels=False, **how) as decoder:
-            if kind is FileDecoder:
+        with Input(
+            DETECT, Order(rate_hz, track=track), clock=clock, notify=notices.append
+        ) as decoder:
+            if is_whole:
                 blocks += await collect(decoder.read(data))
             else:
                 for part in pieces(data, 1499):

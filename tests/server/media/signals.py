@@ -9,7 +9,8 @@ import av
 import numpy as np
 
 from antiphon.v1.common_pb2 import AudioEncoding, AudioFormat
-from antiphon_server.media.decoding import StreamDecoder, decode_file
+from antiphon_server.media.decoding import Input, decode_file
+from antiphon_server.media.pipeline import Order
 
 DETECT = AudioFormat()
 
@@ -120,13 +121,13 @@ async def collect(blocks):
 
 
 async def decode_whole(data, format=DETECT, *, rate_hz=16_000, separate_channels=False):
-    blocks = decode_file(data, format, rate_hz=rate_hz, separate_channels=separate_channels)
+    blocks = decode_file(data, format, Order(rate_hz, separate_channels))
     return joined(await collect(blocks))
 
 
 async def decode_stream(parts, format=DETECT, *, rate_hz=16_000, separate_channels=False):
     blocks = []
-    with StreamDecoder(format, rate_hz=rate_hz, separate_channels=separate_channels) as decoder:
+    with Input(format, Order(rate_hz, separate_channels)) as decoder:
         for part in parts:
             blocks += await collect(decoder.feed(part))
         blocks += await collect(decoder.finish())

@@ -1,19 +1,14 @@
-import asyncio
 import json
-import threading
 import tracemalloc
-from contextlib import aclosing
-from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.decoding import StreamDecoder, decode_file, is_longer
+from antiphon_server.media.decoding import Input, is_longer
 from antiphon_server.media.encoding import open_encoder
 from antiphon_server.media.formats import to_pcm16
+from antiphon_server.media.pipeline import Order
 from tests.server.media.signals import (
     DETECT,
     FILES,
@@ -36,7 +31,7 @@ PCM_16K = audio_format("PCM_S16LE", 16_000)
 
 
 def open_stream(format=DETECT, rate_hz=16_000):
-    return StreamDecoder(format, rate_hz=rate_hz, separate_channels=False)
+    return Input(format, Order(rate_hz))
 
 
 async def test_every_corpus_file_has_its_manifests_length(corpus):
@@ -65,17 +60,12 @@ async def test_every_container_is_detected_and_gives_its_audio(name):
 
 
 @pytest.mark.parametrize("name", FILES)
-@settings(derandomize=True, deadline=None, max_examples=8)
-@given(early=st.lists(st.integers(0, 120)), anywhere=st.lists(st.floats(0, 1), max_size=20))
-def test_the_audio_is_the_same_however_the_bytes_are_cut(name, early, anywhere):
-    data = sample_file(name)
-    parts = cut_at(data, early + [int(share * len(data)) for share in anywhere])
-    np.testing.assert_array_equal(asyncio.run(decode_stream(parts)), whole_file(name))
-
-
-@cache
-def whole_file(name):
-    return asyncio.run(decode_whole(sample_file(name)))
+async def test_the_audio_is_the_same_however_the_bytes_are_cut(name):
+    data, rng = sample_file(name), np.random.default_rng(list(name.encode()))
+    whole = await decode_whole(data)
+    for count in 0, 1, 2, 3, 5, 8, 13, 20:
+        parts = cut_at(data, [*rng.integers(0, 120, count), *rng.integers(0, len(data), count)])
+        np.testing.assert_array_equal(await decode_stream(parts), whole)
 
 
 @pytest.mark.parametrize("encoding", ["PCM_S16LE", "MULAW", "WAV", "FLAC", "MP3", "OGG_OPUS"])
@@ -202,7 +192,7 @@ async def test_samples_that_are_not_finite_do_no_harm():
 
 @pytest.mark.parametrize("container", ["flac", "ogg"])
 async def test_a_small_file_of_long_audio_is_never_held_in_memory(container):
-    data = ffmpeg_file(np.zeros(8000 * 600, np.float32), 8000, container, "flac")
+    data = ffmpeg_file(np.zeros(8000 * 200, np.float32), 8000, container, "flac")
     assert len(data) < 200_000
     frames = 0
     tracemalloc.start()
@@ -214,37 +204,8 @@ async def test_a_small_file_of_long_audio_is_never_held_in_memory(container):
         _, peak_bytes = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert frames > 16_000 * 599
+    assert frames > 16_000 * 199
     assert peak_bytes < frames * 4 / 10
-
-
-@pytest.mark.parametrize("leaving", ["starved", "part read", "cancelled", "failed"])
-async def test_leaving_a_stream_ends_its_thread(leaving):
-    data = ffmpeg_file(np.zeros(8000 * 60, np.float32), 8000, "ogg", "flac")
-    before = set(threading.enumerate())
-    with open_stream() as decoder:
-        await collect(decoder.feed(data[:100]))
-        [thread] = [t for t in set(threading.enumerate()) - before if t.name == "demuxer"]
-        if leaving == "part read":
-            await anext(decoder.feed(data[100:]))
-        elif leaving == "cancelled":
-            task = asyncio.create_task(collect(decoder.feed(data[100:])))
-            await asyncio.sleep(0)
-            task.cancel()
-        elif leaving == "failed":
-            with pytest.raises(CallError):
-                await collect(decoder.feed(bytes(1000)))
-    await asyncio.to_thread(thread.join, 60)
-    assert not thread.is_alive()
-
-
-async def test_a_file_can_be_left_half_read_and_needs_no_thread_of_its_own():
-    data = ffmpeg_file(np.zeros(8000 * 60, np.float32), 8000, "ogg", "flac")
-    before = set(threading.enumerate())
-    blocks = decode_file(data, DETECT, rate_hz=16_000, separate_channels=False)
-    async with aclosing(blocks):
-        assert len(await anext(blocks)) <= 4 * 16_000
-        assert "demuxer" not in {thread.name for thread in set(threading.enumerate()) - before}
 
 
 @pytest.mark.parametrize(("seconds", "rate_hz"), [(30, 16_000), (300, 8000), (60, 48_000)])

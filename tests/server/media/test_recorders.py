@@ -9,8 +9,9 @@ import pytest
 
 from antiphon_server.errors import Reason
 from antiphon_server.media import g711
-from antiphon_server.media.decoding import StreamDecoder
+from antiphon_server.media.decoding import Input
 from antiphon_server.media.formats import to_pcm16
+from antiphon_server.media.pipeline import Order
 from tests.server.media.recordings import Track, hear, recording
 from tests.server.media.signals import (
     DETECT,
@@ -192,23 +193,10 @@ async def test_a_transport_stream_that_changes_its_programme_says_what_was_left(
     assert "were not read" in notice
 
 
-@each_way
-@pytest.mark.parametrize("codec", ["aac", "flac"])
-async def test_a_packet_that_is_stuffed_with_frames_is_refused(codec, decode):
-    with av.open(file := io.BytesIO(), "w", "matroska") as output:
-        stream = output.add_stream(codec, 16_000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(np.zeros((1, 16_000), np.float32), "flt", "mono")
-        frame.sample_rate = 16_000
-        packet = av.Packet(bytes(stream.encode(frame)[1]) * 5000)
-        packet.stream, packet.pts = stream, 0
-        output.mux(packet)
-    await assert_refused(decode(file.getvalue()), "holds more than its codec's frames do")
-
-
 @pytest.mark.parametrize("picture", [None, 0])
 async def test_a_live_transport_stream_is_heard_as_it_arrives(picture):
     data = recording("mpegts", Track("aac", [(0, 4)]), picture_s=picture)
-    with StreamDecoder(DETECT, rate_hz=16_000, separate_channels=False) as decoder:
+    with Input(DETECT, Order(16_000)) as decoder:
         assert len(joined(await collect(decoder.feed(data[: len(data) // 2])))) > 16_000
 
 

@@ -4,12 +4,13 @@ import pytest
 from antiphon_client import AudioFormat
 from antiphon_server.media.decoding import decode_file
 from antiphon_server.media.encoding import open_encoder
+from antiphon_server.media.pipeline import Order
 from antiphon_server.media.stored import StoredBytes
 from tests.server.media.signals import audio_format, sweep
 
 
 async def decoded(data):
-    blocks = decode_file(data, AudioFormat(), rate_hz=16_000, separate_channels=False)
+    blocks = decode_file(data, AudioFormat(), Order(16_000))
     return np.concatenate([block async for block in blocks])
 
 

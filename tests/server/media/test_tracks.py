@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from antiphon_server.errors import Reason
-from antiphon_server.media.decoding import FileDecoder
+from antiphon_server.media.decoding import Input
+from antiphon_server.media.pipeline import Order
 from tests.server.media.recordings import Track, hear, recording
 from tests.server.media.signals import (
     FILES,
@@ -56,8 +57,7 @@ async def test_a_file_of_one_track_has_no_other(name):
 
 async def test_headerless_audio_is_track_zero():
     async def decode(track):
-        how = {"rate_hz": 8000, "separate_channels": False, "track": track}
-        with FileDecoder(audio_format("MULAW"), **how) as decoder:
+        with Input(audio_format("MULAW"), Order(8000, track=track)) as decoder:
             return sum(map(len, await collect(decoder.read(bytes(800)))))
 
     assert await decode(0) == 800

@@ -12,6 +12,7 @@ from tests.server.media.signals import (
     error_db,
     ffmpeg_file,
     pieces,
+    sample_file,
     sweep,
 )
 
@@ -81,9 +82,9 @@ async def test_a_stream_may_be_a_run_of_whole_files():
     await assert_decodes(b"".join(wav(part) for part in pieces(PCM, 640)))
 
 
-async def test_audio_past_the_declared_length_is_not_dropped_in_silence():
+async def test_another_kind_of_file_after_the_declared_length_is_not_dropped_in_silence():
     with pytest.raises(CallError, match="past the length in its WAV header"):
-        await decode_stream([wav(PCM[:640]), PCM[640:]])
+        await decode_stream([wav(), sample_file("opus.ogg")])
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,16 @@ Their sync words are so short that raw samples often start with one, so more is 
 
 import re
 
-import av
-
-from antiphon_server.media.readers.source import Source, Waiting, open_decoder
+from antiphon_server.media.readers.crc import crc
 
 TELLING_BYTES = 16 * 1024  # two of the largest frames
 
-# By the name of the format: how a frame starts, and FFmpeg's name for its codec.
-_FRAMED = {
-    "ADTS AAC": (re.compile(rb"\xff[\xf0\xf1\xf8\xf9]"), "aac"),
-    "AC-3": (re.compile(rb"\x0b\x77"), "ac3"),
-}
+_ADTS_SYNC = re.compile(rb"\xff[\xf0\xf1\xf8\xf9]")
+_ADTS_HEADER_BYTES = 7
+_ADTS_RATES = 13
+_AC3_SYNC = b"\x0b\x77"
+_AC3_RATES_HZ = (48_000, 44_100, 32_000)
+_AC3_KBPS = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 448, 512, 576, 640)
 _TS_PACKET_BYTES = (188, 192, 204)  # plain, from a camcorder, and with error correction
 _TS_PACKETS = 6
 _TS_TELLING_BYTES = _TS_PACKETS * max(_TS_PACKET_BYTES) + 4
@@ -23,35 +22,37 @@ _TS_TELLING_BYTES = _TS_PACKETS * max(_TS_PACKET_BYTES) + 4
 _TS_HEADER = re.compile(rb"G[\0-\x7f].[\x10-\x3f]", re.DOTALL)
 
 
-def detect(source: Source) -> Waiting[str | None]:
-    """Waits for no more bytes than it takes to tell."""
-    start = yield from source.peek(2)
-    framed = any(sync.match(start) for sync, _ in _FRAMED.values())
-    most_bytes = TELLING_BYTES if framed else _TS_TELLING_BYTES
-    while not (kind := kind_of(data := source.look(most_bytes))):
-        if len(data) == most_bytes or not (yield from source.wait(len(data) + 1)):
-            break
-    return kind
+def telling_bytes(start: bytes) -> int:
+    """How many bytes it may take to tell what an input is, from its first two."""
+    return TELLING_BYTES if _ADTS_SYNC.match(start) or start == _AC3_SYNC else _TS_TELLING_BYTES
 
 
-def kind_of(data: bytes) -> str | None:
-    """The format that these first bytes are surely in."""
-    for kind, (sync, codec) in _FRAMED.items():
-        if sync.match(data) and _first_frame_decodes(data, codec):
-            return kind
-    return "MPEG-TS" if _is_transport_stream(data) else None
-
-
-def _first_frame_decodes(data: bytes, codec_name: str) -> bool:
-    codec = open_decoder(codec_name, err_detect="crccheck+explode")
-    try:
-        packets = open_decoder(codec_name).parse(data)  # parsing may change a context's codec
-        return bool(packets and codec.decode(packets[0]))
-    except av.FFmpegError:
+def is_adts(data: bytes) -> bool:
+    """A whole frame, and then the same settings again, or a tag, or nothing."""
+    if not _ADTS_SYNC.match(data) or len(data) < _ADTS_HEADER_BYTES:
         return False
+    size = int.from_bytes(data[3:6], "big") >> 5 & 0x1FFF
+    if data[2] >> 2 & 15 >= _ADTS_RATES or not _ADTS_HEADER_BYTES < size <= len(data):
+        return False
+    return any(known.startswith(data[size : size + 3]) for known in (data[:3], b"TAG", b"APE"))
 
 
-def _is_transport_stream(data: bytes) -> bool:
+def is_ac3(data: bytes) -> bool:
+    """A whole frame of AC-3 or E-AC-3 (ATSC A/52), with the right checksum."""
+    if not data.startswith(_AC3_SYNC) or len(data) < 6:
+        return False
+    rate, code = divmod(data[4], 64)
+    if data[5] >> 3 > 10:  # the version that means E-AC-3
+        words = (int.from_bytes(data[2:4], "big") & 0x7FF) + 1
+    elif rate < len(_AC3_RATES_HZ) and code // 2 < len(_AC3_KBPS):
+        words = _AC3_KBPS[code // 2] * 96_000 // _AC3_RATES_HZ[rate] + (rate == 1 and code % 2)
+    else:
+        return False
+    frame = data[2 : 2 * words]
+    return 2 * words <= len(data) and any(frame) and not crc(frame, 0x18005)
+
+
+def is_transport_stream(data: bytes) -> bool:
     """A capture may start inside a packet."""
     for size in _TS_PACKET_BYTES:
         for first in (at for at, byte in enumerate(data[:size]) if byte == ord("G")):

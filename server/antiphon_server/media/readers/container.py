@@ -1,10 +1,8 @@
 """Takes a container apart with FFmpeg: chooses a track, and gives its audio on the file's clock."""
 
-import ctypes
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import takewhile
 
 import av
@@ -13,15 +11,15 @@ from av.stream import Disposition
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.readers import transport
-from antiphon_server.media.readers.framing import Format
 from antiphon_server.media.readers.gaps import GapFiller
+from antiphon_server.media.readers.kinds import Demuxer
 from antiphon_server.media.readers.packets import CODECS, Packet, PacketDecoder
 from antiphon_server.media.readers.source import (
     Block,
+    CutOffError,
     Notify,
     choose_track,
     corrupt,
-    cut_off,
     to_block,
 )
 from antiphon_server.media.readers.trailers import TaggedFile
@@ -34,45 +32,35 @@ _OPTIONS = {
     "probesize": "32",
     "analyzeduration": "1",
 }
-_TIMED = ("ogg", "matroska", "mov", "asf", "mpegts")  # the others only count their samples
-_BLOCK_FRAMES = 32 * 1024  # one packet of PCM can last minutes, which is too much for one turn
-_FRAMES_ONLY = ("aac", "ac3", "amr")
 # A file of sound alone that starts later than this was cut from something longer.
 _LATEST_START_S = 60
 _MOST_PACKETS_BEFORE_PICTURE = 1000  # about 20 s
 _MOST_BYTES_BEFORE_PICTURE = 1024 * 1024
 
-# A file can hide a table from any check of its outline, so no one allocation of FFmpeg's may pass
-# this. It holds the index of 30 hours of AAC. PyAV has no call for it.
-_MAX_ALLOCATION_BYTES = 128 * 1024 * 1024
-ctypes.CDLL(av._core.__file__).av_max_alloc(ctypes.c_size_t(_MAX_ALLOCATION_BYTES))
-
 
 def read_container(
-    file: io.RawIOBase, format: Format, track: int | None, notify: Notify
-) -> Iterator[Block | None]:
-    """The audio, with None after each packet of any track."""
-    broadcast = transport.TransportFile(file) if format == "mpegts" else None
+    file: io.RawIOBase, demuxer: Demuxer, track: int | None, notify: Notify
+) -> Iterator[Block]:
+    broadcast = transport.TransportFile(file) if demuxer.broadcast else None
     options = _OPTIONS | transport.OPTIONS if broadcast else _OPTIONS
-    tagged = TaggedFile(file) if format == "aac" else None
+    tagged = TaggedFile(file) if demuxer.tagged else None
     opened = broadcast or tagged or file
     with av.open(
-        opened, "r", format=format, container_options=options, metadata_errors="ignore"
+        opened, "r", format=demuxer.name, container_options=options, metadata_errors="ignore"
     ) as container:
         stream = _choose(container, track, notify)
-        reader = _TrackReader(container, format, stream, notify)
+        reader = _TrackReader(container, demuxer, stream, notify)
         # PyAV ends with an empty packet for each track, and fails on one that appeared late.
         packets: Iterator[Packet] = takewhile(
             lambda p: p.size or p.pts is not None, container.demux()
         )
         if tagged:
             packets = _until_tags(packets, tagged)
-        is_film = format == "mov" and _pictures(container)
+        is_film = demuxer.indexed and _pictures(container)
         for packet in _picture_first(packets) if is_film else packets:
             if broadcast:
                 broadcast.saw_packet(packet.pos)
             yield from reader.take(packet)
-            yield None
         yield from reader.finish()
         if broadcast:
             broadcast.check_end(notify)
@@ -126,21 +114,24 @@ def _choose(container: InputContainer, track: int | None, notify: Notify) -> av.
 
 class _TrackReader:
     def __init__(
-        self, container: InputContainer, format: Format, stream: av.AudioStream, notify: Notify
+        self, container: InputContainer, demuxer: Demuxer, stream: av.AudioStream, notify: Notify
     ) -> None:
-        self._format = format
+        self._demuxer = demuxer
         self._stream = stream
         self._notify = notify
         self._decoder = PacketDecoder(stream)
         played = [*container.streams.audio, *_pictures(container)]
         self._played = {each.index for each in played}
         # Only a finished file says how long it is. A capture's clock starts at any value.
-        finished = stream.frames if format == "mov" else format == "matroska" and container.duration
+        finished = (
+            stream.frames if demuxer.indexed else demuxer.states_duration and container.duration
+        )
         self._starts_at_zero = bool(finished) and len(played) == 1
         self._earliest_s = math.inf  # of any track, until the audio begins
         self._filler: GapFiller | None = None
         self._last_packet_bytes = 0
-        self._has_audio = self._is_damaged = self._bad_frame = self._ends_short = False
+        self._has_audio = self._is_damaged = self._ends_short = False
+        self._failure: av.FFmpegError | None = None
 
     def take(self, packet: Packet) -> Iterator[Block]:
         played = packet.stream_index in self._played and not packet.is_discard
@@ -148,34 +139,35 @@ class _TrackReader:
             self._earliest_s = min(self._earliest_s, float(packet.pts * packet.time_base))
         if packet.stream_index != self._stream.index or not packet.size:
             return
-        if self._bad_frame:
+        if self._failure:
             raise corrupt(f"the frame before byte {packet.pos} can't be decoded")
-        # The AC-3 decoder would hide a short frame. Whole ones differ by a word at most.
-        self._ends_short = self._format == "ac3" and packet.size < self._last_packet_bytes - 2
+        self._ends_short = self._demuxer.even_frames and packet.size < self._last_packet_bytes - 2
         self._last_packet_bytes = packet.size
-        if packet.is_corrupt and self._format == "mov":
-            raise cut_off("the M4A file ends before audio that its index lists")
+        if packet.is_corrupt and self._demuxer.indexed:
+            raise CutOffError("the M4A file ends before audio that its index lists")
         try:
             for frame in self._decoder.decode(packet):
                 yield from self._place(frame)
-        except av.FFmpegError:
-            if self._format in _FRAMES_ONLY:
-                self._bad_frame = True  # whether another follows will tell why
-            elif self._format == "mpegts":
+        except av.error.MemoryError:
+            raise
+        except av.FFmpegError as error:
+            if self._demuxer.broadcast:
                 self._note_damage()
             else:
-                raise
-        if packet.is_corrupt and self._format == "mpegts":
+                self._failure = error  # whether another frame follows will tell why
+        if packet.is_corrupt and self._demuxer.broadcast:
             self._note_damage()
 
     def finish(self) -> Iterator[Block]:
         for frame in self._decoder.finish():
             yield from self._place(frame)
-        if self._format == "mov" and self._stream.frames and not self._last_packet_bytes:
+        if self._demuxer.indexed and self._stream.frames and not self._last_packet_bytes:
             raise corrupt("its M4A index counts audio but leads to none")
-        if self._bad_frame or self._ends_short:
-            raise cut_off("its last frame is incomplete or damaged")
-        if self._format == "mpegts" and not self._has_audio:
+        if self._ends_short or (self._failure and self._demuxer.frames_only):
+            raise CutOffError("its last frame is incomplete or damaged")
+        if self._failure:
+            raise self._failure
+        if self._demuxer.broadcast and not self._has_audio:
             raise corrupt(
                 "its transport stream lists an audio track, but none of it can be decoded"
             )
@@ -189,7 +181,7 @@ class _TrackReader:
     def _place(self, frame: av.AudioFrame) -> Iterator[Block]:
         self._has_audio = True
         timestamp_s = None
-        if self._format in _TIMED and frame.pts is not None and self._stream.time_base:
+        if self._demuxer.timed and frame.pts is not None and self._stream.time_base:
             timestamp_s = float(frame.pts * self._stream.time_base)
             if not self._filler:
                 origin_s = min(self._earliest_s, timestamp_s)
@@ -197,7 +189,4 @@ class _TrackReader:
                     origin_s = 0
                 self._filler = GapFiller(origin_s, self._notify)
         block = to_block(frame)
-        for placed in self._filler.place(block, timestamp_s) if self._filler else [block]:
-            yield replace(placed, samples=placed.samples[:_BLOCK_FRAMES])
-            for start in range(_BLOCK_FRAMES, len(placed.samples), _BLOCK_FRAMES):
-                yield Block(placed.samples[start : start + _BLOCK_FRAMES], placed.rate_hz)
+        yield from self._filler.place(block, timestamp_s) if self._filler else [block]

@@ -9,20 +9,22 @@ from collections.abc import Generator
 
 import av
 
+from antiphon_server.media.readers.crc import crc
 from antiphon_server.media.readers.source import (
     Block,
+    CutOffError,
     Reader,
     Source,
     Waiting,
     check_layout,
     corrupt,
-    cut_off,
     open_decoder,
     to_block,
 )
 
 _STREAMINFO_BYTES = 34
 _MAX_HEADER_BYTES = 16
+_NUMBERED_BYTES = 10  # the smallest frame, which holds any number that a day of audio needs
 _SYNC = re.compile(rb"\xff[\xf8\xf9]")
 # Audio looks like a header by chance about once in 8 MB, so this many in a frame means damage.
 _MAX_FALSE_HEADERS = 8
@@ -38,11 +40,17 @@ def read_flac(source: Source) -> Reader:
     # No frame is much larger than its samples uncompressed.
     max_frame_bytes = max_block * channels * (depth + 8) // 8 + 1024
     codec = open_decoder("flac", streaminfo, err_detect="crccheck+explode")
-    samples = 0
+    samples = frames = 0
+    in_order = True
     while (yield from source.wait()):
+        # A frame gives its own number, or that of its first sample.
+        header = yield from source.peek(_NUMBERED_BYTES)
+        in_order &= len(header) < _NUMBERED_BYTES or _number(header) in (frames, samples)
         samples += yield from _read_frame(source, codec, max_frame_bytes, total - samples)
+        frames += 1
     if samples < total:
-        raise cut_off(f"it has {samples} of the {total} samples that its FLAC header counts")
+        shortfall = f"it has {samples} of the {total} samples that its FLAC header counts"
+        raise CutOffError(shortfall) if in_order else corrupt(shortfall)
 
 
 def _read_metadata(source: Source) -> Waiting[bytes]:
@@ -81,7 +89,7 @@ def _read_frame(
         source.take(len(frame))
         return len(block.samples)
     if last and not false_headers:
-        raise cut_off("its last FLAC frame is incomplete or damaged")
+        raise CutOffError("its last FLAC frame is incomplete or damaged")
     raise corrupt(f"a FLAC frame near byte {source.position} fails its checksum")
 
 
@@ -96,15 +104,6 @@ def _decode(codec: av.AudioCodecContext, data: bytes) -> Block | None:
     return to_block(frames[0]) if frames else None
 
 
-def is_one_frame(data: bytes) -> bool:
-    """False if it has more headers than chance explains."""
-    at: int | None = 0
-    for _ in range(_MAX_FALSE_HEADERS + 1):
-        if at is not None:
-            at = _next_frame(data, at + 1)
-    return at is None
-
-
 def _next_frame(data: bytes, start: int) -> int | None:
     """Where the next header with a right checksum starts."""
     for match in _SYNC.finditer(data, start):
@@ -116,13 +115,20 @@ def _next_frame(data: bytes, start: int) -> int | None:
 def _is_header(data: bytes) -> bool:
     if len(data) < 6:
         return False
-    number_bytes = max(8 - (data[4] ^ 0xFF).bit_length(), 1)  # coded like UTF-8
     block_bytes = {6: 1, 7: 2}.get(data[2] >> 4, 0)
     rate_bytes = {12: 1, 13: 2, 14: 2}.get(data[2] & 15, 0)
-    size = 5 + number_bytes + block_bytes + rate_bytes
-    crc = 0
-    for byte in data[:size]:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc << 1 ^ (0x107 if crc & 0x80 else 0)
-    return len(data) >= size and crc == 0
+    size = 5 + max(_leading_ones(data[4]), 1) + block_bytes + rate_bytes
+    return len(data) >= size and not crc(data[:size], 0x107)
+
+
+def _number(header: bytes) -> int:
+    """It is coded like UTF-8, but may be larger than any character."""
+    ones = _leading_ones(header[4])
+    number = header[4] & 0x7F >> ones
+    for byte in header[5 : 4 + ones]:
+        number = number << 6 | byte & 0x3F
+    return number
+
+
+def _leading_ones(byte: int) -> int:
+    return 8 - (byte ^ 0xFF).bit_length()

@@ -6,23 +6,24 @@ Each check reads its own copy of the input, ahead of the demuxer, and looks only
 import struct
 import sys
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media import ogg
-from antiphon_server.media.readers.source import Reader, Source, Waiting, corrupt
+from antiphon_server.media.readers.source import CutOffError, Source, Waiting, corrupt
 
-# The demuxer is always named, never probed for, so no playlist format is ever opened.
-Format: TypeAlias = Literal[
-    "ogg", "matroska", "mov", "aiff", "wav", "amr", "aac", "asf", "caf", "au", "mpegts", "ac3"
-]
 Check: TypeAlias = Callable[[Source], Waiting[None]]
-# Hands the rest of the input to a demuxer, after the given bytes, which stand for a header.
-Demux: TypeAlias = Callable[[Format, Check, bytes], Reader]
 
-# A demuxer holds an index or a block whole. A day of AAC has an index of under 20 MiB.
+
+class Prelude(NamedTuple):
+    header: bytes
+    """What the demuxer is given in place of the bytes that have been read."""
+    check: Check
+    """For the rest."""
+
+
+# No true header or block is this large, so a live stream need not wait to see that it is damaged.
 MAX_HELD_BYTES = 64 * 1024 * 1024
-_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # EBML element ids
 _PLACEHOLDER_BYTES = 0x7F000000  # sizes from here up stand for "unknown" in AIFF and AU
 _ASF_OBJECT = struct.Struct("<16sQ")  # a GUID and a size
 # How the GUIDs of the data object and of the simple index end
@@ -42,8 +43,12 @@ def check_ogg(source: Source) -> Waiting[None]:
             raise corrupt(f"an Ogg page should start at byte {position}")
         header = yield from source.read(ogg.PAGE_HEADER.size, "an Ogg page")
         _, flags, granule, serial, number, _, segments = ogg.PAGE_HEADER.unpack(header)
-        lacing = yield from source.read(segments, "an Ogg page")
-        page = header + lacing + (yield from source.read(sum(lacing), "an Ogg page"))
+        lacing = yield from source.peek(segments)
+        if not (yield from source.wait(size := segments + sum(lacing))):
+            if ogg.MAGIC in source.look(size):
+                raise corrupt(f"the Ogg page at byte {position} runs into the next")
+            raise CutOffError("it ends inside an Ogg page")
+        page = header + source.take(size)
         if ogg.with_checksum(page) != page:
             raise corrupt(f"the Ogg page at byte {position} fails its checksum")
         if next_pages.pop(serial, number) != number and not flags & ogg.FIRST_PAGE:
@@ -51,35 +56,6 @@ def check_ogg(source: Source) -> Waiting[None]:
         # A listener who joins a broadcast gets its header pages, and then a jump.
         if granule and not flags & ogg.LAST_PAGE:
             next_pages[serial] = number + 1
-
-
-def check_webm(source: Source) -> Waiting[None]:
-    """A live recording gives no size for its segment and clusters, but does for each block."""
-    end = 0
-    while (yield from source.wait()):
-        position = source.position
-        element, _ = yield from _read_ebml_number(source, max_bytes=4)
-        coded, length = yield from _read_ebml_number(source, max_bytes=8)
-        marker = 1 << 7 * length
-        size = coded - marker
-        if element in (_SEGMENT, _CLUSTER):
-            if size != marker - 1:  # all ones: unknown
-                end = max(end, source.position + size)
-        elif size > MAX_HELD_BYTES:
-            raise corrupt(f"the WebM element at byte {position} claims {size} bytes")
-        else:
-            yield from source.skip(size, "a WebM block")
-    yield from source.skip(end - source.position, "a WebM cluster")
-
-
-def _read_ebml_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]]:
-    """The number with its length marker still set, and its length in bytes."""
-    first = yield from source.read(1, "a WebM block")
-    length = 9 - first[0].bit_length()
-    if length > max_bytes:
-        raise corrupt(f"its WebM structure breaks at byte {source.position - 1}")
-    rest = yield from source.read(length - 1, "a WebM block")
-    return int.from_bytes(first + rest, "big"), length
 
 
 def check_aiff(source: Source) -> Waiting[None]:
@@ -105,15 +81,36 @@ def check_asf(source: Source) -> Waiting[None]:
             raise second_file("WMA")
         if name[4:] not in _ASF_BODIES or not _ASF_EMPTY_DATA_BYTES < size < 1 << 48:
             break
-        yield from source.skip(size, "the length that its WMA header gives")
+        if name[4:] == _ASF_BODIES[0]:
+            yield from _check_asf_data(source, size)
+        else:
+            yield from source.skip(size, "the WMA index")
     yield from check_nothing(source)
 
 
-def check_rest(source: Source, size: int | None, magic: bytes, kind: str) -> Waiting[None]:
+def _check_asf_data(source: Source, size: int) -> Waiting[None]:
+    """Its packets have one size and start alike, which tells lost bytes from a missing end."""
+    count = int.from_bytes(
+        (yield from source.read(_ASF_EMPTY_DATA_BYTES, "the WMA header"))[40:48], "little"
+    )
+    left = size - _ASF_EMPTY_DATA_BYTES
+    packet_bytes = left // count if count and not left % count else left
+    start, in_step = (yield from source.peek(1)), True
+    for _ in range(left // packet_bytes):
+        in_step &= (yield from source.peek(1)) in (start, b"")
+        if (yield from source.discard(packet_bytes)) < packet_bytes:
+            if not in_step:
+                raise corrupt("bytes are missing between its WMA packets")
+            raise CutOffError("it ends inside the length that its WMA header gives")
+
+
+def check_rest(
+    source: Source, size: int | None, magic: bytes, kind: str, padded: bool = True
+) -> Waiting[None]:
     """That the `size` bytes which a header has promised come, and no second file after them."""
     if size is not None:
         # Writers disagree on whether a last byte of padding is written, or counted.
-        yield from source.skip(size - 1, "the length that its header gives")
+        yield from source.skip(size - padded, "the length that its header gives")
         if magic in (yield from source.peek(2 + len(magic))):
             raise second_file(kind)
     yield from check_nothing(source)

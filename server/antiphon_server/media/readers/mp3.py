@@ -12,11 +12,11 @@ import av
 from antiphon_server.media import mpeg
 from antiphon_server.media.readers.source import (
     Block,
+    CutOffError,
     Reader,
     Source,
     Waiting,
     corrupt,
-    cut_off,
     open_decoder,
     to_block,
 )
@@ -71,7 +71,8 @@ def read_mp3(source: Source) -> Reader:
     while header := (yield from _next_header(source)):
         data = yield from source.read(header.size_bytes, "an MP3 frame")
         if next_info := _parse_info(data, header):  # files may be joined end to end
-            _check_length(info, frames)
+            if shortfall := _shortfall(info, frames):
+                raise corrupt(f"{shortfall}, and another file follows")
             info, frames = next_info, 0
             codec.flush_buffers()
             continue
@@ -83,7 +84,8 @@ def read_mp3(source: Source) -> Reader:
             block = to_block(frame)
             audio = slice(max(info.start - position, 0), max(info.end - position, 0))
             yield Block(block.samples[audio], block.rate_hz)
-    _check_length(info, frames)
+    if shortfall := _shortfall(info, frames):
+        raise CutOffError(shortfall)
 
 
 def _next_header(source: Source) -> Waiting[mpeg.FrameHeader | None]:
@@ -98,7 +100,7 @@ def _next_header(source: Source) -> Waiting[mpeg.FrameHeader | None]:
         elif start.startswith(_TRAILERS):
             yield from source.discard(sys.maxsize)
         elif start.startswith(b"\xff") and len(start) < mpeg.HEADER_BYTES:
-            raise cut_off("it ends inside an MP3 frame")
+            raise CutOffError("it ends inside an MP3 frame")
         else:
             position = source.position
             if (yield from find_frame(source)) or (yield from source.wait()):
@@ -123,7 +125,7 @@ def _parse_info(data: bytes, header: mpeg.FrameHeader) -> _Info | None:
     return _Info(frames, delay + mpeg.DECODER_DELAY, end)
 
 
-def _check_length(info: _Info, frames: int) -> None:
-    # Some encoders count the Info frame too.
-    if frames < info.frames - 1:
-        raise cut_off(f"it has {frames} of the {info.frames} MP3 frames that its header counts")
+def _shortfall(info: _Info, frames: int) -> str | None:
+    if frames >= info.frames - 1:  # some encoders count the Info frame too
+        return None
+    return f"it has {frames} of the {info.frames} MP3 frames that its header counts"

@@ -7,9 +7,8 @@ import av
 import numpy as np
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.readers import flac
 from antiphon_server.media.readers.framing import second_file
-from antiphon_server.media.readers.source import corrupt, open_decoder
+from antiphon_server.media.readers.source import open_decoder
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -21,12 +20,6 @@ CODECS = (
     *("pcm_mulaw", "pcm_alaw", "pcm_s8", "pcm_u8", "pcm_bluray"),
     *(f"pcm_{kind}{end}" for kind in ("s16", "s24", "s32", "f32", "f64") for end in ("le", "be")),
 )
-# A packet is decoded whole, so these bound one step's time and memory.
-_MAX_AAC_BYTES = 16 * 1024  # a few bytes of it can be a frame
-_MAX_LOSSY_BYTES = 64 * 1024
-_MAX_LOSSLESS_BYTES = 8 * 1024 * 1024
-_MAX_FRAME_SAMPLES = 8 * 1024 * 1024  # over all channels
-
 _CHECKSUMMED = ("flac", "ac3", "eac3")
 _GSM_BLOCK_BYTES = 65
 # The rate, and the types of frame that stand for a pause: comfort noise, a lost frame or no data.
@@ -44,21 +37,12 @@ class PacketDecoder:
                 "convert it to Opus, FLAC, MP3, AAC or PCM",
             )
         codec.thread_count = 1
-        codec.options = {"max_samples": str(_MAX_FRAME_SAMPLES)}
         if codec.name in _CHECKSUMMED:
-            codec.options["err_detect"] = "crccheck+explode"
+            codec.options = {"err_detect": "crccheck+explode"}
         self._codec = codec
-        lossless = codec.name.startswith(("pcm_", "flac", "alac"))
-        self._max_bytes = _MAX_LOSSLESS_BYTES if lossless else _MAX_LOSSY_BYTES
-        if codec.name.startswith("aac"):
-            self._max_bytes = _MAX_AAC_BYTES
 
     def decode(self, packet: Packet) -> Iterator[av.AudioFrame]:
         name = self._codec.name
-        if packet.size > self._max_bytes or (
-            name == "flac" and not flac.is_one_frame(bytes(packet))
-        ):
-            raise corrupt(f"a packet of {packet.size} bytes holds more than its codec's frames do")
         if name in _AMR:
             yield from self._decode_amr(packet)
         elif name == "gsm_ms" and packet.size % _GSM_BLOCK_BYTES == 1:

@@ -7,7 +7,14 @@ import numpy as np
 
 from antiphon_server.media import g711
 from antiphon_server.media.formats import Samples
-from antiphon_server.media.readers.source import Block, Reader, Source, Waiting, cut_off, to_float
+from antiphon_server.media.readers.source import (
+    Block,
+    CutOffError,
+    Reader,
+    Source,
+    Waiting,
+    to_float,
+)
 
 _BLOCK_BYTES = 64 * 1024
 
@@ -30,9 +37,9 @@ def read_pcm(source: Source, layout: PcmLayout, size_bytes: int | None = None) -
     while left is None or left >= frame_bytes:
         if not (yield from source.wait(frame_bytes)):
             if left is not None:
-                raise cut_off(f"it is {left - len(source)} bytes shorter than its header says")
+                raise CutOffError(f"it is {left - len(source)} bytes shorter than its header says")
             if len(source):
-                raise cut_off(f"it ends part of the way through a {frame_bytes}-byte sample")
+                raise CutOffError(f"it ends part of the way through a {frame_bytes}-byte sample")
             return
         count = min(len(source), _BLOCK_BYTES, left or _BLOCK_BYTES)
         if layout.kind == "i24" and not unsettled_bytes:
@@ -55,7 +62,7 @@ def _settle_24_bits(source: Source, layout: PcmLayout, window_bytes: int) -> Wai
     """
     seen = 0
     while seen + 4 <= window_bytes and (yield from source.wait(seen + 4)):
-        data = source.rest()[seen : min(window_bytes, len(source)) // 4 * 4]
+        data = source.look(min(window_bytes, len(source)) // 4 * 4 - seen, after=seen)
         words = np.frombuffer(data, f"{layout.order}i4")
         is_low, is_high = words & 0xFF != 0, (words < -(1 << 23)) | (words >= 1 << 24)
         if len(telling := np.flatnonzero(is_low | is_high)):

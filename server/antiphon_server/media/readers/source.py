@@ -1,12 +1,9 @@
 """What readers share: their input, their output and their errors.
 
 A reader is a generator, written as if the whole file were there. Where the bytes run out, the
-source yields None through it, and its caller resumes it when more have come. The source also
-yields None when the reader's turn on a thread is up, so no input can make a turn long.
+source yields None through it, and its caller resumes it when more have come.
 """
 
-import math
-import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -17,7 +14,7 @@ from numpy.typing import NDArray
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.formats import INPUT_RATES_HZ, MAX_INPUT_CHANNELS, Samples, clipped
-from antiphon_server.media.stored import StoredBytes, WholeFile
+from antiphon_server.media.stored import WholeFile
 
 T = TypeVar("T")
 
@@ -34,50 +31,41 @@ Reader: TypeAlias = Generator[Block | None, None, None]
 Notify: TypeAlias = Callable[[str], None]  # takes a notice for the caller
 
 
+class CutOffError(CallError):
+    """The input ends too soon. All the audio before that end has been given."""
+
+    def __init__(self, detail: str) -> None:
+        message = f"the audio is cut off: {detail}; send the whole file"
+        super().__init__(Reason.INVALID_AUDIO, message)
+        self.detail = detail
+
+
+class NotPlainError(Exception):
+    """The input is for a decoder. `header` stands for the bytes that have been read."""
+
+    def __init__(self, header: bytes) -> None:
+        self.header = header
+
+
 class Source:
     """The bytes that have arrived and are still unread."""
 
-    def __init__(self) -> None:
-        self._data: WholeFile = b""
+    def __init__(self, whole: WholeFile | None = None) -> None:
+        self.data = b"" if whole is None else whole
         self._at = 0
         self.position = 0  # bytes read since the start
-        self.ended = False
-        self.paused = False
-        """The reader stopped because its turn was up, and not for want of bytes."""
-        self._turn_ends_at = math.inf
+        self.is_whole = self.ended = whole is not None
 
     def __len__(self) -> int:
-        return len(self._data) - self._at
+        return len(self.data) - self._at
 
     def append(self, data: bytes) -> None:
-        self._data = self._data[self._at :] + data
+        self.data = self.data[self._at :] + data
         self._at = 0
 
-    def set_whole(self, data: WholeFile) -> None:
-        """Gives it all of the input at once."""
-        self._data, self.ended = data, True
-
-    def clear(self) -> None:
-        self._data, self._at = b"", 0
-
-    def start_turn(self, length_s: float) -> None:
-        self._turn_ends_at = time.monotonic() + length_s
-        self.paused = False
-
-    def pause_if_due(self) -> Waiting[None]:
-        if time.monotonic() > self._turn_ends_at:
-            self.paused = True
-            yield None
-
-    def rest(self) -> memoryview | StoredBytes:
-        """All the bytes that are here, left unread and not copied."""
-        if isinstance(self._data, StoredBytes):
-            return self._data.after(self._at)
-        return memoryview(self._data)[self._at :]
-
-    def look(self, count: int) -> bytes:
+    def look(self, count: int, after: int = 0) -> bytes:
         """Up to `count` of the bytes that are here, left unread."""
-        return self._data[self._at : self._at + count]
+        return self.data[self._at + after : self._at + after + count]
 
     def take(self, count: int) -> bytes:
         """Up to `count` of the bytes that are here."""
@@ -87,7 +75,6 @@ class Source:
 
     def wait(self, count: int = 1) -> Waiting[bool]:
         """Waits until `count` bytes are here. False if the input ends first."""
-        yield from self.pause_if_due()
         while len(self) < count and not self.ended:
             yield None
         return len(self) >= count
@@ -100,12 +87,12 @@ class Source:
     def read(self, count: int, part: str) -> Waiting[bytes]:
         """Exactly `count` bytes. `part` names them, in case they never come."""
         if not (yield from self.wait(count)):
-            raise cut_off(f"it ends inside {part}")
+            raise CutOffError(f"it ends inside {part}")
         return self.take(count)
 
     def skip(self, count: int, part: str) -> Waiting[None]:
         if (yield from self.discard(count)) < count:
-            raise cut_off(f"it ends inside {part}")
+            raise CutOffError(f"it ends inside {part}")
 
     def discard(self, count: int) -> Waiting[int]:
         """Drops up to `count` bytes as they arrive, and returns how many there were."""
@@ -119,10 +106,6 @@ class Source:
     def _advance(self, count: int) -> None:
         self._at += count
         self.position += count
-
-
-def cut_off(detail: str) -> CallError:
-    return CallError(Reason.INVALID_AUDIO, f"the audio is cut off: {detail}; send the whole file")
 
 
 def corrupt(detail: str) -> CallError:

@@ -12,9 +12,17 @@ from functools import partial
 from typing import Literal
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.readers.framing import Demux, check_rest
+from antiphon_server.media.readers.framing import Prelude, check_rest, second_file
 from antiphon_server.media.readers.pcm import PcmLayout, read_pcm
-from antiphon_server.media.readers.source import Reader, Source, Waiting, check_layout, corrupt
+from antiphon_server.media.readers.source import (
+    Notify,
+    NotPlainError,
+    Reader,
+    Source,
+    Waiting,
+    check_layout,
+    corrupt,
+)
 
 SIGNATURE = re.compile(rb"(RIFF|RIFX|RF64|BW64)....WAVE", re.DOTALL)
 
@@ -35,19 +43,25 @@ class _Header:
     end: int  # the source's position at the end of the file
 
 
-def read_wav(source: Source, demux: Demux) -> Reader:
+def read_wav(source: Source, notify: Notify) -> Reader:
     """Reads a file, and any more that follow it: some clients send one in each message."""
     while True:
+        is_first = not source.position
         header = yield from _read_header(source)
         layout = _pcm_layout(header)
         if layout is None:
-            check = partial(
-                check_rest, size=header.data_bytes, magic=b"RIFF", kind="compressed WAV"
+            raise (
+                NotPlainError(_plain_header(header)) if is_first else second_file("compressed WAV")
             )
-            yield from demux("wav", check, _plain_header(header))
-            return
         data_end = source.position + (header.data_bytes or 0)
         yield from read_pcm(source, layout, header.data_bytes)
+        if header.end <= data_end + 1 and (yield from _samples_follow(source)):
+            notify(
+                "the audio goes on past the length in its WAV header, as when a recorder dies; "
+                "it was read to its end"
+            )
+            yield from read_pcm(source, layout)
+            return
         if not SIGNATURE.match((yield from source.peek(12))):
             yield from source.discard(max(header.end, data_end) - source.position)
         if (yield from source.peek(1)) == b"\0":
@@ -63,6 +77,20 @@ def read_wav(source: Source, demux: Demux) -> Reader:
             "the audio goes on past the length in its WAV header; "
             "give the true length there, or 0xFFFFFFFF if it is unknown",
         )
+
+
+def _samples_follow(source: Source) -> Waiting[bool]:
+    """Whether there is much more, which doesn't start with the name of a chunk, tag or file."""
+    start = (yield from source.peek(5)).removeprefix(b"\0")
+    if start.startswith(_TRAILERS) or start[:4].replace(b" ", b"").isalnum():
+        return False
+    return (yield from source.wait(_MAX_STRAY_BYTES))
+
+
+def read_prelude(source: Source) -> Waiting[Prelude]:
+    header = yield from _read_header(source)
+    check = partial(check_rest, size=header.data_bytes, magic=b"RIFF", kind="compressed WAV")
+    return Prelude(_plain_header(header), check)
 
 
 def _read_header(source: Source) -> Waiting[_Header]:

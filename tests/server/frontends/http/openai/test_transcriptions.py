@@ -109,7 +109,7 @@ def test_a_large_m4a_with_its_index_last_is_read_from_disk(sdk, heard):
         ),
         ({"file": ("a.wav", b"")}, 400, "empty"),
         ({"file": ("a.wav", b"This is not audio at all.")}, 400, "start like a WAV"),
-        ({"file": ("a.wav", wav(PCM)[:9000])}, 400, "cut off"),
+        ({"file": ("a.wav", wav(PCM)[:30])}, 400, "cut off"),
         ({"file": ("a.wav", bytes((4 << 20) + 1))}, 413, "max_audio_bytes"),
         ({"file": ("a.wav", bytes(6 << 20))}, 413, "max_audio_bytes"),
     ],

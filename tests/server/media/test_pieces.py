@@ -1,4 +1,4 @@
-"""Decoding takes short turns on threads of its own, stops with its call, and copies no file."""
+"""Decoding goes a piece at a time, stops with its call, and copies no file."""
 
 import asyncio
 import gc
@@ -13,8 +13,11 @@ import pytest
 from antiphon_server.calls.packer import Packer
 from antiphon_server.errors import Reason
 from antiphon_server.media import decoding, threads
+from antiphon_server.media.decoder import remote, work
+from antiphon_server.media.decoder.wire import PIECE_BYTES
 from antiphon_server.media.decoding import decode_file, is_longer
-from antiphon_server.media.readers.detection import Input
+from antiphon_server.media.pipeline import Order, Pipeline
+from antiphon_server.media.readers.source import Block
 from tests.server.media.recordings import Track, recording
 from tests.server.media.signals import (
     DETECT,
@@ -38,47 +41,54 @@ async def test_a_rate_that_changes_with_every_few_samples_is_refused(decode):
     await assert_refused(decode(data), "sample rate changes 17 times", Reason.LIMIT_EXCEEDED)
 
 
-@pytest.mark.parametrize("seekable", [True, False])
+class Watched:
+    """A file that notes what is asked of it."""
+
+    def __init__(self, data):
+        self.data, self.asked, self.begun = data, [], asyncio.Event()
+
+    def __len__(self):
+        return len(self.data)
+
+    def __getitem__(self, part):
+        self.asked.append(len(self.data[part]))
+        self.begun.set()
+        return self.data[part]
+
+
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: wav(b"", after=chunk(b"LIST", b"")) * 300 + wav(),
-        lambda: wav(before=chunk(b"junk", b"") * 300),
-        lambda: ID3 * 300 + sample_file("plain.mp3"),
-        lambda: recording("matroska", *[Track("flac", [(s, 3)]) for s in (0, 9)], picture_s=0),
+        lambda: wav(b"", after=chunk(b"LIST", bytes(500))) * 400 + wav(),
+        lambda: wav(before=chunk(b"junk", b"") * 25_000),
+        lambda: ID3 * 20_000 + sample_file("plain.mp3"),
+        lambda: recording("matroska", *[Track("pcm_s16le", [(s, 1)]) for s in (0, 9)], picture_s=0),
     ],
     ids=["empty files", "empty chunks", "empty tags", "other tracks"],
 )
-def test_input_that_gives_no_audio_still_ends_a_turn(make, seekable):
-    file = Input(DETECT, seekable=seekable, track=None, notify=[].append)
-    file.source.append(make())
-    file.source.ended = True
-    fruitless_turns, file.source.paused = 0, True
-    while file.source.paused:
-        file.source.start_turn(-1)  # over before it starts
-        blocks = list(iter(file.next_block, None))
-        fruitless_turns += not blocks
-    assert fruitless_turns >= (300 if len(make()) < 50_000 else 5)
+async def test_input_that_gives_no_audio_is_still_taken_in_pieces(make):
+    file = Watched(make())
+    assert len(await decode_whole(file))
+    assert len(file.asked) >= 3 and max(file.asked) == PIECE_BYTES
 
 
 @pytest.mark.parametrize("name", ["pcm.wav", "plain.flac", "plain.mp3", "opus.webm", "aac.m4a"])
-async def test_the_audio_is_the_same_however_short_the_turns_are(name, monkeypatch):
+async def test_the_audio_is_the_same_however_small_the_pieces_are(name, monkeypatch):
     data = sample_file(name)
     expected = await decode_whole(data)
-    monkeypatch.setattr(decoding, "_TURN_S", -1)
+    for module in decoding, remote, work:
+        monkeypatch.setattr(module, "PIECE_BYTES", 333)
     np.testing.assert_array_equal(await decode_whole(data), expected)
     np.testing.assert_array_equal(await decode_stream(pieces(data, 5000)), expected)
     assert await is_longer(data, DETECT, 0.99)
+    assert not await is_longer(data, DETECT, 1.1)
 
 
-async def test_one_long_packet_is_converted_a_few_seconds_at_a_time():
-    data = ffmpeg_file(np.zeros(8000 * 100, np.float32), 8000, "matroska", "pcm_u8")
-    file = Input(DETECT, seekable=True, track=None, notify=[].append)
-    file.source.append(data)
-    file.source.ended = True
-    lengths = [len(block.samples) for block in iter(file.next_block, None)]
-    assert sum(lengths) == 8000 * 100
-    assert max(lengths) < 8000 * 5
+def test_one_long_packet_is_converted_a_few_seconds_at_a_time():
+    pipeline = Pipeline(Order(8000))
+    outputs = pipeline.add(Block(np.zeros((8000 * 100, 1), np.float32), 8000)) + pipeline.take()
+    assert sum(map(len, outputs)) == 8000 * 100
+    assert max(map(len, outputs)) < 8000 * 5
 
 
 @contextmanager
@@ -95,25 +105,14 @@ def every_thread_held(pool):
         release.set()
 
 
-@pytest.mark.parametrize("decode", [decode_whole, lambda data: decode_stream([data])])
-async def test_decoding_stops_with_its_call(decode, monkeypatch):
-    sources, began = [], threading.Event()
-    next_block = Input.next_block
-
-    def watched(self):
-        sources.append(self.source)
-        began.set()
-        return next_block(self)
-
-    monkeypatch.setattr(Input, "next_block", watched)
-    data = wav(before=chunk(b"junk", b"") * 4_000_000)
-    task = asyncio.create_task(decode(data))
-    await asyncio.to_thread(began.wait)
+async def test_decoding_stops_with_its_call():
+    file = Watched(wav(before=chunk(b"junk", b"") * 400_000))
+    task = asyncio.create_task(decode_whole(file))
+    await file.begun.wait()
     task.cancel()
     await asyncio.wait([task])
     with every_thread_held(threads.DECODING):
-        assert sources[0].position < len(data) / 2
-        assert not len(sources[0])
+        assert file.asked == [PIECE_BYTES]
 
 
 class _Record:
@@ -131,7 +130,7 @@ async def test_decoding_and_encoding_do_not_wait_for_each_other():
             assert await packer.encode(sweep(1, 16_000))
             assert await asyncio.to_thread(threading.current_thread)
         with every_thread_held(threads.ENCODING):
-            assert len(await decode_whole(sample_file("plain.mp3"))) == 16_000
+            assert len(await decode_whole(sample_file("pcm.wav"))) == 16_000
 
 
 @pytest.mark.parametrize(
@@ -139,19 +138,20 @@ async def test_decoding_and_encoding_do_not_wait_for_each_other():
     [(b"", "wav", "pcm_f64le"), (ID3, "aiff", "pcm_s32be")],
 )
 async def test_a_whole_file_is_never_copied_and_is_let_go_at_once(prefix, container, codec):
-    data = prefix + ffmpeg_file(np.zeros(48_000 * 60, np.float32), 48_000, container, codec)
+    data = prefix + ffmpeg_file(np.zeros(48_000 * 30, np.float32), 48_000, container, codec)
     references, frames = sys.getrefcount(data), 0
     gc.disable()
     tracemalloc.start()
     try:
-        async for block in decode_file(data, DETECT, rate_hz=16_000, separate_channels=False):
+        async for block in decode_file(data, DETECT, Order(16_000)):
             frames += len(block)
         assert await is_longer(data, DETECT, 1)
         _, peak_bytes = tracemalloc.get_traced_memory()
+        await asyncio.sleep(0)  # the step of the loop that woke this task holds its last result
         with every_thread_held(threads.DECODING):
             assert sys.getrefcount(data) == references
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert frames == 16_000 * 60
+    assert frames == 16_000 * 30
     assert peak_bytes < len(data) / 4

@@ -1,0 +1,48 @@
+"""Checks that a WebM or Matroska file is whole."""
+
+from antiphon_server.media.readers.framing import MAX_HELD_BYTES
+from antiphon_server.media.readers.source import CutOffError, Source, Waiting, corrupt
+
+_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675  # EBML element ids
+_CLUSTER_START = _CLUSTER.to_bytes(4, "big")
+# Ids of four bytes belong to the outer levels. These are the others that the walk can meet.
+_INNER = {0xA3, 0xA0, 0xE7, 0xA7, 0xAB, 0xAF, 0x5854, 0xEC, 0xBF}
+
+
+def check_webm(source: Source) -> Waiting[None]:
+    """A live recording gives no size for its segment and clusters, but does for each block."""
+    ends = {_SEGMENT: 0, _CLUSTER: 0}
+    in_step = True  # lost bytes lead the walk to nonsense, which often claims to outlast the file
+    while (yield from source.wait()):
+        position = source.position
+        element, id_bytes = yield from _read_number(source, max_bytes=4)
+        coded, length = yield from _read_number(source, max_bytes=8)
+        marker = 1 << 7 * length
+        size = coded - marker
+        in_step &= id_bytes == 4 or element in _INNER
+        if element in ends:
+            in_step &= position >= ends[element]
+            ends[element] = 0 if size == marker - 1 else source.position + size  # all ones: unknown
+            continue
+        in_step &= not position < ends[_CLUSTER] < source.position + size
+        if size > MAX_HELD_BYTES:
+            raise corrupt(f"the WebM element at byte {position} claims {size} bytes")
+        if not (yield from source.wait(size)):
+            if not in_step or _CLUSTER_START in source.look(size):
+                raise corrupt(f"its WebM structure breaks by byte {position}")
+            raise CutOffError("it ends inside a WebM block")
+        yield from source.discard(size)
+    if source.position < max(ends.values()):
+        if not in_step:
+            raise corrupt("part of a WebM cluster is missing")
+        raise CutOffError("it ends inside a WebM cluster")
+
+
+def _read_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]]:
+    """The number with its length marker still set, and its length in bytes."""
+    first = yield from source.read(1, "a WebM block")
+    length = 9 - first[0].bit_length()
+    if length > max_bytes:
+        raise corrupt(f"its WebM structure breaks at byte {source.position - 1}")
+    rest = yield from source.read(length - 1, "a WebM block")
+    return int.from_bytes(first + rest, "big"), length
