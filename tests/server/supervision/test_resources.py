@@ -54,7 +54,11 @@ def test_each_gpu_has_an_account_and_a_missing_one_is_reported(tmp_path, two_gpu
     with scripted_server(tmp_path, *tables, env=two_gpus, ready=False) as server:
         eventually(lambda: server.client.list_models()[0].ready)
         status = server.client.get_status()
-    accounts = [(e.resource, e.capacity_bytes, e.reserved_bytes) for e in status.ledger[1:]]
+    accounts = [
+        (e.resource, e.capacity_bytes, e.reserved_bytes)
+        for e in status.ledger
+        if "gpu:" in e.resource
+    ]
     assert accounts == [("gpu:0", 6 * GIB, 0), ("gpu:1", 80 * GIB, 10 * GIB)]
     assert [each.used_bytes for each in status.accelerators] == [100 << 20, 0]
     assert "no GPU was found for gpu:2" in status.workers[1].last_error
