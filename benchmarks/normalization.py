@@ -11,20 +11,12 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from antiphon_server.text.segmenter import Segmenter
-from antiphon_workers.text.espeak import speakable, without_hints
 from benchmarks.report import Row, report
+from tests.support.reading import said
 
 
 def letters(text: str) -> str:
     return "".join(word for word in re.findall(r"[^\W_]+", text.lower()) if word != "and")
-
-
-def reading(text: str) -> str:
-    """The `normalized_text` of a call's segments, without the cost of speaking them."""
-    segmenter = Segmenter()
-    segments = segmenter.push(text) + segmenter.flush()
-    return " ".join(without_hints(speakable(segment, "en-US")) for segment in segments)
 
 
 def main() -> None:
@@ -34,7 +26,7 @@ def main() -> None:
     arguments = parser.parse_args()
     matches = defaultdict(list)
     for pair in map(json.loads, arguments.pairs.read_text().splitlines()):
-        read = reading(pair["written"])
+        read = said(pair["written"])
         matches[pair["category"]].append(same := letters(read) == letters(pair["spoken"]))
         if arguments.misses and not same:
             print(f"{pair['written']} | {read} | {pair['spoken']}")

@@ -16,6 +16,7 @@ from antiphon_server.errors import CallError, Reason
 from antiphon_server.records.record import Record
 from antiphon_server.scheduling.synthesis import Segment, SynthesisDriver
 from antiphon_server.text.segmenter import Segmenter
+from antiphon_server.text.tags import TagReader
 
 Response: TypeAlias = pb.StreamSynthesizeResponse
 
@@ -53,6 +54,7 @@ class Script:
         self.input_ended = False
         self.segments_started = 0
         self._segmenter = segmenter
+        self._tags = TagReader(record.notice, limits.max_pause_ms)
         self._driver = driver
         self._limits = limits
         self._record = record
@@ -117,15 +119,21 @@ class Script:
         self._queue(self._segmenter.flush())
 
     def _queue(self, texts: list[str]) -> None:
-        pieces = (piece for text in texts for piece in self._segmenter.respelled(text))
-        segments = [Segment(*numbered) for numbered in enumerate(pieces, self._segments_made)]
-        self._segments_made += len(segments)
-        self.items.extend(segments)
+        segments: list[Segment] = []
+        for text in texts:
+            edits, pause_ms = self._tags.read(text)
+            for piece in self._segmenter.respelled(text, edits):
+                segments.append(Segment(self._segments_made, piece))
+                self.items.append(segments[-1])
+                self._segments_made += 1
+            if pause_ms:
+                self.items.append(Silence(pause_ms / 1000))
         self._driver.add(segments)
         self._changes.notify()
 
     def _clear(self, clear_id: str) -> None:
         self._segmenter.clear()
+        self._tags.clear()
         self._driver.clear()
         self._on_clear()
         self._segments_made = self.segments_started

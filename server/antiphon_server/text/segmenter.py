@@ -1,11 +1,11 @@
 """Cuts text that arrives in fragments into segments to speak, usually sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 import regex
 
-from antiphon_server.text import sentences
+from antiphon_server.text import sentences, tags
 from antiphon_server.text.pronunciations import Pronunciations, Respelled
 
 # About 20 s of English. Few sentences are longer, and speech models are trained on shorter clips.
@@ -16,7 +16,7 @@ _BOUNDARIES = tuple(
     regex.compile(pattern)
     for pattern in (
         r"[;:]\s|[；：؛]|(?<!\d)\s[-–]\s|—",
-        r"[,)]\s|[，、،]",
+        r"\n(?=\p{Lu})|[,)]\s|[，、،]",
         r"\s(?=(?:and|but|or|because|which|while|when|although)\s)",
         r"(?<![.\d])[^\S\u00a0\u202f]",  # keeps "Dr. Lee" and "5 km" together
         r"[\s\u200b]",
@@ -34,7 +34,8 @@ class Segmenter:
 
     Joined, the segments are the input verbatim. Cuts depend only on the text and the flushes, never
     on how the text was divided among pushes. No segment is longer than `max_characters`. A
-    phrase that has a pronunciation is cut only if it is longer than that itself.
+    tag, or a phrase that has a pronunciation, is cut only if it is longer than that itself. An
+    SSML `break` ends its segment.
     """
 
     def __init__(
@@ -73,9 +74,23 @@ class Segmenter:
         """Drop what is buffered."""
         self._buffer, self._judged, self._depth = "", 0, 0
 
-    def respelled(self, segment: str) -> Iterator[Respelled]:
-        """A segment with its pronunciations: in several pieces, if they make it too long."""
-        rest = self._pronunciations.respell(segment)
+    def respelled(self, segment: str, edits: Sequence[tags.Edit] = ()) -> Iterator[Respelled]:
+        """A segment as an engine gets it: in several pieces, if respellings make it too long.
+
+        `edits` are those of its tags. Pronunciations apply to the text between them.
+        """
+        spoken, done = "", 0
+        replacements: list[tuple[range, range]] = []
+        for start, end, new in [*edits, (len(segment), len(segment), "")]:
+            between = self._pronunciations.respell(segment[done:start])
+            replacements += [
+                (_moved(old, done), _moved(said, len(spoken))) for old, said in between.replacements
+            ]
+            spoken += between.spoken
+            if start < end:
+                replacements.append((range(start, end), _moved(range(len(new)), len(spoken))))
+            spoken, done = spoken + new, end
+        rest = Respelled(segment, spoken, replacements)
         while len(rest.spoken) > self._max_characters:
             inside = {at for _, spoken in rest.replacements for at in spoken[1:]}
             cut = _best_boundary(rest.spoken[: self._max_characters + 1], inside)
@@ -85,20 +100,22 @@ class Segmenter:
             yield rest
 
     def _first_cut(self, window: str) -> int | None:
-        text = window[: self._max_characters]
-        inside = cache(partial(self._pronunciations.inside_phrases, window))
+        is_full = len(window) > self._max_characters
+        held = tags.held(window[: self._max_characters], is_full=is_full)
+        text = window[: held.break_end or held.open_from]
+        phrases = cache(partial(self._pronunciations.inside_phrases, window))
         try:
             while (end := sentences.first_end(text, self._judged, self._depth)) is not None:
-                if end not in inside() and not self._goes_on(text, end):
+                if end not in held.inside and end not in phrases() and not self._goes_on(text, end):
                     return end
                 self._judged = end
         except sentences.Undecided as undecided:
             self._judged = undecided.position
         else:
-            self._judged = len(window)
-        if len(window) > self._max_characters:
-            return _best_boundary(window, inside())
-        return None
+            self._judged = len(text)
+        if held.break_end:
+            return held.break_end
+        return _best_boundary(window, phrases() | held.inside) if is_full else None
 
     def _goes_on(self, text: str, end: int) -> bool:
         """Whether the mark before `end` is a key's own, as in "Yahoo! is"."""
@@ -108,6 +125,10 @@ class Segmenter:
         if not (rest := text[end:].lstrip(" ")):
             raise sentences.Undecided(self._judged)
         return rest[0].islower()
+
+
+def _moved(place: range, by: int) -> range:
+    return range(place.start + by, place.stop + by)
 
 
 def _best_boundary(window: str, unwanted: set[int]) -> int:

@@ -10,18 +10,21 @@ import regex
 _NEVER_LAST = regex.compile(
     r"Mr|Mrs|Ms|Mx|Messrs|Prof|Rev|Hon|Pres|Gov|Sen|Rep|Gen|Col|Maj|Capt|Lt|Sgt|Cpl|Adm|Mt|Fr"
     r"|Mme|Mlle|Sra|Srta|Dra|Hr|डॉ|(?i:e\.g|i\.e|cf|viz|vs|mrs?|z\.b|bzw|vgl)"
+    r"|Sig|Dott|Av|Avda|Attn|(?i:d\.h|inkl|zzgl|núm)"
 )
 # A name may follow these, so a capital letter alone does not show that a new sentence has begun.
 _BEFORE_NAMES = regex.compile(
     r"\p{L}|(?:\p{L}{1,2}\.)+\p{L}"  # initials; U.S., Ph.D., p.m.
     r"|[Dd]r|St|Ste|Ft|Jr|Sr|Esq|Inc|Ltd|Co|Corp|Bros|Dept|Univ|Assn|Ave|Blvd|Rd|Ln|Hwy|Apt"
-    r"|Pkwy|Expy|Fwy|Tpke|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun"
+    r"|Pkwy|Expy|Fwy|Tpke|Mon|Tues?|Wed|Thu|Thurs?|Fri|Sat|Sun|Pl|Ter|Cir|Trl|Bldg|Mio|Mrd|Tsd|Uds?"
 )
 # These go on with a number or a small letter, or else they end the sentence.
 _BEFORE_SMALL = regex.compile(
     r"(?i:jan|feb|jun|jul|aug|sept?|oct|nov|dec)|Mar|MAR|Apr|Nos?|Nr|Rs|Art"
     r"|(?i:etc|al|approx|ca|est|figs?|eqs?|vols?|ch|sec|pp|ed|ext|tel|ref|dept|govt|misc|incl|avg"
     r"|min|max|hrs?|yrs?|mo|ft|yd|mi|sq|oz|lbs?|tsp|tbsp|usw)"
+    r"|(?i:accts?|amt|bal|py?mt|qty|stmt|txn|appt|inv|exp|rm|fl|rte|ste|apt|bldg|excl|avail|addr|mgr"
+    r"|aprox|tél|réf|env|av|ecc|str|mwst|ene|abr|dic|janv|févr|avr|juil|déc|okt|dez|fev|ott)"
 )
 # A letter after one of these, or in a code, is no initial: "option B", "seat 12 A", "K 7 B".
 _LABELLED_LETTER = regex.compile(
@@ -30,7 +33,15 @@ _LABELLED_LETTER = regex.compile(
 )
 # Ordinary words that are abbreviations beside a number: "no. 5", "6 in. wide".
 _BESIDE_NUMBER = regex.compile(r"(?r)(?:\bno|\d ?in)\Z")
-_GERMAN_ORDINAL = regex.compile(r"(?ri)\b(?:am|im|vom|zum|der|den|dem) \d\d?\Z")
+# The label of an identifier, which may start with a letter: "serial no. A12".
+_NUMBER_LABEL = regex.compile(
+    r"(?ri)\b(?:serial|order|account|acct\.?|invoice|ref\.?|reference|policy|case|part|model) no\Z"
+)
+# German writes an ordinal with a full stop: "am 3. Mai", "Montag, 3.5."
+_GERMAN_ORDINAL = regex.compile(
+    r"(?ri)(?:\b(?:am|im|vom|zum|zur|beim|der|die|das|de[nms]|bis|ab|seit|ihre?[mnrs]?|[sm]?eine?[mnrs]?"
+    r"|\w{3,7}tag,?|mittwoch,?) |\d\.(?:[-–]| (?:und|oder) ))\d\d?(?:\.\d\d?)?\Z"
+)
 _LIST_NUMBER = regex.compile(r"(?r)(?:\A|\n|: )[\s*_#(]*(?:\d{1,3}(?:\.\d+)*|[IVX]+|[A-Za-z])\Z")
 _LAST_WORD = regex.compile(r"(?r)(?:[\p{L}\p{M}\d][\p{L}\p{M}\d.'’]*)?\Z")
 
@@ -40,6 +51,8 @@ _OPENING_WORD = regex.compile(
     r"|Their|What|When|Where|Which|Who|Why|How|And|But|Or|So|Yet|If|As|At|In|On|For|After|Before"
     r"|Then|Now|Next|Also|However|Is|Are|Was|Were|Do|Does|Did|Can|Could|Would|Should|Shall|Let"
     r"|Please|Thanks?|Yes|Not|Don|See|All|Some|Many|Most|Everyone|Nobody"
+    r"|Der|Die|Das|Eine?|Ich|Sie|Wir|Er|Es|Ihre?|Für|Um|Wenn|Dann|Danach|Bitte|Und|Oder|Aber|Danke"
+    r"|Vielen|Mit|Bei|Im|Am|Wie|Drücken|Möchten|Haben|Ist|Dort"
 )
 _NEXT_WORD = regex.compile(r"[\s\p{Ps}\p{Pi}\"'*_¿¡]*(\p{L}*)(.?)", regex.DOTALL)
 
@@ -124,7 +137,7 @@ def _ends_sentence(text: str, mark: regex.Match[str]) -> bool:
         # "Why?" she asked.
         return not mark["closers"] or not _next_character(text, mark).islower()
     word = last[0] if (last := _LAST_WORD.search(before)) else ""
-    if _NEVER_LAST.fullmatch(word) or _LIST_NUMBER.search(before):
+    if _NEVER_LAST.fullmatch(word) or _LIST_NUMBER.search(before) or _NUMBER_LABEL.search(before):
         return False
     if _LABELLED_LETTER.search(before):
         following = _next_word(text, mark)

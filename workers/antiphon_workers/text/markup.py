@@ -10,6 +10,7 @@ import unicodedata
 
 import regex
 
+from antiphon_workers.text import lines
 from antiphon_workers.text.rewriting import SINGLE_SPACES, Match, any_of, rewrite, table
 
 # Until the last rule, a star or hash that is known not to be markup has a look-alike's form.
@@ -61,6 +62,7 @@ def _rating(found: Match) -> str:
 
 _CHARACTERS = table(
     (r"\P{M}?\p{M}+|[\u1100-\u11ff]+|\p{NFC_QC=N}", lambda f: unicodedata.normalize("NFC", f[0])),
+    (r"(?:\S[\u0335\u0336] ?)+", " "),  # struck out
     (r"\x1b\[[\d;]*+m", ""),  # a terminal's colours
     # Full-width forms but for punctuation, ligatures, "fancy" letters, subscripts and units in one
     # character. NFKC on the whole text would make 10² into 102.
@@ -74,10 +76,15 @@ _CHARACTERS = table(
 )
 
 _TAGS = table(
+    (r'(?<=<say-as interpret-as="(?:characters|telephone|digits)">)(?P<sign>[^<]++)', _keep),
     (r"(?<!`)`[^`\n]{1,200}+`", _without_brackets),  # a tag in a code span is its subject
     (r"(?=\n)(?<=\w[^\S\n]*)(?=\n\s*\n|\n\Z)", "."),  # a heading or list item ends like a sentence
     (rf" ?<break{_ATTRIBUTES}", ", "),
     (r"(?<=\w)<sup>([-−]?\d+)</sup>", r"^\1"),
+    (
+        rf"(?<=\w)(?:<br{_ATTRIBUTES}|</(?:p|s|li|h[1-6]|t[dhr])>)(?!\s*+(?:<[^<>]*+>\s*+)*+\Z)",
+        ", ",
+    ),
     (rf"</?(?:b|i|u|em|strong|span){_ATTRIBUTES}", ""),
     (rf"</?[A-Za-z][\w:-]*+{_ATTRIBUTES}|<!--.{{0,300}}?-->|<(?:\?xml|!DOCTYPE)[^<>]*+>", " "),
     (r"!?\[([^\[\]]*+)\]\([^()\s]*+\)", r"\1"),  # a link is read by its label
@@ -103,7 +110,7 @@ _LINES = table(
     # A table's row, unlike "|x| + |y|".
     (rf"{_INDENT}\|(?!\w++\| )([^\n]*)\|[^\S\n]*+$", _cells),
     (r"(?<=\w )===(?= \w)", "="),
-    (rf"{_INDENT}(?:(?:```|~~~)[\w+#-]*\.?|(?:\* ?){{3,}}+\r?$)|\+?(?:[-=_:]{{3,}}\+?)+", " "),
+    (rf"{_INDENT}(?:(?:```|~~~)[\w+#-]*[.,]?|(?:\* ?){{3,}}+\r?$)|\+?(?:[-=_:]{{3,}}\+?)+", " "),
     # Before an amount, ">" is a comparison even at the start of a line.
     (rf"{_INDENT}(?:>(?!=| ?[-−]?\p{{Sc}}?\.?\d(?!\d?[.)] ))[^\S\n]*+|>(?=>))+", " "),
     (rf"{_INDENT}(?P<sign>\*(?={_KEY_USE})|#(?={_KEY_USE}| (?:to|for|of|when|if|is) ))", _keep),
@@ -157,13 +164,15 @@ _UNSPOKEN = table(
     (r"(?<![\p{L}\p{M}])\u200d|(?![\u200c\u200d])[\p{Cf}\p{Variation_Selector}\p{Me}]", ""),
     # Control characters are commands to espeak. The blocks are arrows, box drawing and dingbats.
     (r"(?![→↑↓])[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
+    (r"(\p{Sc})[-−](?=\.?\d)", r"-\1"),
     (_STAR, "*"),
     (_HASH, "#"),
     (_YES, "✓"),
     (_NO, "✗"),
 )
 
-RULES = _CHARACTERS + _TAGS + _FORMULAS + _LINES + _EMPHASIS + _BRACKETS + _UNSPOKEN + SINGLE_SPACES
+RULES = _CHARACTERS + _TAGS + lines.RULES + _FORMULAS + _LINES + _EMPHASIS + _BRACKETS
+RULES += _UNSPOKEN + SINGLE_SPACES
 
 
 def clean(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Ordered tables of local substitutions. Every change to a text that is to be spoken is one."""
+"""Ordered tables of local substitutions, which clean a text and respell phonemes."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
@@ -29,4 +29,4 @@ def any_of(words: Iterable[str]) -> str:
     return "(?:" + "|".join(map(regex.escape, ordered)) + ")"
 
 
-SINGLE_SPACES = table((r"\s+", " "), (r"\A | \Z", ""))
+SINGLE_SPACES = table((r"\s{2,}|[^\S ]", " "), (r"\A | \Z", ""))

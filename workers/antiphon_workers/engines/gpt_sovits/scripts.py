@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from antiphon_workers.text import signs
-from antiphon_workers.text.english import capitals
 from antiphon_workers.text.markup import clean
 from antiphon_workers.text.reading import with_signs_as_words
 from antiphon_workers.text.rewriting import rewrite, table
+from antiphon_workers.text.spans import signs
+from antiphon_workers.text.spans.english import capitals
 
 # The Chinese and Japanese front ends would read 3,000 as two numbers.
 _THOUSANDS = table((r"(?<=\d),(?=\d{3}(?!\d))", ""))
@@ -34,16 +34,18 @@ class Run:
 
 def runs(text: str, language: str, voice_language: str, loaded: Sequence[str]) -> list[Run]:
     """Split a text by language. `language` is the caller's, and either language may be empty."""
-    text = rewrite(clean(text), _THOUSANDS)
+    written = rewrite(text, _THOUSANDS)
+    text = clean(written)
     if not re.search(f"[0-9{_LATIN}{_KANA}{_HAN}]|^[*#]\\W*$", text):
         if letter := next(filter(str.isalpha, text), None):
             script = unicodedata.name(letter, "unknown").split()[0].title()
             raise UnreadableError(f"the model reads {', '.join(loaded)}, and no {script} script")
         return []
     main = _main_language(text, language, voice_language, loaded)
-    text = with_signs_as_words(text, main)
+    known = _KNOWN_SIGNS.get(main, "(?!)")
     # The English front end spells whatever is in capitals.
-    text = rewrite(text, signs.remaining(main, _KNOWN_SIGNS.get(main, "(?!)")) + capitals.RULES)
+    more = (*signs.beside_figures(main, known), *signs.remaining(known), *capitals.FINDERS)
+    text = with_signs_as_words(written, main, more)
     if main == "en" or (main == "ja" and "en" not in loaded):  # Open JTalk reads Latin letters too
         found = [Run(main, text)]
     else:

@@ -1,9 +1,13 @@
 """Tells words in capitals from acronyms. Words get small letters, so that no voice spells them."""
 
+import re
+
 import regex
 
-from antiphon_workers.text.english import lexicon
-from antiphon_workers.text.rewriting import Match, any_of, table
+from antiphon_workers.text.rewriting import Match, any_of
+from antiphon_workers.text.spans.english import lexicon
+from antiphon_workers.text.spans.kinds import Words
+from antiphon_workers.text.spans.scanning import finder
 
 # A voice spells any two or three capitals, so the words of that length have to be known.
 _SHORT_WORDS = frozenset(
@@ -64,7 +68,7 @@ def is_word(capitals: str) -> bool:
     """Whether a run of capitals, whatever is around it, is a word."""
     if len(capitals) <= 3:
         return capitals in _SHORT_WORDS
-    if capitals in SPELT or regex.fullmatch("[IVX]+", capitals):
+    if capitals in SPELT or re.fullmatch("[IVX]+", capitals):
         return False
     return not capitals.isascii() or _PRONOUNCEABLE.fullmatch(capitals) is not None
 
@@ -77,7 +81,7 @@ def _shouted(found: Match) -> bool:
     return any(is_word(word) or word in _EITHER or not word.isalpha() for word in words)
 
 
-def _word(found: Match) -> str:
+def _word(found: Match) -> Words | None:
     word, here = found["word"], (found.string, found.start())
     if found["ending"] and found["ending"][1:] != "S":
         said = True
@@ -87,21 +91,21 @@ def _word(found: Match) -> str:
     else:
         said = is_word(word)
     if not said:
-        return found[0]
+        return None
     # espeak ends a sentence only before a capital.
-    return found[0].capitalize() if found["first"] is not None else found[0].lower()
+    return Words(found[0].capitalize() if found["first"] is not None else found[0].lower())
 
 
-RULES = table(
+FINDERS = (
     # The article, unless it is the letter of "PLAN A" or of "A B C".
-    (
-        rf"(?<=\b(?!{any_of(map(str.upper, lexicon.LETTERED))} |AN |THE )\p{{Lu}}{{2,20}},? )A"
+    finder(
+        rf"A(?<=\b(?!{any_of(map(str.upper, lexicon.LETTERED))} |AN |THE )\p{{Lu}}{{2,20}},? A)"
         r"(?= (?!(?:AND|OR|IS|TO) )(?:\p{Lu}{2}|\p{Sc}?\d[\d,.%]* \p{Lu}{2}))",
-        "a",
+        Words("a"),
     ),
-    (
-        r"(?<![\w'’&/])(?P<first>(?<=(?:^|[.!?] )\W{0,3}))?(?P<word>\p{Lu}{2,}+|I(?=['’]\p{Lu}))"
-        r"(?P<ending>['’](?:S|T|D|M|LL|RE|VE))?(?![\w&])(?!-\d{3})",
+    finder(
+        r"(?=\p{Lu})(?<![\w'’&/])(?P<first>(?<=(?:^|[.!?] )\W{0,3}))?"
+        r"(?P<word>\p{Lu}{2,}+|I(?=['’]\p{Lu}))(?P<ending>['’](?:S|T|D|M|LL|RE|VE))?(?![\w&])",
         _word,
     ),
 )

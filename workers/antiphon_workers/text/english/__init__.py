@@ -1,1 +1,0 @@
-"""Written English, turned into the words that are said."""

@@ -1,0 +1,1 @@
+"""Verbalising: each language's words for the spans that were found."""
