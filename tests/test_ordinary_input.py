@@ -108,7 +108,7 @@ def test_hard_wrapped_text_sounds_like_the_clean_one(server):
 
 
 def test_odd_text_is_passed_over_and_the_stream_carries_on(server):
-    text = ["🙂🙂\n\n", "<break time='1s'/>\n\n", "。。。\n\n", "**Hello** there."]
+    text = ["🙂🙂\n\n", "<mark name='a'/>\n\n", "。。。\n\n", "**Hello** there."]
     ends = of(SegmentEnd, server.client.stream_synthesize(text))
     assert {end.finish_reason for end in ends} == {FinishReason.FINISH_REASON_COMPLETE}
     assert [end.end_sample_offset > 0 for end in ends] == [False] * (len(ends) - 1) + [True]

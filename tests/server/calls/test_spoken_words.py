@@ -213,6 +213,16 @@ def test_a_pause_has_limits(client, duration_ms, reason):
         speak(client, [Pause(duration_ms=duration_ms)])
 
 
+def test_a_break_is_silence_and_an_alias_keeps_the_callers_text(client):
+    text = 'Hi<break time="250ms"/><sub alias="you all">u</sub> <mark x="1"'
+    events = speak(client, list(text), word_times=True)
+    assert [start.sample_offset for start in of(SegmentStart, events)] == [0, 3200 + 4000]
+    assert audio_of(events)[6400:14_400] == bytes(8000)
+    assert "".join(word.text for word in words_of(events)) == text
+    assert len(audio_of(events)) == 14_400 + 3200 * len("youall")
+    assert any("broken tag" in notice for notice in events[-1].notices)
+
+
 def said(events):
     return "".join(end.normalized_text for end in of(SegmentEnd, events))
 

@@ -115,6 +115,7 @@ def test_numbers_agree_with_the_words_around_them(language, written, words):
         ("eggs\r\nmilk\r\nbrown bread", "eggs, milk, brown bread"),
         ("Name: Ann\nTotal: $4", "Name: Ann, Total: four dollars"),
         ("Then he met\nJohn Smith at the door.", "Then he met John Smith at the door."),
+        ("then we\nmet\nJohn there\nagain.", "then we met John there again."),
         ("We sent it to\nMary and to\nJohn", "We sent it to Mary and to John"),
         ("a well-\nknown, pre-\nand post-war fact", "a well-known, pre- and post-war fact"),
         ("Anglo-\nSaxon re\u00ad\nturn", "Anglo-Saxon return"),

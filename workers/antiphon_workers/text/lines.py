@@ -28,16 +28,16 @@ def _with_pauses(found: Match) -> str:
     lines = [line.strip() for line in raw]
     goes_on = [bool(_GOES_ON.search(line)) for line in lines]
     stands_out = [bool(_STANDS_OUT.match(line)) for line in lines]
-    is_terse = all(len(line.split()) <= _ITEM_WORDS for line in lines[1:]) and not any(
-        goes_on[1:-1]
-    )
+    is_terse = all(len(line.split()) <= _ITEM_WORDS for line in lines[1:])
+    is_sentence = any(goes_on[1:-1]) or (goes_on[-1] and not lines[0].endswith(":"))
     # Wrapped prose starts a line with a capital now and then, and a list does so every time.
-    is_list = len(lines) > 2 and (all(stands_out[1:]) or is_terse)
+    if not all(stands_out[1:]) and (is_sentence or not is_terse):
+        return found[0]
     for at, (line, following) in enumerate(pairwise(lines)):
         # The first line may be the end of a long one, whose start was in the segment before.
-        is_whole = at > 0 or following[-1] not in ".!?," or ": " in line
-        is_short = len(line) < _SHORT_CHARACTERS and stands_out[at + 1] and is_whole
-        if (is_list or is_short) and not goes_on[at] and not _MARKED.match(following):
+        is_whole = following[-1] not in ".!?," or ": " in line
+        is_short = len(line) < _SHORT_CHARACTERS and stands_out[-1] and is_whole
+        if (len(lines) > 2 or is_short) and not goes_on[at] and not _MARKED.match(following):
             raw[at] = raw[at].rstrip() + ","
     return "\n".join(raw)
 

@@ -28,7 +28,7 @@ from antiphon_workers.text.spans.writing import Writing
 # Any of these languages may group with a full stop, a comma, a space or an apostrophe.
 _NUMBER = (
     r"(?:(?<!\d[.,])(?:[1-9]\d{0,2}(?:(?:\.\d{3})++(?!\d)(?:,\d++)?|(?:,\d{3})++(?!\d)(?:\.\d++)?"
-    r"|(?:[ ']\d{3}(?!\d))++(?:[.,]\d++)?)|\d++[.,]\d++(?![.,]\d))|\d++)"
+    r"|(?:[ ']\d{3}(?!\d)){1,6}+(?:[.,]\d++)?)|\d++[.,]\d++(?![.,]\d))|\d++)"
 )
 # Beyond this, CLDR's ordinals are doubtful, and speakers use the plain number.
 _MOST_ORDINAL_DIGITS = 4

@@ -1,6 +1,5 @@
 """RivaSpeechSynthesis, translated to and from the call layer's synthesis."""
 
-import re
 from collections.abc import AsyncIterator, Iterable
 
 from riva.client.proto import riva_tts_pb2 as tts
@@ -18,7 +17,6 @@ from antiphon_server.node import Node
 from antiphon_server.records.record import Record
 
 _FIXED_FOR_A_STREAM = ("voice_name", "language_code", "encoding", "sample_rate_hz")
-_SSML = re.compile(r"\s*<speak[\s>]")
 
 
 class RivaSynthesis:
@@ -30,7 +28,7 @@ class RivaSynthesis:
             request = rpc.request()
             unhonoured.report(call.record, unhonoured.in_synthesis(request))
             ours = pb.SynthesizeRequest(
-                config=_config(self._api.node, request, call.record), text=_text(request)
+                config=_config(self._api.node, request, call.record), text=request.text
             )
             reply = await self._api.synthesize(call, ours)
         request_id = request.id.value or reply.profile.request_id
@@ -77,7 +75,7 @@ class _Stream:
                 yield pb.StreamSynthesizeRequest(config=_config(self._node, request, self._record))
             _check_unchanged(first, request)
             # Each request is a whole sentence or more, and its sender may wait to hear it.
-            yield pb.StreamSynthesizeRequest(text=pb.Text(text=_text(request)))
+            yield pb.StreamSynthesizeRequest(text=pb.Text(text=request.text))
             yield pb.StreamSynthesizeRequest(flush=pb.Flush())
 
     async def send(self, event: pb.StreamSynthesizeResponse) -> None:
@@ -124,14 +122,6 @@ def _config(node: Node, request: tts.SynthesizeSpeechRequest, record: Record) ->
         )
         unhonoured.report(record, [] if config.word_times else ["enable_word_time_offsets"])
     return config
-
-
-def _text(request: tts.SynthesizeSpeechRequest) -> str:
-    text: str = request.text
-    if _SSML.match(text):
-        message = "text is SSML, whose tags would be read aloud; send plain text"
-        raise CallError(Reason.INVALID_INPUT, message)
-    return text
 
 
 def _check_unchanged(

@@ -92,7 +92,6 @@ def test_a_zero_shot_prompt_is_the_reference_whatever_the_voice(tts, tmp_path):
         ({"voice_name": "Adda"}, "no voice 'adda'"),
         ({"sample_rate_hz": 100}, "sample_rate_hz is 100"),
         ({"encoding": 5}, "use one of LINEAR_PCM"),
-        ({"text": "<speak>Hello.</speak>"}, "send plain text"),
     ],
 )
 def test_a_bad_request_is_refused_with_its_cause(tts, arguments, words):
@@ -103,10 +102,15 @@ def test_a_bad_request_is_refused_with_its_cause(tts, arguments, words):
 
 
 def test_a_request_that_cannot_be_translated_is_logged_like_any_call(node, tts):
-    before = node.log.count("failed (INVALID_INPUT)")
-    with refused("INVALID_ARGUMENT", "SSML"):
-        tts.synthesize("<speak>Hello.</speak>")
-    assert node.log.count("failed (INVALID_INPUT)") == before + 1
+    before = node.log.count("failed (")
+    with refused("INVALID_ARGUMENT", "use one of LINEAR_PCM"):
+        tts.synthesize("Hello.", encoding=5)
+    assert node.log.count("failed (") == before + 1
+
+
+def test_ssml_is_obeyed(tts):
+    audio = tts.synthesize('<break time="250ms"/>', sample_rate_hz=16_000).audio
+    assert audio == bytes(8000)
 
 
 def test_a_failed_sentence_fails_the_stream(tts):
