@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from antiphon_client.cli.folders import plan
+from antiphon_client.cli.receipts import FILE_NAME
 from antiphon_client.cli.transcript import Format
 from tests.support.commands import ANTIPHON, antiphon
 from tests.support.harness import eventually
@@ -26,7 +27,11 @@ def record(path, channels=1):
 
 
 def names(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        str(path.relative_to(folder))
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != FILE_NAME
+    )
 
 
 def test_a_folder_is_heard_once_past_a_bad_file_and_not_again(scripted, tmp_path):
@@ -54,8 +59,8 @@ def test_a_folder_is_heard_once_past_a_bad_file_and_not_again(scripted, tmp_path
     assert (out / "a.txt").read_text() == "corrected" and (out / "a.json").exists()
 
 
-def outputs(paths, folder=None, overwrite=False):
-    result = plan(paths, [Format.TEXT], folder, overwrite)
+def outputs(paths, folder=None):
+    result = plan(paths, [Format.TEXT], folder)
     return [recording.outputs[Format.TEXT] for recording in result.recordings], result
 
 
@@ -67,15 +72,6 @@ def test_no_two_recordings_share_a_transcript(tmp_path):
     assert outputs(files[1:2])[0] == [x / "a.wav.txt"]
     assert outputs([record(x / "a.wav.flac")])[0] == [x / "a.wav.flac.txt"]
     assert outputs([record(y / "a.wav.flac")])[0] == [y / "a.wav.txt"]
-
-
-def test_an_older_file_is_replaced_only_where_it_cannot_be_notes(tmp_path):
-    recording, notes = record(tmp_path / "a.wav"), tmp_path / "a.txt"
-    notes.touch()
-    os.utime(notes, (0, 0))
-    due, result = outputs([tmp_path])
-    assert not due and "--overwrite" in result.failures[recording]
-    assert outputs([tmp_path], overwrite=True)[0] == outputs([tmp_path], tmp_path)[0] == [notes]
 
 
 def test_links_are_followed_once_and_a_missing_file_is_a_failure(tmp_path):
@@ -113,33 +109,33 @@ def test_a_mistake_is_reported_once(scripted, tmp_path, arguments, message):
     assert names(tmp_path) == ["a.wav", "b.wav"]
 
 
-def test_a_model_that_is_starting_is_waited_for_before_its_limits_are_read(tmp_path):
+def test_a_starting_model_is_waited_for_and_ctrl_c_stops_the_files_in_flight(tmp_path):
     memo = tmp_path / "memo.m4a"  # Its index is at its end, so it must be sent whole.
     with av.open(record(tmp_path / "a.wav")) as source, av.open(memo, "w") as target:
         stream = target.add_stream("aac", rate=16_000, layout="mono")
         for frame in [*source.decode(), None]:
             target.mux(stream.encode(frame))
-    hang = order(tmp_path, "ears", "hang-in-load")
-    with scripted_server(tmp_path, model("ears", "scripted-asr"), ready=False) as server:
-        eventually(lambda: not hang.exists())
-        command = [ANTIPHON, "transcribe", memo, "--output-dir=out", "--server", server.address]
-        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
-            assert b"waiting for the model 'ears'" in process.stderr.readline()
-            os.kill(server.worker().pid, signal.SIGKILL)
-            assert b"1 transcribed" in process.stderr.read()
-    assert (tmp_path / "out/memo.txt").read_text().startswith("word0")
-
-
-def test_files_are_in_flight_together_and_ctrl_c_stops_them(tmp_path):
     calls = tmp_path / "calls"
     for name in "abcde":
         record(calls / f"{name}.wav")
-    with scripted_server(tmp_path, model("ears", "scripted-asr")) as server:
+    hang = order(tmp_path, "ears", "hang-in-load")
+    with scripted_server(tmp_path, model("ears", "scripted-asr"), ready=False) as server:
+        eventually(lambda: not hang.exists())
+        command = [ANTIPHON, "transcribe", "--server", server.address]
+        arguments = [*command, memo, "--output-dir=out"]
+        with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+            assert b"waiting for the model 'ears'" in process.stderr.readline()
+            os.kill(server.worker().pid, signal.SIGKILL)
+            assert b"1 transcribed" in process.stderr.read()
+        assert (tmp_path / "out/memo.txt").read_text().startswith("word0")
+        again = antiphon(*arguments[1:], cwd=tmp_path)  # now that the model is ready
+        assert "1 skipped" in again.stderr
+
+        earlier = len(server.client.list_requests())
         order(tmp_path, "ears", "hang")
-        command = [ANTIPHON, "transcribe", calls, "--jobs=3", "--server", server.address]
-        with subprocess.Popen(command) as process:
-            eventually(lambda: len(server.client.list_requests()) == 3)
+        with subprocess.Popen([*command, calls, "--jobs=3"]) as process:
+            eventually(lambda: len(server.client.list_requests()) == earlier + 3)
             process.send_signal(signal.SIGINT)
             assert process.wait() == 130
-        assert len(server.client.list_requests()) == 3
-    assert len(names(calls)) == 5
+        assert len(server.client.list_requests()) == earlier + 3
+    assert len(list(calls.iterdir())) == 5

@@ -10,8 +10,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from antiphon.v1.recognition_pb2 import RecognizeResponse
 from antiphon_client import AntiphonError, Client
-from antiphon_client.cli.files import open_input, whole_file
+from antiphon_client.cli.files import open_input
 from antiphon_client.cli.folders import Plan, Recording
+from antiphon_client.cli.results import Results
 from antiphon_client.cli.terminal import CommandError, complain, err
 from antiphon_client.cli.transcript import Settings, recognize, warnings
 from antiphon_client.cli.upload import Upload
@@ -33,9 +34,11 @@ PATIENCE_S = 60
 """Long enough for a worker to restart."""
 
 
-def transcribe_all(client: Client, plan: Plan, settings: Settings, jobs: int) -> None:
+def transcribe_all(
+    client: Client, plan: Plan, results: Results, settings: Settings, jobs: int
+) -> None:
     """Raises at the end if any recording failed."""
-    run = _Run(client, settings, plan)
+    run = _Run(client, settings, plan, results)
     pool = ThreadPoolExecutor(jobs)
     try:
         # Closing the client is what stops the calls in flight, after Ctrl-C or an error.
@@ -64,7 +67,7 @@ def _is_of_one_file(error: AntiphonError) -> bool:
 
 
 class _Run:
-    def __init__(self, client: Client, settings: Settings, plan: Plan) -> None:
+    def __init__(self, client: Client, settings: Settings, plan: Plan, results: Results) -> None:
         self.stopped = threading.Event()
         self.progress = Progress(
             TextColumn("{task.description}"),
@@ -78,6 +81,7 @@ class _Run:
             speed_estimate_period=300,
         )
         self._client, self._settings, self._plan = client, settings, plan
+        self._results = results
         self._began = time.monotonic()
         self._ended = self._written = 0
         self._audio_s = 0.0
@@ -88,6 +92,8 @@ class _Run:
     def transcribe(self, recording: Recording) -> RecognizeResponse:
         for output in recording.outputs.values():
             output.parent.mkdir(parents=True, exist_ok=True)
+        origin = self._results.origin(recording)
+        origin.pin()
         give_up_at = time.monotonic() + PATIENCE_S
         while True:
             try:
@@ -98,8 +104,8 @@ class _Run:
                 if hopeless or self.stopped.wait((error.retry_after_ms or 1000) / 1000):
                     raise
         for form, output in recording.outputs.items():
-            with whole_file(output) as file:
-                file.write(form.render(reply, self._settings.config.separate_channels).encode())
+            text = form.render(reply, self._settings.config.separate_channels)
+            self._results.write(output, text.encode(), origin)
         return reply
 
     def succeeded(self, recording: Recording, reply: RecognizeResponse) -> None:
@@ -118,6 +124,8 @@ class _Run:
         parts = [f"{self._written} transcribed ({self._audio_s:.0f} s of audio in {took_s:.1f} s)"]
         if plan.done:
             parts.append(f"{plan.done} skipped as already done (--overwrite does them again)")
+        if plan.unchecked:
+            parts.append(f"{plan.unchecked} with no receipt, known only by name and date")
         if plan.others:
             kinds = ", ".join(sorted(plan.others))
             parts.append(f"{plan.others.total()} not taken for recordings ({kinds})")

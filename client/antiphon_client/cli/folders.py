@@ -1,7 +1,7 @@
 """Which recordings some files and folders hold, and where their transcripts go."""
 
 import os
-import time
+import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,18 +31,19 @@ class Recording:
 
 @dataclass
 class Plan:
+    folder: Path | None
     recordings: list[Recording] = field(default_factory=list)
     done: int = 0
+    unchecked: int = 0
+    """Results that are taken as done by their names and dates, for want of a receipt."""
     others: Counter[str] = field(default_factory=Counter)
     """The extensions of the files that were passed over."""
     failures: dict[Path, str] = field(default_factory=dict)
 
 
-def plan(
-    paths: Sequence[Path], formats: Sequence[Format], folder: Path | None, overwrite: bool
-) -> Plan:
+def plan(paths: Sequence[Path], formats: Sequence[Format], folder: Path | None) -> Plan:
     """Transcripts go beside their recordings, or at the same relative places under `folder`."""
-    result = Plan()
+    result = Plan(folder)
     found = {_absolute(file): file for path in paths for file in _files(path, result)}
     root = os.path.commonpath([_absolute(p if p.is_dir() else p.parent) for p in paths])
     stems_in = cache(_stems)
@@ -57,34 +58,18 @@ def plan(
 
     for whole, file in found.items():
         try:
-            status = file.stat()
+            if not stat.S_ISREG((status := file.stat()).st_mode):
+                raise OSError(0, "it is a pipe or a device; transcribe it alone, with --output")
             place = folder / whole.parent.relative_to(root) if folder else file.parent
             name = file.name if keeps_extension(whole) else file.stem
             outputs = {form: place / (name + form.suffix) for form in formats}
             if whole in map(_absolute, outputs.values()):
                 raise FileExistsError(0, "its transcript would replace it")
-            if not overwrite:
-                outputs = {
-                    form: output
-                    for form, output in outputs.items()
-                    if _is_due(output, status.st_mtime, may_replace=folder is not None)
-                }
         except OSError as error:
             result.failures[file] = error.strerror or str(error)
         else:
-            result.recordings += [Recording(file, status.st_size, outputs)] * bool(outputs)
-            result.done += not outputs
+            result.recordings.append(Recording(file, status.st_size, outputs))
     return result
-
-
-def _is_due(output: Path, recorded_at: float, may_replace: bool) -> bool:
-    """Beside a recording, an older file of its name may be somebody's notes."""
-    if not output.exists():
-        return True
-    stale = output.stat().st_mtime < recorded_at <= time.time()
-    if stale and not may_replace:
-        raise FileExistsError(0, f"{output} is older than it; use --overwrite or --output-dir")
-    return stale
 
 
 def _files(path: Path, result: Plan) -> Iterator[Path]:
@@ -103,7 +88,9 @@ def _files(path: Path, result: Plan) -> Iterator[Path]:
             if name[0] != "." and os.path.realpath(Path(parent, name)) not in visited
         )
         for file in (Path(parent, name) for name in sorted(names) if name[0] != "."):
-            if (suffix := file.suffix.lower()) in RECORDINGS:
+            if os.path.exists(file) and not os.path.isfile(file):  # noqa: PTH110, PTH113
+                result.others["pipe or device"] += 1  # Reading one could wait for ever.
+            elif (suffix := file.suffix.lower()) in RECORDINGS:
                 yield file
             elif suffix not in _TRANSCRIPTS:
                 result.others[suffix or "no extension"] += 1

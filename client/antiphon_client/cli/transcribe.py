@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from os.path import samestat
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from antiphon_client import Client, Credentials, Priority, RecognitionConfig, Tr
 from antiphon_client.cli import folders
 from antiphon_client.cli.bulk import PATIENCE_S, transcribe_all
 from antiphon_client.cli.files import STANDARD_STREAM, Encoding, open_input, whole_file
+from antiphon_client.cli.results import Results
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     CommandError,
@@ -49,7 +51,8 @@ def transcribe(
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, max=256, help="Files in flight at once.")] = 8,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Also do the files that already have a transcript.")
+        bool,
+        typer.Option("--overwrite", help="Also replace the results that are done or in the way."),
     ] = False,
     model: Annotated[str, typer.Option(help="A name from `antiphon models`.")] = "",
     language: Annotated[str, typer.Option(help="Detected if not given.")] = "",
@@ -83,8 +86,8 @@ def transcribe(
                 "--output, --live and standard input go with one file and one format; for more, "
                 "name files or folders, and choose where to write with --output-dir"
             )
-        plan = folders.plan(file, formats, output_dir, overwrite)
-        if not (plan.recordings or plan.done or plan.failures):
+        plan = folders.plan(file, formats, output_dir)
+        if not (plan.recordings or plan.failures):
             raise CommandError(
                 f"there is no recording in {', '.join(map(str, file))}. From a folder, these are "
                 f"taken: {' '.join(sorted(folders.RECORDINGS))}. Name any other file itself"
@@ -99,7 +102,7 @@ def transcribe(
             raise CommandError(f"--output would replace the recording, {first}; name another file")
 
     with connect(server, credentials) as client:
-        listener = (_ready_model if plan and plan.recordings else _model)(client, model)
+        listener = _model(client, model)
         config = RecognitionConfig(
             model=model,
             language=language,
@@ -107,14 +110,17 @@ def transcribe(
             separate_channels=separate_channels,
             audio_track=track,
             interim_results=live,
-            word_times=formats != [Format.TEXT] and listener.capabilities.word_times,
             priority=Priority.PRIORITY_REALTIME if live else Priority.PRIORITY_BATCH,
         )
-        settings = Settings(config, encoding, rate, channels, listener.limits.max_audio_bytes)
-        if plan:
-            transcribe_all(client, plan, settings, jobs)
-        else:
-            _transcribe_one(client, first, settings, formats[0], output)
+        settings = Settings(config, encoding, rate, channels)
+        if not plan:
+            _transcribe_one(client, first, settings.fitted(listener, formats), formats[0], output)
+            return
+        results = Results(plan, partial(settings.sha256, listener), overwrite)
+        results.keep_due()
+        if plan.recordings:
+            settings = settings.fitted(_ready_model(client, model), formats)
+        transcribe_all(client, plan, results, settings, jobs)
 
 
 def _transcribe_one(

@@ -1,11 +1,17 @@
 """One recording's transcript: getting it from a server, and writing it in each format."""
 
+import hashlib
+import json
 import signal
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import Self
 
+from google.protobuf.json_format import MessageToDict
+
+from antiphon.v1.operations_pb2 import Model
 from antiphon.v1.recognition_pb2 import RecognizeResponse
 from antiphon_client import (
     AntiphonError,
@@ -63,7 +69,14 @@ class Settings:
     encoding: Encoding | None
     rate_hz: int
     channels: int
-    message_limit_bytes: int
+    message_limit_bytes: int = 0
+
+    def fitted(self, model: Model, formats: Sequence[Format]) -> Self:
+        """With what only a model that is ready can say."""
+        config = RecognitionConfig()
+        config.CopyFrom(self.config)
+        config.word_times = list(formats) != [Format.TEXT] and model.capabilities.word_times
+        return replace(self, config=config, message_limit_bytes=model.limits.max_audio_bytes)
 
     def encoding_of(self, file: Path) -> Encoding | None:
         """A container is known by its content, since files are often misnamed."""
@@ -80,6 +93,13 @@ class Settings:
                 )
             )
         return config
+
+    def sha256(self, model: Model, file: Path) -> str:
+        """Of all that decides a file's words. A setting that is left alone adds nothing to it."""
+        config = self.config_for(file)
+        config.model, config.hotwords[:] = model.name or config.model, sorted(config.hotwords)
+        fields = [model.engine, MessageToDict(config)]
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
 
 def recognize(
