@@ -115,6 +115,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.synthesis
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.coordinator
+	$(BIN)/python -m benchmarks.decoders
 	$(BIN)/python -m benchmarks.isolation
 	$(BIN)/python -m benchmarks.over_http
 	$(BIN)/python -m benchmarks.faults
