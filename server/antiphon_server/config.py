@@ -100,7 +100,10 @@ class Budget(Table):
 class Limits(Table):
     max_text_bytes: Size = ByteSize(1 << 20)
     max_audio_bytes: Size = ByteSize(64 << 20)
-    max_held_bytes: Size = ByteSize(512 << 20)
+    max_held_bytes: Size = ByteSize(1 << 30)
+    max_connections: Count = 4096
+    # Half the rate of speech in Opus, so that even a recording sent as it is made keeps up.
+    min_bytes_per_second: Count = 1000
     # Clients take 4 MiB by default, and the rest of a reply is mostly its profile.
     max_unary_reply_bytes: Size = ByteSize((4 << 20) - (32 << 10))
     max_unary_audio_seconds: Seconds = 3 * 3600

@@ -17,10 +17,12 @@ from antiphon_server.concurrency import (
 from antiphon_server.config import Config, suggestion
 from antiphon_server.errors import CallError, OutageError, Reason, StartError
 from antiphon_server.media.decoder.limits import SHARED_BYTES
+from antiphon_server.ports.connections import Connections
+from antiphon_server.ports.intake import Intake
 from antiphon_server.scheduling.pool import Pool
 from antiphon_server.scheduling.succession import Succession, check_fit, fit, plan
-from antiphon_server.supervision import budget, launches, lockfile
-from antiphon_server.supervision.ledger import Ledger
+from antiphon_server.supervision import budget, launches, linux, lockfile
+from antiphon_server.supervision.ledger import HOST_RAM, Ledger, readable
 from antiphon_server.supervision.recipes import recipes
 from antiphon_server.supervision.replica import Replica
 from antiphon_server.supervision.startup import StartupTurns
@@ -53,6 +55,13 @@ class Node:
         self._supervisors: dict[Pool, asyncio.Task[None]] = {}
         self._started = self._served = False
         self._fatal: BaseException | None = None
+        self._host_bytes = linux.usable_memory_bytes()
+        self._callers_descriptors = 0
+        self._share_out()
+        self.intake = Intake(
+            lambda: self.ledger.set_aside[budget.CALLERS], lambda: self.config.limits
+        )
+        self.connections = Connections(self.intake, lambda: self._callers_descriptors)
 
     @property
     def started(self) -> bool:
@@ -146,8 +155,23 @@ class Node:
                 replica.try_again()
         for pool in change.leaving:
             pool.retiring = True
+        self._share_out()
         self.changes.notify()
         return change.response()
+
+    def _share_out(self) -> None:
+        """Give callers what the models leave of the host's memory and descriptors."""
+        aside, wanted, pools = self.ledger.set_aside, self.config.limits.max_held_bytes, self.pools
+        before = aside.pop(budget.CALLERS, None)
+        taken = sum(
+            len(p.replicas) * p.launch.reservation[HOST_RAM] for p in pools.values() if p.launch
+        )
+        size = budget.for_callers(wanted, self._host_bytes - taken - sum(aside.values()))
+        aside[budget.CALLERS] = size
+        if before != size < wanted:
+            log.warning("the models leave room for %s of callers' input", readable(size))
+        workers = sum(len(pool.replicas) for pool in pools.values())
+        self._callers_descriptors = budget.descriptors_for_callers(workers)
 
     def _has_served(self) -> bool:
         self._served |= any(pool.description for pool in self.all_pools)
@@ -233,6 +257,7 @@ class Node:
                         lambda: all(p.launch or p.refused for p in self.pools.values())
                     )
             check_fit(self.ledger, self.pools.values())
+            self._share_out()
         except StartError as error:
             if pool.launch and not self._has_served():
                 raise  # the configuration as a whole is wrong, and not this model

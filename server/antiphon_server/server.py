@@ -17,6 +17,7 @@ from antiphon_server.observability.telemetry import observing
 from antiphon_server.reload import Reloader
 from antiphon_server.security import addresses
 from antiphon_server.security.tokens import Tokens
+from antiphon_server.supervision import linux
 from antiphon_server.supervision.recipes import with_models
 from antiphon_server.voices import Voices
 
@@ -49,6 +50,7 @@ async def serve(
         grpc_server.check(latest := read(), config, config_path)
         return latest
 
+    linux.allow_most_open_files()
     drain, reloader, config = Drain(), Reloader(), read()
     tokens = Tokens(config.auth)
     addresses.check_exposure(config, has_tokens=tokens.required)

@@ -174,7 +174,8 @@ def run(folder: Path, faults: int, seed: int) -> Outcome:
         with calling(server, outcome, seed):
             for number in range(faults):
                 if number % POISON_EVERY == POISON_EVERY - 1:
-                    outcome.poisons[poison(server, POISONS[fault := next(poisons)])] += 1
+                    text = f"{POISONS[fault := next(poisons)]} {number}"  # one that is not known
+                    outcome.poisons[poison(server, text)] += 1
                 else:
                     strike(server, fault := FAULTS[number % len(FAULTS)], rng)
                 outcome.faults[fault] += 1

@@ -24,4 +24,6 @@ class Access:
             error = refusal(role)
             self.on_refusal(error.reason)
             raise error
+        if caller.connection and role >= Role.CALLER:
+            caller.connection.vouch()
         return role

@@ -17,11 +17,11 @@ from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.calls import choice, profile_batch, validation
 from antiphon_server.calls.access import Access
 from antiphon_server.calls.caller import Caller, Send
-from antiphon_server.calls.intake import Intake
 from antiphon_server.calls.live import Call, LiveCalls
 from antiphon_server.calls.operations import Operations
 from antiphon_server.calls.outlet import Outlet
 from antiphon_server.calls.recognition import RecognitionCall
+from antiphon_server.calls.screening import screened_file, screened_stream
 from antiphon_server.calls.synthesis import SynthesisCall, raise_if_failed
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.stored import WholeFile
@@ -37,8 +37,8 @@ class Api:
     def __init__(self, node: Node, tokens: Tokens) -> None:
         self.node = node
         self.access = Access(tokens, read_certificates(tls) if (tls := node.config.tls) else None)
-        self.calls = LiveCalls(History(node.config.limits.history))
-        self.intake = Intake(lambda: node.config.limits.max_held_bytes)
+        self.calls = LiveCalls(History(node.config.limits.history), node.connections)
+        self.intake, self.connections = node.intake, node.connections
         self.operations = Operations(node, self.calls, self.access)
 
     def authorize(self, caller: Caller, needed: Role) -> Role:
@@ -89,6 +89,7 @@ class Api:
         pool, engine, config = await self.validate_synthesis(call, await self._config(call, events))
         async with call.admitted(pool, config.priority, unary=False) as placement:
             outlet = Outlet(response, send, record, placement, limits)
+            call.idle_stream_since = outlet.idle_since
             work = SynthesisCall(
                 config, engine, self.node, record, placement, outlet.send, streaming=True
             )
@@ -138,9 +139,12 @@ class Api:
         pool, model, config = self._validate_recognition(call, given)
         config.interim_results = False
         validation.check_audio(audio, limits)
-        async with call.admitted(pool, config.priority, unary=True) as placement:
+        async with (
+            screened_file(pool.poisons, config, audio),
+            call.admitted(pool, config.priority, unary=True) as placement,
+        ):
             work = RecognitionCall(
-                config, model, limits, call.record, placement, send_final, self.intake.holding
+                config, model, limits, call.record, placement, send_final, call.room
             )
             await work.run_whole(audio)
 
@@ -152,22 +156,24 @@ class Api:
     ) -> None:
         limits, record, response = self.node.config.limits, call.record, asr.StreamRecognizeResponse
         pool, model, config = self._validate_recognition(call, await self._config(call, events))
-        async with call.admitted(pool, config.priority, unary=False) as placement:
+        async with (
+            screened_stream(pool.poisons, config, events) as screened,
+            call.admitted(pool, config.priority, unary=False) as placement,
+        ):
             outlet = Outlet(response, send, record, placement, limits)
-            work = RecognitionCall(
-                config, model, limits, record, placement, outlet.send, self.intake.holding
-            )
+            call.idle_stream_since = outlet.idle_since
+            work = RecognitionCall(config, model, limits, record, placement, outlet.send, call.room)
             started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
             await outlet.stream(
                 response(started=started),
-                lambda: work.run(outlet.watching(events)),
+                lambda: work.run(outlet.watching(screened)),
                 lambda: response(heartbeat=asr.RecognitionHeartbeat(settled_ms=work.settled_ms)),
             )
 
     async def profile_batch(
         self, call: Call, request: ops.ProfileBatchRequest
     ) -> ops.ProfileBatchResponse:
-        records = await profile_batch.run(self.node, call, request, self.intake.holding)
+        records = await profile_batch.run(self.node, call, request, call.room)
         call.record.end()
         return profile_batch.response(call.record, records)
 
@@ -180,7 +186,7 @@ class Api:
             call.identify(given.request_id, pool)
             engine = pool.serving()
             config = await validation.synthesis_config(
-                given, engine, limits, self.node.voices, self.intake.holding
+                given, engine, limits, self.node.voices, call.room
             )
             if notice := choice.accent_notice(given, engine, config.voice):
                 call.record.notice(notice)
@@ -201,6 +207,7 @@ class Api:
     async def _config(self, call: Call, events: AsyncIterator[Any]) -> Any:
         """A stream's config, which must come first and soon."""
         timeout_s = self.node.config.limits.first_message_timeout_s
+        call.idle_stream_since = lambda: call.record.started_at
         try:
             with call.record.stage(Stage.INPUT_WAIT):
                 async with asyncio.timeout(timeout_s):
@@ -209,4 +216,5 @@ class Api:
             raise CallError(Reason.TIMED_OUT, f"no config arrived within {timeout_s:g} s") from None
         if event is None or not event.HasField("config"):
             raise CallError(Reason.INVALID_EVENT, "a stream's first event must be its config")
+        call.idle_stream_since = lambda: None
         return event.config

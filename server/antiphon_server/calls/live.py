@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 
 from antiphon.v1 import operations_pb2 as ops
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_UNSPECIFIED, Priority
@@ -12,6 +12,9 @@ from antiphon_server.calls.log import log_call
 from antiphon_server.concurrency import Changes
 from antiphon_server.config import DrainTimes
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.ports.connections import Connections
+from antiphon_server.ports.idling import gave_way
+from antiphon_server.ports.intake import Holding
 from antiphon_server.records.history import History
 from antiphon_server.records.record import Record, Watcher
 from antiphon_server.scheduling.admission import Ticket
@@ -21,12 +24,17 @@ from antiphon_server.scheduling.pool import Pool
 
 _LONGEST_ID = 256
 
+_CALL_BYTES = 64 << 10
+"""What a call's tasks and record take, before it holds any input."""
+
 _DEADLINE_SLACK_S = 0.05
 """A client cancels at its own deadline, which is a little ahead of the one that it sent."""
 
 
 class Call:
-    def __init__(self, caller: Caller, record: Record, history: History) -> None:
+    def __init__(
+        self, caller: Caller, record: Record, history: History, connections: Connections
+    ) -> None:
         self.caller = caller
         self.record = record
         timeout_s = caller.timeout_s
@@ -37,7 +45,31 @@ class Call:
         self.notice = DrainNotice()
         self.pool: Pool | None = None
         self.cleanup = ExitStack()
+        self.idle_stream_since: Callable[[], float | None] = lambda: None
+        """A stream sets it. Any other call always has work."""
         self._history = history
+        self._connections = connections
+        self._among = caller.connection.holdings if caller.connection else None
+
+    def holding(self) -> Holding:
+        """A place in the budget, until the call ends."""
+        holding = Holding(self._connections.intake, self._among)
+        self.cleanup.callback(holding.close)
+        return holding
+
+    @contextmanager
+    def room(self, size_bytes: int) -> Iterator[None]:
+        """For a process that serves this call alone: its memory, and the socket to it."""
+        with closing(Holding(self._connections.intake, self._among)) as holding:
+            holding.resize(size_bytes)
+            with self._connections.descriptor():
+                yield
+
+    def idle_since(self) -> float | None:
+        return None if self.interruption else self.idle_stream_since()
+
+    def give_way(self) -> None:
+        self.interrupt(gave_way())
 
     def interrupt(self, error: CallError) -> None:
         """End the call from outside, wherever it is waiting."""
@@ -65,16 +97,18 @@ class Call:
     ) -> AsyncIterator[Placement]:
         batch = priority == PRIORITY_BATCH or (priority == PRIORITY_UNSPECIFIED and unary)
         self.record.enter(ops.REQUEST_STATE_VALIDATED)
-        async with pool.admit(Ticket(batch=batch, eager=unary), self.record) as slot:
-            with Placement(slot, self.record, self.expires_at, self.notice) as placement:
+        async with pool.admit(Ticket(batch=batch, eager=unary), self.record, self) as slot:
+            backlog = self.holding()
+            with Placement(slot, self.record, self.expires_at, self.notice, backlog) as placement:
                 yield placement
 
 
 class LiveCalls:
     """The node's live calls."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, connections: Connections) -> None:
         self.history = history
+        self._connections = connections
         self.live: dict[Record, Call] = {}
         self.changes = Changes()
         self.observers: list[Callable[[Call], Watcher]] = []
@@ -83,11 +117,14 @@ class LiveCalls:
     async def open(self, caller: Caller, task: ops.Task.ValueType) -> AsyncIterator[Call]:
         """Run a call. However the block ends, the record says how."""
         record = Record(task)
-        call = self.live[record] = Call(caller, record, self.history)
+        call = self.live[record] = Call(caller, record, self.history, self._connections)
         record.watchers += [watch(call) for watch in self.observers]
         try:
             try:
                 async with call.limit:
+                    if caller.connection:
+                        call.cleanup.enter_context(caller.connection.carrying(call))
+                    call.holding().resize(_CALL_BYTES)
                     yield call
             except TimeoutError:
                 raise call.interruption or _timed_out() from None

@@ -60,6 +60,11 @@ class Outlet(Generic[Response]):
             self._announce_drain(),
         )
 
+    def idle_since(self) -> float | None:
+        """None while it has work, or something to send."""
+        busy = self._placement.has_work or self._record.is_in(Stage.CLIENT_WAIT) or self._closed
+        return None if busy else self._active_at
+
     async def watching(self, events: AsyncIterator[Request]) -> AsyncIterator[Request]:
         """The client's events, each of which shows that the stream is in use."""
         async for event in events:
@@ -115,7 +120,7 @@ class Outlet(Generic[Response]):
     async def _end_when_idle(self, timeout_s: float) -> NoReturn:
         while time.monotonic() < self._active_at + timeout_s:
             await asyncio.sleep(min(timeout_s / 4, 1))
-            if self._placement.has_work or self._record.is_in(Stage.CLIENT_WAIT):
+            if self.idle_since() is None:
                 self._active_at = time.monotonic()
         raise CallError(
             Reason.TIMED_OUT,

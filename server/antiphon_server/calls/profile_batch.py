@@ -64,7 +64,7 @@ async def run(node: Node, call: Call, request: ops.ProfileBatchRequest, room: Ro
         return record
 
     ticket = Ticket(batch=True, eager=True, slots=width, exclusive=True)
-    async with pool.admit(ticket, call.record) as slot:
+    async with pool.admit(ticket, call.record, call) as slot:
         return await together(*(speak(index, slot) for index in range(len(items))))
 
 

@@ -27,9 +27,15 @@ in practice a `clear` is read however much text went before it."""
 _WHOLE_TEXT_BACKLOG = 64
 """Nothing follows a whole text, so it is segmented only as it is needed."""
 
-_SLICE_CHARACTERS = 1000
+_ITEM_BYTES = 1000
+_CHARACTER_BYTES = 4
+"""About what the backlog takes in memory."""
+
+_SLICE_CHARACTERS = 100
 """A long text is segmented in slices, so that it neither holds up other calls nor outruns the
 backlog."""
+
+_TURN_S = 0.002
 
 
 @dataclass(eq=False)
@@ -63,12 +69,16 @@ class Script:
         self._current: Segment | Silence | Response | None = None
         self._segments_made = 0
         self._most_backlog = _MOST_BACKLOG
+        self._characters = 0
+        """Of the segments in `items`."""
 
     def take(self) -> Segment | Silence | Response:
         """The next item. A `clear` can still cut it short."""
         self._current = item = self.items.popleft()
         if isinstance(item, Segment):
             self.segments_started = item.number + 1
+            self._characters -= len(item.text.spoken)
+        self._count_backlog()
         self._changes.notify()
         return item
 
@@ -105,14 +115,24 @@ class Script:
 
     async def _take_text(self, text: str) -> None:
         self._record.counters["characters"] += len(text)
+        turn_ends_at = time.monotonic() + _TURN_S
         for start in range(0, len(text), _SLICE_CHARACTERS):
-            if start:
+            if start and (time.monotonic() > turn_ends_at or not self._has_room()):
                 await self._changes.until(self._has_room)
                 await take_turn()
+                turn_ends_at = time.monotonic() + _TURN_S
             self._queue(self._segmenter.push(text[start : start + _SLICE_CHARACTERS]))
 
     def _has_room(self) -> bool:
-        return len(self.items) < self._most_backlog
+        self._count_backlog()
+        return not self.items or (
+            len(self.items) < self._most_backlog and self._driver.may_read_ahead
+        )
+
+    def _count_backlog(self) -> None:
+        self._driver.set_backlog(
+            len(self.items) * _ITEM_BYTES + self._characters * _CHARACTER_BYTES
+        )
 
     def _end_input(self) -> None:
         self.input_ended = True
@@ -126,6 +146,7 @@ class Script:
                 segments.append(Segment(self._segments_made, piece))
                 self.items.append(segments[-1])
                 self._segments_made += 1
+                self._characters += len(piece.spoken)
             if pause_ms:
                 self.items.append(Silence(pause_ms / 1000))
         self._driver.add(segments)
@@ -136,7 +157,7 @@ class Script:
         self._tags.clear()
         self._driver.clear()
         self._on_clear()
-        self._segments_made = self.segments_started
+        self._segments_made, self._characters = self.segments_started, 0
         if isinstance(self._current, Segment):
             self._current.audio.clear()
             self._current.ending = Spoken(finish_reason=FINISH_REASON_CANCELLED)

@@ -2,17 +2,25 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from antiphon.v1.profile_pb2 import Profile
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import Reason, StartError
 from antiphon_server.observability import logs
+from antiphon_server.ports import asgi
+from antiphon_server.ports.listening import bind
 from antiphon_server.records.record import Record, Watcher
 
 log = logging.getLogger(__name__)
@@ -20,17 +28,17 @@ log = logging.getLogger(__name__)
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 0.75, 1, 2.5, 5, 10, 30, 120)
 _FACTORS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2.5, 5, 10)
 _REFUSALS = (Reason.OVERLOADED, Reason.MODEL_NOT_READY, Reason.DRAINING)
-_SCRAPE_TIMEOUT_S = 10  # Prometheus's own default
+_SCRAPES_THREAD = ThreadPoolExecutor(1, "scrapes")
 
 
 class Metrics(prometheus.registry.Collector):
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._loop = asyncio.get_running_loop()
+        self._state: list[Metric] = []
         self.meters: set[_Meter] = set()
         prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = prometheus.CollectorRegistry()
-        registry.register(self)  # first, since it brings the counters below up to date
+        registry.register(self)
         prometheus.ProcessCollector(registry=registry)
 
         def counter(name: str, meaning: str, *labels: str) -> prometheus.Counter:
@@ -70,15 +78,28 @@ class Metrics(prometheus.registry.Collector):
             for total in (self.audio, self.gaps, self.gap_time):
                 total.labels(model)
 
-    def serve(self, host: str, port: int) -> None:
-        """Answer scrapes from a thread, until the process ends."""
+    @asynccontextmanager
+    async def serving(self, host: str, port: int) -> AsyncIterator[None]:
+        """Answer scrapes for the length of the block."""
         try:
-            server, _ = prometheus.start_http_server(port, host.strip("[]"), self._registry)
+            sockets = bind(host, port)
         except OSError as error:
             raise StartError(
                 f"metrics.listen: can't listen on {host}:{port}: {error.strerror}"
             ) from None
-        log.info("metrics are at http://%s:%d/metrics", host, server.server_port)
+        async with asgi.serving(self._api.connections, self._scrape, sockets, ws="none"):
+            log.info("metrics are at http://%s:%d/metrics", host, sockets[0].getsockname()[1])
+            yield
+
+    async def _scrape(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._start_series()
+        for meter in self.meters:
+            meter.catch_up()
+        self._state = list(_state(self._api))
+        encode, media_type = choose_encoder(Headers(scope=scope).get("accept", ""))
+        loop = asyncio.get_running_loop()
+        body = await loop.run_in_executor(_SCRAPES_THREAD, encode, self._registry)
+        await Response(body, headers={"content-type": media_type})(scope, receive, send)
 
     def watch(self, call: Call) -> Watcher:
         meter = _Meter(self, call.record)
@@ -89,15 +110,8 @@ class Metrics(prometheus.registry.Collector):
         self.refusals.labels(model, reason.name).inc()
 
     def collect(self) -> list[Metric]:
-        """Runs on the scrape's thread; the node may be read only on the event loop."""
-
-        async def read() -> list[Metric]:
-            self._start_series()
-            for meter in self.meters:
-                meter.catch_up()
-            return list(_state(self._api))
-
-        return asyncio.run_coroutine_threadsafe(read(), self._loop).result(_SCRAPE_TIMEOUT_S)
+        """Runs on the scrapes' thread; the node may be read only on the event loop."""
+        return self._state
 
 
 @dataclass(eq=False)
@@ -111,9 +125,10 @@ class _Meter(Watcher):
     def catch_up(self) -> None:
         metrics, record, counters = self.metrics, self.record, self.record.counters
         totals = record.audio_seconds, counters["playback_gaps"], counters["playback_gap_ms"] / 1000
+        # Nobody is listening to a batch call as it is made, so its gaps are none.
         series = metrics.audio, metrics.gaps, metrics.gap_time
         for counter, total, counted in zip(series, totals, self.counted, strict=True):
-            if total > counted:
+            if total > counted and (counter is metrics.audio or record.priority == "realtime"):
                 counter.labels(record.model).inc(total - counted)
         self.counted = totals
 
@@ -170,15 +185,22 @@ def _state(api: Api) -> Iterator[Metric]:
             restarts.add_metric([name, str(replica.index)], replica.restarts)
     yield from (capacity, active, queued, opened, load, ready, restarts)
 
-    budget = gauge("antiphon_ledger_capacity_bytes", "Memory that workers may reserve.", "resource")
-    reserved = gauge("antiphon_ledger_reserved_bytes", "Memory that they have.", "resource")
+    budget = gauge("antiphon_ledger_capacity_bytes", "Memory that may be reserved.", "resource")
+    reserved = gauge("antiphon_ledger_reserved_bytes", "Memory that is.", "resource")
     for resource, size in node.ledger.capacities.items():
         if size is not None:
             budget.add_metric([resource], size)
         reserved.add_metric([resource], node.ledger.reserved[resource])
+    for use, size in node.ledger.set_aside.items():
+        budget.add_metric([use], size)
+        reserved.add_metric([use], size)
     yield from (budget, reserved)
     yield GaugeMetricFamily("antiphon_draining", "Whether the node is draining.", node.stopping)
-    yield GaugeMetricFamily("antiphon_held_bytes", "Large messages held.", api.intake.held_bytes)
+    yield GaugeMetricFamily("antiphon_held_bytes", "Held for callers.", api.intake.held_bytes)
+    yield GaugeMetricFamily("antiphon_connections", "Open on all ports.", len(api.connections))
+    yield CounterMetricFamily(
+        "antiphon_connections_dismissed_total", "Closed to make room.", api.connections.dismissed
+    )
     yield CounterMetricFamily(
         "antiphon_log_lines_dropped_total", "Lines that nothing was reading.", logs.dropped_lines()
     )

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from antiphon_server.calls.api import Api
 from antiphon_server.concurrency import abandonable
@@ -20,25 +20,26 @@ _LAST_EXPORT_S = 2.0
 @asynccontextmanager
 async def observing(api: Api) -> AsyncIterator[None]:
     config = api.node.config
-    if config.metrics.listen:
-        from antiphon_server.observability.metrics import Metrics
+    async with AsyncExitStack() as running:
+        if config.metrics.listen:
+            from antiphon_server.observability.metrics import Metrics
 
-        metrics = Metrics(api)
-        metrics.serve(*host_and_port("metrics.listen", config.metrics.listen))
-        api.calls.observers.append(metrics.watch)
-        api.access.on_refusal = metrics.refused
-    if not _has_collector(config.tracing):
-        yield
-        return
-    from antiphon_server.observability.traces import Traces
+            metrics, address = Metrics(api), host_and_port("metrics.listen", config.metrics.listen)
+            await running.enter_async_context(metrics.serving(*address))
+            api.calls.observers.append(metrics.watch)
+            api.access.on_refusal = metrics.refused
+        if _has_collector(config.tracing):
+            from antiphon_server.observability.traces import Traces
 
-    traces = Traces(config.tracing.endpoint)
-    api.calls.observers.append(traces.watch)
-    try:
+            traces = Traces(config.tracing.endpoint)
+            api.calls.observers.append(traces.watch)
+            running.push_async_callback(_export_the_last, traces.close)
         yield
-    finally:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(abandonable(traces.close), _LAST_EXPORT_S)
+
+
+async def _export_the_last(close: Callable[[], None]) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(abandonable(close), _LAST_EXPORT_S)
 
 
 def _has_collector(config: Tracing) -> bool:

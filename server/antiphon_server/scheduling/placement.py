@@ -8,6 +8,7 @@ from typing import Self
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_REALTIME
 from antiphon.worker.v1.worker_pb2 import Event, Failed, Hold, Open
 from antiphon_server.errors import CallError, Death, Reason
+from antiphon_server.ports.intake import Holding
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import Standing
@@ -30,10 +31,13 @@ class Placement:
         record: Record,
         expires_at: float | None,
         notice: DrainNotice | None = None,
+        backlog: Holding | None = None,
     ) -> None:
         self.notice = notice or DrainNotice()
         self.job: Job | None = None
+        self.poisons = slot.pool.poisons
         self._slot = slot
+        self._backlog = backlog
         self._record = record
         self._expires_at = expires_at
         self._replica: int | None = None
@@ -56,6 +60,21 @@ class Placement:
     @property
     def has_work(self) -> bool:
         return self._has_work
+
+    @property
+    def waits_for_a_slot(self) -> bool:
+        return self._has_work and not self._slot.held
+
+    @property
+    def may_read_ahead(self) -> bool:
+        """Whether the node's budget has room for more input than the call needs to go on."""
+        backlog = self._backlog
+        return not backlog or backlog.intake.has_room_to_read_ahead(backlog.size_bytes)
+
+    def set_backlog(self, size_bytes: int) -> None:
+        """Count the input that the call has read, and must keep for now."""
+        if self._backlog:
+            self._backlog.count(size_bytes)
 
     def set_work(self, has_work: bool) -> None:
         """Hold a slot, or wait for one, exactly while there is work."""

@@ -9,9 +9,11 @@ from antiphon.v1 import operations_pb2 as ops
 from antiphon.worker.v1.worker_pb2 import LoadResponse
 from antiphon_server.concurrency import Changes
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.ports.idling import Idler, longest_idle
 from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.admission import QUEUE_WAIT_S, Admission, Standing, Ticket
+from antiphon_server.scheduling.poison import Poisons
 from antiphon_server.supervision.launches import Launch
 from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.replica import Replica
@@ -63,8 +65,11 @@ class Pool:
         self.users = 0
         """The live calls that have chosen it, admitted or not."""
         self.retiring = False
+        self.poisons = Poisons()
         self._on_change = on_change
         self._slots: dict[Ticket, Slot] = {}
+        self._open_calls: set[Idler] = set()
+        """Those that count towards `max_streams`. One that has been told to give way doesn't."""
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -89,6 +94,7 @@ class Pool:
     def adopt(self, recipe: Recipe) -> None:
         """Take the limits of a recipe that starts the same workers."""
         self.recipe, self.admission.queue = recipe, recipe.config.queue
+        self.poisons.clear()
         for replica in self.replicas:
             replica.recipe = recipe
 
@@ -111,11 +117,15 @@ class Pool:
         raise self._not_ready()
 
     @asynccontextmanager
-    async def admit(self, ticket: Ticket, record: Record) -> AsyncIterator[Slot]:
+    async def admit(self, ticket: Ticket, record: Record, call: Idler) -> AsyncIterator[Slot]:
         """Wait until the call is let in, or raise `CallError`."""
         record.priority = "batch" if ticket.batch else "realtime"
-        if len(self._slots) >= self.recipe.config.max_streams:
-            raise self._overloaded(f"has {len(self._slots)} open calls, its max_streams")
+        if (count := len(self._open_calls)) >= self.recipe.config.max_streams:
+            if not (idle := longest_idle(self._open_calls)):
+                raise self._overloaded(f"has {count} open calls, its max_streams")
+            self._open_calls.remove(idle)
+            idle.give_way()
+        self._open_calls.add(call)
         slot = self._slots[ticket] = Slot(self, ticket)
         record.counters["queue_depth"] = len(self.admission.waiting())
         self.admission.arrive(ticket, time.monotonic())
@@ -133,6 +143,7 @@ class Pool:
             yield slot
         finally:
             del self._slots[ticket]
+            self._open_calls.discard(call)
             self.admission.leave(ticket)
             self.decide()
 

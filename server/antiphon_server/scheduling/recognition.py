@@ -22,6 +22,9 @@ share it, down to what each needs to go on while one such utterance is decoded."
 
 _CHANNEL_WINDOW_S = 60
 
+_LEAST_WINDOW_S = 10
+"""What a call that is waiting for a slot may read when the node's budget is short."""
+
 _MOST_OPEN_SETTLES = 256
 
 _MOST_OPEN_UPDATES = 128
@@ -34,6 +37,8 @@ _IDLE_AFTER_SETTLE_S = 0.4
 """One that has ended its turn does so sooner, in time for a queued call."""
 
 _SAMPLE_BYTES = 4
+_MESSAGE_BYTES = 700
+"""What a message takes in memory, beside its audio."""
 
 
 class RecognitionDriver:
@@ -67,7 +72,10 @@ class RecognitionDriver:
     @property
     def has_room(self) -> bool:
         unsettled_s = (self.frames - self.checkpoint.settled_samples) / self._rate_hz
-        return unsettled_s < self._window_s and len(self._settles) < _MOST_OPEN_SETTLES
+        placement, window_s = self._placement, self._window_s
+        if placement.waits_for_a_slot and not placement.may_read_ahead:
+            window_s = _LEAST_WINDOW_S
+        return unsettled_s < window_s and len(self._settles) < _MOST_OPEN_SETTLES
 
     @property
     def open_settles(self) -> int:
@@ -81,6 +89,7 @@ class RecognitionDriver:
         self._open_updates += config is not None
         listen = worker.Listen(audio=block.tobytes(), channels=block.shape[1], config=config)
         self._audio.append((self.frames, listen))
+        self._count_audio()
         self._forward(_IDLE_S, listen=listen)
 
     def update(self, config: RecognitionConfig) -> None:
@@ -121,6 +130,11 @@ class RecognitionDriver:
                 idle_in_s if 0 < idle_in_s < _IDLE_AFTER_SETTLE_S else _IDLE_AFTER_SETTLE_S
             )
 
+    def _count_audio(self) -> None:
+        channels = self._audio[0][1].channels if self._audio else 0
+        samples = (self.frames - self.checkpoint.settled_samples) * channels
+        self._placement.set_backlog(samples * _SAMPLE_BYTES + len(self._audio) * _MESSAGE_BYTES)
+
     def _forward(self, idle_in_s: float, **command: worker.Listen | worker.Settle) -> None:
         self._idle_at = time.monotonic() + idle_in_s
         self._placement.set_work(True)
@@ -156,6 +170,7 @@ class RecognitionDriver:
             _, listen = self._audio.popleft()
             if listen.HasField("config"):
                 self._config, self._open_updates = listen.config, self._open_updates - 1
+        self._count_audio()
         for result in heard.results:
             if result.HasField("finalized"):
                 self._settles.popleft()

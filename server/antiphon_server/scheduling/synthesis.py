@@ -20,6 +20,7 @@ from antiphon.v1.synthesis_pb2 import SpokenWord, SynthesisConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.scheduling.placement import Placement
+from antiphon_server.scheduling.poison import Fingerprint, fingerprint, remembered
 from antiphon_server.supervision.link import WorkerLostError
 from antiphon_server.text.pronunciations import Respelled
 
@@ -67,22 +68,35 @@ class SynthesisDriver:
         self._on_change = on_change
         self._cohort = cohort
         self._carry = b""
+        self._settings: Fingerprint | None = None
+        self._blocked = False
+        """The present job has been given all that it will be."""
         self._unfinished: deque[Segment] = deque()
         self._buffered_samples = 0
         self._uncredited_samples = 0
         self._progress = _Progress()
 
     def add(self, segments: Iterable[Segment]) -> None:
-        spoken = []
+        spoken, poisons = [], self._placement.poisons
         for segment in segments:
             if segment.text.spoken.isspace():
                 segment.ending = worker.Spoken(finish_reason=FINISH_REASON_COMPLETE)
             else:
+                if poisons and poisons.has(self._fingerprint(segment)):
+                    segment.failure = remembered()
                 spoken.append(segment)
         if spoken:
             self._unfinished.extend(spoken)
             self._speak(spoken)
             self._placement.set_work(not self._unfinished[0].failure)
+
+    @property
+    def may_read_ahead(self) -> bool:
+        return self._placement.may_read_ahead
+
+    def set_backlog(self, text_bytes: int) -> None:
+        """Count the call's unspoken text in the node's budget, with its unsent audio."""
+        self._placement.set_backlog(text_bytes + self._buffered_samples * _SAMPLE_BYTES)
 
     def take(self, segment: Segment) -> NDArray[np.float32]:
         """Take a segment's next audio, which lets the worker make as much more."""
@@ -106,6 +120,8 @@ class SynthesisDriver:
                 await self._run_job()
             except CallError as error:
                 self._unfinished[0].failure = error
+                if error.reason is Reason.POISON_REQUEST:
+                    self._placement.poisons.add(self._fingerprint(self._unfinished[0]))
                 self._rest()
                 self._on_change()
 
@@ -113,6 +129,7 @@ class SynthesisDriver:
         job = await self._placement.open_job(self._opening)
         ahead = int(_AHEAD_S * self._model.sample_rate_hz) - self._buffered_samples
         self._credit(ahead + self._progress.made_bytes // _SAMPLE_BYTES)
+        self._blocked = False
         self._speak(self._unfinished)
         try:
             async for event in self._placement.events(job):
@@ -132,9 +149,20 @@ class SynthesisDriver:
         return worker.Open(synthesis=synthesis, cohort=cohort)
 
     def _speak(self, segments: Iterable[Segment]) -> None:
-        if job := self._placement.job:
-            texts = [worker.SegmentText(segment=s.number, text=s.text.spoken) for s in segments]
+        """Nothing is spoken from a segment that has failed on, since the call ends there."""
+        if (job := self._placement.job) and not self._blocked:
+            texts = []
+            for segment in segments:
+                if segment.failure:
+                    self._blocked = True
+                    break
+                texts.append(worker.SegmentText(segment=segment.number, text=segment.text.spoken))
             job.send(speak=worker.Speak(segments=texts))
+
+    def _fingerprint(self, segment: Segment) -> Fingerprint:
+        if self._settings is None:
+            self._settings = fingerprint(self._config)
+        return self._settings.extended(segment.text.spoken.strip().encode())
 
     def _credit(self, samples: int) -> None:
         assert self._placement.job
@@ -159,7 +187,7 @@ class SynthesisDriver:
             spoken.ClearField("audio")
             self._unfinished.popleft().ending = spoken
             self._placement.advanced()
-            if self._unfinished:
+            if self._unfinished and not self._unfinished[0].failure:
                 self._placement.offer_turn()
             else:
                 self._rest()

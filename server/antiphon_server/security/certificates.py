@@ -1,8 +1,7 @@
 """The server's TLS files, read and checked."""
 
 import ssl
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from antiphon_server.config import Tls, read_text
 from antiphon_server.errors import StartError
@@ -10,19 +9,21 @@ from antiphon_server.errors import StartError
 
 @dataclass(frozen=True)
 class Certificates:
-    """As PEM, and loaded for a server that uses Python's own TLS."""
+    """They differ only in the protocol that the handshake offers."""
 
-    key: bytes = field(repr=False)
-    chain: bytes
-    client_authorities: bytes | None
-    context: ssl.SSLContext = field(compare=False)
+    for_grpc: ssl.SSLContext
+    for_http: ssl.SSLContext
 
 
 def read_certificates(tls: Tls) -> Certificates:
-    pair = _pem(tls.key_file), _pem(tls.certificate_file)
-    authorities = _pem(tls.client_ca_file) if tls.client_ca_file else None
-    # gRPC would report a bad file only as a failure to bind.
+    return Certificates(_context(tls, "h2"), _context(tls, "http/1.1"))
+
+
+def _context(tls: Tls, protocol: str) -> ssl.SSLContext:
+    for path in filter(None, (tls.key_file, tls.certificate_file, tls.client_ca_file)):
+        read_text(path)  # its error names the file, which OpenSSL's doesn't
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_alpn_protocols([protocol])
     try:
         context.load_cert_chain(tls.certificate_file, tls.key_file, password="")
     except ssl.SSLError:
@@ -36,8 +37,4 @@ def read_certificates(tls: Tls) -> Certificates:
             context.load_verify_locations(tls.client_ca_file)
         except ssl.SSLError:
             raise StartError(f"tls: {tls.client_ca_file} holds no PEM certificate") from None
-    return Certificates(*pair, authorities, context)
-
-
-def _pem(path: Path) -> bytes:
-    return read_text(path).encode()
+    return context

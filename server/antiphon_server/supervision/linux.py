@@ -54,31 +54,14 @@ def waited_for_a_core_s(pid: int) -> float:
     return 0.0
 
 
-class _MallocInfo(ctypes.Structure):
-    _fields_ = [
-        (name, ctypes.c_size_t)
-        for name in (
-            "arena",
-            "ordblks",
-            "smblks",
-            "hblks",
-            "hblkhd",
-            "usmblks",
-            "fsmblks",
-            "uordblks",
-            "fordblks",
-            "keepcost",
-        )
-    ]
+def allow_most_open_files() -> None:
+    """The usual soft limit, 1,024, is only for the sake of programs that still use `select`."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
-def allocated_bytes() -> int:
-    """What this process has from `malloc`. Unlike resident memory, it falls when some is freed."""
-    if (mallinfo2 := getattr(ctypes.CDLL(None), "mallinfo2", None)) is None:  # before glibc 2.33
-        return psutil.Process().memory_info().rss
-    mallinfo2.restype = _MallocInfo
-    info = mallinfo2()
-    return int(info.uordblks + info.hblkhd)
+def most_open_files() -> int:
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 def adopt_orphans() -> None:

@@ -71,7 +71,7 @@ class WorkerProcess:
 
     def is_stopped(self) -> bool:
         """As by SIGSTOP, or by a debugger."""
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             status = psutil.Process(self.pid).status()
             return status in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
         return False
@@ -97,9 +97,13 @@ class WorkerProcess:
                 os.kill(self.pid, number)
 
     def memory(self, *, with_private: bool = False) -> Memory:
-        """What the whole tree uses. This blocks, for longer if private pages are counted."""
+        """What the whole tree uses. This blocks, for longer if private pages are counted.
+
+        What can't be measured, as when descriptors have run out, counts as nothing. That is the
+        coordinator's trouble, and no reason to kill a worker.
+        """
         resident = private = 0
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             # Counted from the keeper, which adopts the orphans.
             for member in psutil.Process(self._keeper_pid).children(recursive=True):
                 with suppress(psutil.Error):

@@ -4,7 +4,8 @@ import unicodedata
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import accumulate
 
 import regex
 
@@ -64,14 +65,24 @@ class Respelled:
         )
 
 
-class _Phrase(NamedTuple):
-    """The longest key that is found at `start`. If there is none, `respelling` is empty."""
+class _Tokens:
+    """A text's tokens, so that any run of them can be looked up among the keys at once."""
 
-    start: int
-    end: int
-    respelling: str
-    reach: int
-    """The text up to here is the beginning of some key, and not the whole of it."""
+    def __init__(self, text: str) -> None:
+        self.text = text
+        found = _TOKEN.findall(text)
+        keys = list(map(_key, found))
+        self.count = len(found)
+        self.places = [0, *accumulate(map(len, found))]
+        """Where each starts in the text, and where the last ends."""
+        self._keys = "".join(keys)
+        self._offsets = [0, *accumulate(map(len, keys))]
+
+    def key(self, first: int, stop: int) -> str:
+        return self._keys[self._offsets[first] : self._offsets[stop]]
+
+    def starts_word(self, index: int) -> bool:
+        return bool(_STARTS_WORD.match(self.text, self.places[index]))
 
 
 class Pronunciations:
@@ -90,9 +101,7 @@ class Pronunciations:
 
     def respell(self, text: str) -> Respelled:
         spoken, done, replacements = "", 0, []
-        for start, end, respelling, _ in self._phrases(text):
-            if start < done or not respelling:
-                continue
+        for start, end, respelling in self._matches(text):
             # The mark of a key such as "Inc." may end the sentence too.
             if text[end - 1] in ".!?" and respelling[-1].isalnum() and _CLOSING.match(text, end):
                 respelling += text[end - 1]
@@ -106,28 +115,53 @@ class Pronunciations:
 
     def inside_phrases(self, text: str) -> set[int]:
         """The positions at which a phrase is under way, judged only by the text before each."""
-        return {at for p in self._phrases(text) for at in range(p.start + 1, p.reach + 1)}
+        inside: set[int] = set()
+        tokens, stop = self._tokens(text), 0
+        for first in filter(tokens.starts_word, range(tokens.count)):
+            # Only what reaches further than the phrases before it is new, so this is linear.
+            reached = stop = max(stop, first)
+            while stop < tokens.count and self._goes_on(tokens.key(first, stop + 1)):
+                stop += 1
+            inside.update(range(tokens.places[reached] + 1, tokens.places[stop] + 1))
+        return inside
 
     def ends_in_key(self, text: str) -> bool:
-        return any(p.respelling and p.end == len(text) for p in self._phrases(text))
+        tokens = self._tokens(text)
+        return any(
+            tokens.key(first, tokens.count) in self._respellings and tokens.starts_word(first)
+            for first in range(tokens.count)
+        )
 
-    def _phrases(self, text: str) -> Iterator[_Phrase]:
-        tokens = [(t.span(), _key(t[0])) for t in _TOKEN.finditer(text)] if self._keys else []
-        for first, ((start, _), _) in enumerate(tokens):
-            if not _STARTS_WORD.match(text, start):
-                continue
-            key, longest, reach = "", (start, ""), start
-            for (_, end), token in tokens[first:]:
-                key += token
-                if key in self._respellings and _ENDS_WORD.match(text, end):
-                    longest = end, self._respellings[key]
-                later = bisect(self._keys, key)
-                if later == len(self._keys) or not self._keys[later].startswith(key):
-                    break
-                reach = end
-            yield _Phrase(start, *longest, reach)
+    def _tokens(self, text: str) -> _Tokens:
+        return _Tokens(text if self._keys else "")
+
+    def _goes_on(self, key: str) -> bool:
+        """Whether it is the beginning of some key, and not the whole of that."""
+        later = bisect(self._keys, key)
+        return later < len(self._keys) and self._keys[later].startswith(key)
+
+    def _matches(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The start, end and respelling of each key that is found, leftmost and then longest."""
+        tokens, first = self._tokens(text), 0
+        while first < tokens.count:
+            stop = self._longest_key(tokens, first) if tokens.starts_word(first) else None
+            if stop:
+                respelling = self._respellings[tokens.key(first, stop)]
+                yield tokens.places[first], tokens.places[stop], respelling
+            first = stop or first + 1
+
+    def _longest_key(self, tokens: _Tokens, first: int) -> int | None:
+        longest = None
+        for stop in range(first + 1, tokens.count + 1):
+            key = tokens.key(first, stop)
+            if key in self._respellings and _ENDS_WORD.match(tokens.text, tokens.places[stop]):
+                longest = stop
+            if not self._goes_on(key):
+                break
+        return longest
 
 
+@lru_cache(4096)
 def _key(token: str) -> str:
     """It ends with a line break, so that one key begins another only by whole tokens."""
     plain = " " if token.isspace() else unicodedata.normalize("NFKC", token).casefold()

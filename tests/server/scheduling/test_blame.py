@@ -47,17 +47,26 @@ def test_a_crowd_is_tried_only_if_memory_soon_runs_out_again(second_after_s, acc
     assert suspicion.accused is accused
 
 
-def test_a_crashing_text_can_be_retried_without_failing_the_model(tmp_path):
+def test_crashing_texts_do_not_fail_the_model_and_a_retry_restarts_nothing(tmp_path):
     with scripted_server(tmp_path, model("m")) as server:
         with at_work(
             server.client, SynthesisConfig(seed=2, priority="PRIORITY_BATCH")
         ) as bystander:
-            for _ in range(2):
-                with failing("INTERNAL", "POISON_REQUEST"):
-                    server.client.synthesize("CRASH")
+            for text in ("CRASH", "CRASH too"):
+                with failing("INTERNAL", "POISON_REQUEST", "died"):
+                    server.client.synthesize(text)
             order(tmp_path, "m", "always-go")
             assert audio_of(bystander) == expected_pcm(2, 4)
-        assert server.worker().restarts >= 6
+        assert (restarts := server.worker().restarts) >= 6
+
+        with failing("INTERNAL", "POISON_REQUEST", "within the last"):
+            server.client.synthesize("CRASH", SynthesisConfig(seed=5, request_id="again"))
+        heard = []
+        with failing("INTERNAL", "POISON_REQUEST", "within the last"):
+            text = "Hello.\n\nCRASH too"
+            heard.extend(server.client.stream_synthesize(text, SynthesisConfig(seed=2)))
+        assert audio_of(heard) == expected_pcm(2, 5)
+        assert server.worker().restarts == restarts
 
 
 def test_a_paced_call_that_outgrows_memory_is_told_from_the_stream_beside_it(tmp_path):

@@ -86,8 +86,6 @@ def test_idle_streams_hold_no_slot_up_to_max_streams_and_all_may_wake(client):
         streams = [stack.enter_context(client.stream_synthesize()) for _ in range(20)]
         for stream in streams:
             until(SynthesisStarted, stream)
-        with failing("RESOURCE_EXHAUSTED", "OVERLOADED", "max_streams"):
-            client.synthesize("Hi.")
         for stream in streams:
             stream.send("Hello.")
             stream.end()

@@ -1,9 +1,10 @@
 """Where an RPC meets the call layer: its messages are parsed, and its error becomes a status."""
 
+import asyncio
 import logging
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
@@ -16,9 +17,11 @@ from antiphon.v1.operations_pb2 import Task
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.headers import profile_headers
-from antiphon_server.calls.intake import SMALL_BYTES
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
+from antiphon_server.frontends.grpc.relay import Inflow, Inflows
+from antiphon_server.ports.intake import SMALL_BYTES, Holding
+from antiphon_server.ports.parsing import check_fields
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +35,30 @@ _LONGEST_MESSAGE = 600
 class Rpc:
     """One RPC, as a servicer's method sees it."""
 
-    def __init__(self, api: Api, method: MethodDescriptor, context: Context) -> None:
+    def __init__(
+        self, api: Api, method: MethodDescriptor, context: Context, inflows: Inflows
+    ) -> None:
         name = f"{method.containing_service.full_name}/{method.name}"
-        self.caller = caller_of(name, context.invocation_metadata(), context.time_remaining())
+        metadata = context.invocation_metadata()
+        if not (inflow := inflows.find(metadata)):
+            raise asyncio.CancelledError  # as gRPC is about to, since the client has gone
+        self.caller = caller_of(name, metadata, inflow, context.time_remaining())
         self.trailers = first_trailers(self.caller)
-        self.holdings = ExitStack()
         self._api = api
         self._context = context
         self._kind = GetMessageClass(method.input_type)
+        self._inflow = inflow
         self._unparsed = b""
+        self._first = Holding(api.intake, inflow.connection.holdings)
+        self._latest = Holding(api.intake, inflow.connection.holdings)
+
+    def end(self, reply: Message | None) -> None:
+        """A reply counts until its client has read it."""
+        self._first.close()
+        self._latest.close()
+        self._inflow.on_refusal = lambda _: None
+        if reply:
+            self._inflow.count(self._inflow.size_bytes + reply.ByteSize())
 
     @asynccontextmanager
     async def call(self, task: Task.ValueType) -> AsyncIterator[Call]:
@@ -48,6 +66,7 @@ class Rpc:
         call = None
         try:
             async with self._api.open(self.caller, task) as call:
+                self._inflow.on_refusal = call.interrupt
                 try:
                     yield call
                 except (grpc.aio.InternalError, grpc.aio.UsageError):
@@ -60,8 +79,7 @@ class Rpc:
     async def receive(self) -> None:
         """Wait for a unary RPC's request."""
         try:
-            async with self._api.intake.arriving():
-                arrived = await self._read()
+            arrived = await self._read()
         except CallError as error:
             self._api.access.on_refusal(error.reason)
             raise
@@ -70,17 +88,16 @@ class Rpc:
 
     def request(self) -> Any:
         """A unary RPC's request. It is given once and not kept here, but counts until the end."""
-        return self._parse(self.holdings)
+        return self._parse(self._first)
 
     async def requests(self) -> AsyncIterator[Any]:
         """A stream's requests. The first counts until the end, and any other until it is used."""
         if not await self._read():
             return
         yield self.request()
-        latest = self.holdings.enter_context(ExitStack())
         while await self._read():
-            yield self._parse(latest, copies=2)  # its reader takes the audio out of it
-            latest.close()
+            yield self._parse(self._latest, copies=2)  # its reader takes the audio out of it
+            self._latest.count(0)
 
     async def send(self, response: Message) -> None:
         await self._context.write(response)
@@ -90,14 +107,16 @@ class Rpc:
         await self._context.send_initial_metadata(())
 
     async def _read(self) -> bool:
-        data = await self._context.read()
+        async with self._inflow.reading():
+            data = await self._context.read()
         self._unparsed = data if isinstance(data, bytes) else b""
         return isinstance(data, bytes)
 
-    def _parse(self, holdings: ExitStack, copies: int = 1) -> Message:
+    def _parse(self, holding: Holding, copies: int = 1) -> Message:
         data, self._unparsed = self._unparsed, b""
-        if len(data) > SMALL_BYTES:
-            holdings.enter_context(self._api.intake.holding(copies * len(data)))
+        self._inflow.take()
+        holding.resize(copies * len(data), large=len(data) > SMALL_BYTES)
+        check_fields(data, self._kind)
         try:
             return self._kind.FromString(data)
         except DecodeError:
@@ -108,24 +127,28 @@ class Rpc:
             ) from None
 
 
-def add_service(server: grpc.aio.Server, api: Api, service: ServiceDescriptor, to: object) -> None:
+def add_service(
+    server: grpc.aio.Server, api: Api, inflows: Inflows, service: ServiceDescriptor, to: object
+) -> None:
     """Serve each method with the one of that name on `to`, which takes an `Rpc`."""
-    handlers = {m.name: _handler(api, m, getattr(to, m.name)) for m in service.methods}
+    handlers = {m.name: _handler(api, inflows, m, getattr(to, m.name)) for m in service.methods}
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(service.full_name, handlers)]
     )
 
 
 def _handler(
-    api: Api, method: MethodDescriptor, answer: Callable[[Rpc], Awaitable[Message | None]]
+    api: Api,
+    inflows: Inflows,
+    method: MethodDescriptor,
+    answer: Callable[[Rpc], Awaitable[Message | None]],
 ) -> Any:
     async def handle(_requests: object, context: Context) -> Message | None:
-        rpc = Rpc(api, method, context)
+        rpc, reply = Rpc(api, method, context, inflows), None
         try:
             if not method.client_streaming:
                 await rpc.receive()
-            with rpc.holdings:
-                reply = await answer(rpc)
+            reply = await answer(rpc)
         except CallError as error:
             # Its frames hold the request, in a cycle that would wait for the collector.
             traceback.clear_frames(error.__traceback__)
@@ -134,6 +157,8 @@ def _handler(
             log.exception("a call failed inside the coordinator")
             fault = CallError(Reason.INTERNAL, "the server failed; its log has the traceback")
             await abort(context, fault, rpc.trailers)
+        finally:
+            rpc.end(reply)
         context.set_trailing_metadata(tuple(rpc.trailers))
         return reply
 
@@ -145,10 +170,14 @@ def _handler(
     return grpc.stream_unary_rpc_method_handler(handle, response_serializer=serialize)
 
 
-def caller_of(method: str, metadata: Any, timeout_s: float | None = None) -> Caller:
+def caller_of(
+    method: str, metadata: Any, inflow: Inflow | None, timeout_s: float | None = None
+) -> Caller:
     """Of a header that is repeated, the first counts."""
     headers = {key: value for key, value in reversed(metadata or ()) if isinstance(value, str)}
-    return Caller("grpc", method, headers, timeout_s)
+    return Caller(
+        "grpc", method, headers, timeout_s, connection=inflow.connection if inflow else None
+    )
 
 
 def first_trailers(caller: Caller) -> Trailers:

@@ -8,8 +8,10 @@ import grpc
 from antiphon_server.calls.api import Api
 from antiphon_server.errors import CallError
 from antiphon_server.frontends.grpc.boundary import Context, abort, caller_of, first_trailers
+from antiphon_server.frontends.grpc.relay import Inflows
 from antiphon_server.security.tokens import Role
 
+_GRPCS_OWN = "/grpc."
 _OPEN_SERVICE = "/grpc.health.v1.Health/"
 _ADMIN_SERVICE = "/antiphon.v1.OperationsService/"
 # The exceptions are listed, so that a new operation is closed until somebody opens it.
@@ -19,18 +21,24 @@ _OPERATIONS_FOR_CALLERS = {"ListModels", "GetStatus", "ProfileBatch"}
 class Gate(grpc.aio.ServerInterceptor):
     """It also guards what doesn't reach the call layer, such as reflection."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, inflows: Inflows, *, health_alone: bool) -> None:
         self._api = api
+        self._inflows = inflows
+        self._health_alone = health_alone
 
     async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
         handler_call_details: grpc.HandlerCallDetails,
     ) -> Any:
-        method = handler_call_details.method
-        caller = caller_of(method, handler_call_details.invocation_metadata)
+        method, metadata = handler_call_details.method, handler_call_details.invocation_metadata
+        caller = caller_of(method, metadata, inflow := self._inflows.find(metadata))
+        if inflow and method.startswith(_GRPCS_OWN):
+            inflow.leave_to_grpc()
         try:
-            self._api.authorize(caller, _needed_for(method))
+            self._api.authorize(
+                caller, Role.STRANGER if self._health_alone else _needed_for(method)
+            )
         except CallError as error:
             refusal = error
         else:

@@ -1,8 +1,9 @@
 """The gRPC servers: the main port, and the optional one for health alone."""
 
 import logging
+import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import grpc
@@ -17,7 +18,7 @@ from antiphon_server.frontends.grpc import ports, riva, services
 from antiphon_server.frontends.grpc.boundary import add_service
 from antiphon_server.frontends.grpc.gate import Gate
 from antiphon_server.frontends.grpc.health import Health
-from antiphon_server.security.certificates import Certificates
+from antiphon_server.frontends.grpc.relay import Inflows
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +28,24 @@ async def serving(api: Api, health: Health) -> AsyncIterator[str]:
     """Take calls for the length of the block, which is given the address with its real port."""
     config = api.node.config
 
-    def certificates() -> Certificates:
+    def tls() -> ssl.SSLContext:
         assert api.access.certificates
-        return api.access.certificates
+        return api.access.certificates.for_grpc
 
     await health.publish()
-    async with _health_port(config.health.listen, health):
-        server = _build(api, health)
-        address = ports.bind(server, "listen", config.listen, certificates if config.tls else None)
-        await server.start()
-        try:
-            yield address
-        finally:
-            await server.stop(grace=0.5)  # enough for the last statuses to be sent
+    async with AsyncExitStack() as servers:
+        if config.health.listen:
+            inflows, setting = Inflows(), ("health.listen", config.health.listen)
+            server = _health_alone(api, health, inflows)
+            address = await servers.enter_async_context(
+                ports.serving(server, inflows, api.connections, setting)
+            )
+            log.info("health is also at %s", address)
+        inflows, setting = Inflows(), ("listen", config.listen)
+        server = _build(api, health, inflows)
+        yield await servers.enter_async_context(
+            ports.serving(server, inflows, api.connections, setting, tls if config.tls else None)
+        )
 
 
 def check(config: Config, started_with: Config, config_path: Path | None) -> None:
@@ -58,28 +64,17 @@ def _largest_message_bytes(config: Config) -> int:
     return min(4 * max(config.limits.max_audio_bytes, config.limits.max_text_bytes), 2**31 - 1)
 
 
-@asynccontextmanager
-async def _health_port(listen: str | None, health: Health) -> AsyncIterator[None]:
-    """Health alone and in the clear, for probes that can't speak TLS, such as Kubernetes's."""
-    if listen is None:
-        yield
-        return
-    server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
+def _health_alone(api: Api, health: Health, inflows: Inflows) -> grpc.aio.Server:
+    """In the clear, for probes that can't speak TLS, such as Kubernetes's."""
+    server = _server(api, Gate(api, inflows, health_alone=True))
     health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
-    log.info("health is also at %s", ports.bind(server, "health.listen", listen))
-    await server.start()
-    try:
-        yield
-    finally:
-        await server.stop(grace=None)
+    return server
 
 
-def _build(api: Api, health: Health) -> grpc.aio.Server:
-    check(api.node.config, api.node.config, api.node.config_path)
-    server = grpc.aio.server(
-        interceptors=[Gate(api)],
+def _server(api: Api, gate: Gate) -> grpc.aio.Server:
+    return grpc.aio.server(
+        interceptors=[gate],
         options=[
-            ("grpc.so_reuseport", 0),  # or a second server would silently share the port
             # Well above our own limits, whose errors don't look like overload.
             ("grpc.max_receive_message_length", _largest_message_bytes(api.node.config)),
             # Left to grow, a stream's window takes in tens of megabytes that nobody has asked for.
@@ -94,6 +89,11 @@ def _build(api: Api, health: Health) -> grpc.aio.Server:
             ("grpc.keepalive_time_ms", 60_000),
         ],
     )
+
+
+def _build(api: Api, health: Health, inflows: Inflows) -> grpc.aio.Server:
+    check(api.node.config, api.node.config, api.node.config_path)
+    server = _server(api, Gate(api, inflows, health_alone=False))
     names = ["grpc.health.v1.Health", reflection.SERVICE_NAME]
     for file, servicer in [
         (synthesis_pb2.DESCRIPTOR, services.SynthesisService(api)),
@@ -102,7 +102,7 @@ def _build(api: Api, health: Health) -> grpc.aio.Server:
         *riva.services(api),
     ]:
         (service,) = file.services_by_name.values()
-        add_service(server, api, service, servicer)
+        add_service(server, api, inflows, service, servicer)
         names.append(service.full_name)
     health_pb2_grpc.add_HealthServicer_to_server(health.servicer, server)
     reflection.enable_server_reflection(names, server)

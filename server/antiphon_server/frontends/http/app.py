@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
+from starlette.websockets import WebSocket
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS
 from antiphon_server.calls.api import Api
@@ -35,9 +36,15 @@ def build(api: Api) -> ASGIApp:
         WebSocketRoute("/antiphon/v1/synthesize", partial(streams.synthesize, api)),
         WebSocketRoute("/antiphon/v1/recognize", partial(streams.recognize, api)),
         *playground.routes(api),
+        WebSocketRoute("/{path:path}", _no_such_socket),
     ]
     handlers = dict.fromkeys((CallError, HTTPException, Exception), errors.handle)
     return Guards(api, Starlette(routes=routes, exception_handlers=handlers))
+
+
+async def _no_such_socket(websocket: WebSocket) -> None:
+    """Starlette's own answer is an empty 403, which looks like a wrong token."""
+    await websocket.send_denial_response(await errors.handle(websocket, HTTPException(404)))
 
 
 async def _health(api: Api, _: Request) -> Response:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from starlette.requests import HTTPConnection
 
 from antiphon_server.calls.caller import Caller
+from antiphon_server.ports.asgi import connection_of
 
 # A browser can set no header on a WebSocket, so it offers its token as a subprotocol.
 _OUR_TOKEN = "antiphon.bearer."
@@ -18,7 +19,8 @@ def caller_of(connection: HTTPConnection) -> Caller:
     for offer in connection.scope.get("subprotocols", ()):
         if token := _token(offer):
             headers.setdefault("authorization", f"Bearer {token}")
-    return Caller("http", connection.scope["path"].removeprefix("/"), headers)
+    method = connection.scope["path"].removeprefix("/")
+    return Caller("http", method, headers, connection=connection_of(connection.scope))
 
 
 def _token(offer: str) -> str | None:

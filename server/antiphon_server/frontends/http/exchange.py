@@ -13,12 +13,13 @@ from starlette.types import Receive, Scope, Send
 from antiphon.v1.operations_pb2 import Task
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.headers import profile_headers
-from antiphon_server.calls.intake import SMALL_BYTES
 from antiphon_server.calls.live import Call
 from antiphon_server.concurrency import alongside
-from antiphon_server.errors import CallError, Reason
+from antiphon_server.errors import CallError
 from antiphon_server.frontends.http import errors
 from antiphon_server.frontends.http.callers import caller_of
+from antiphon_server.ports.asgi import connection_of
+from antiphon_server.ports.intake import SMALL_BYTES, Arrival
 
 _EVENTS = "text/event-stream"
 
@@ -41,24 +42,23 @@ class Exchange:
     async def body(self, most_bytes: int, limit: str) -> AsyncGenerator[bytes, None]:
         """The request's body, which counts as held until the call ends. `limit` names the bound."""
         declared = int(self.request.headers.get("content-length", 0))
-        timeout_s = self.api.node.config.limits.first_message_timeout_s
-        chunks, size, held = self.request.stream(), 0, False
+        arrival = Arrival(self.api.intake, connection_of(self.request.scope).holdings)
+        self.call.cleanup.callback(arrival.close)
+        chunks, size = self.request.stream(), 0
+        arrival.progress(0)
         while max(size, declared) <= most_bytes:
-            if not held and max(size, declared) > SMALL_BYTES:
-                self.call.cleanup.enter_context(self.api.intake.holding(declared or most_bytes))
-                held = True
             try:
-                async with asyncio.timeout(timeout_s):
+                async with arrival.reading():
                     chunk = await anext(chunks, None)
             except ClientDisconnect:
                 raise errors.gone() from None
-            except TimeoutError:
-                message = f"the request's body stopped arriving for {timeout_s:g} s"
-                raise CallError(Reason.TIMED_OUT, message) from None
             if chunk is None:
+                arrival.whole()
                 self._body_ended.set()
                 return
             size += len(chunk)
+            arrival.progress(len(chunk))
+            arrival.resize(size, large=size > SMALL_BYTES)
             yield chunk
         raise errors.BodyTooLargeError(f"the request is larger than {limit} allows; send less")
 

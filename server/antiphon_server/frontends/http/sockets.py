@@ -30,7 +30,10 @@ class Socket:
         )
 
     async def receive(self) -> str | bytes:
+        await asyncio.sleep(0)  # or a client with many frames at hand would keep the loop
         message = await self._websocket.receive()
+        if "refusal" in message:
+            raise message["refusal"]
         if message["type"] == "websocket.disconnect":
             raise gone()
         frame: str | bytes = message["text"] if "text" in message else message["bytes"]

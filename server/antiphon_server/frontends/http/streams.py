@@ -4,9 +4,8 @@ A text frame is one of their messages in proto3 JSON, and a binary frame is audi
 """
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from google.protobuf import json_format
@@ -17,17 +16,16 @@ from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS, Task
 from antiphon.v1.recognition_pb2 import StreamRecognizeRequest
 from antiphon.v1.synthesis_pb2 import StreamSynthesizeRequest, StreamSynthesizeResponse
 from antiphon_server.calls.api import Api
-from antiphon_server.calls.intake import SMALL_BYTES, Intake
+from antiphon_server.calls.live import Call
 from antiphon_server.concurrency import alongside
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.http import errors
 from antiphon_server.frontends.http.callers import caller_of
 from antiphon_server.frontends.http.sockets import Socket
+from antiphon_server.ports.intake import SMALL_BYTES, Holding
+from antiphon_server.ports.parsing import json_object
 
 SUBPROTOCOL = "antiphon.v1"
-
-_MOST_VALUES = 20_000
-"""JSON is parsed on the event loop, at a cost for each value. No real request has so many."""
 
 
 async def synthesize(api: Api, websocket: WebSocket) -> None:
@@ -54,7 +52,7 @@ async def _run(
     method: Callable[..., Coroutine[Any, Any, None]],
 ) -> None:
     socket = Socket(websocket)
-    requests = _Requests(socket, kind, api.intake)
+    requests = _Requests(socket, kind)
 
     async def send(response: Message) -> None:
         if isinstance(response, StreamSynthesizeResponse) and response.HasField("audio"):
@@ -65,10 +63,10 @@ async def _run(
             )
 
     try:
-        with errors.as_call_errors(), requests.holdings:
+        with errors.as_call_errors():
             await socket.accept(SUBPROTOCOL)
             async with api.open(caller_of(websocket), task) as call:
-                await alongside(method(call, requests.read(), send), requests.watch_after_end())
+                await alongside(method(call, requests.read(call), send), requests.watch_after_end())
     except CallError as error:
         await socket.close(error, _error_frame(error))
     else:
@@ -76,21 +74,19 @@ async def _run(
 
 
 class _Requests:
-    def __init__(self, socket: Socket, kind: type[Message], intake: Intake) -> None:
-        self.holdings = ExitStack()
+    def __init__(self, socket: Socket, kind: type[Message]) -> None:
         self._socket = socket
         self._kind = kind
-        self._intake = intake
         self._ended = asyncio.Event()
 
-    async def read(self) -> AsyncIterator[Message]:
+    async def read(self, call: Call) -> AsyncIterator[Message]:
         """The first counts as held until the call ends, and any other until it is used."""
-        holdings, latest = self.holdings, self.holdings.enter_context(ExitStack())
-        while (request := self._parse(await self._socket.receive(), holdings)) is not None:
+        holding, latest = call.holding(), call.holding()
+        while (request := self._parse(await self._socket.receive(), holding)) is not None:
             yield request
             del request  # it may be large, and the next long in coming
-            latest.close()
-            holdings = latest
+            latest.count(0)
+            holding = latest
         self._ended.set()
 
     async def watch_after_end(self) -> NoReturn:
@@ -99,34 +95,21 @@ class _Requests:
         await self._socket.receive()
         raise CallError(Reason.INVALID_EVENT, "nothing may be sent after `end`")
 
-    def _parse(self, frame: str | bytes, holdings: ExitStack) -> Message | None:
+    def _parse(self, frame: str | bytes, holding: Holding) -> Message | None:
         """None is the end of the input."""
-        if len(frame) > SMALL_BYTES:
-            holdings.enter_context(self._intake.holding(2 * len(frame)))
+        holding.resize(2 * len(frame), large=len(frame) > SMALL_BYTES)
         request = self._kind()
         if isinstance(frame, bytes):
             if not isinstance(request, StreamRecognizeRequest):
                 raise CallError(Reason.INVALID_EVENT, "send JSON in text frames, not binary ones")
             request.audio.data = frame
             return request
+        fields = json_object(frame, "the frame")
         try:
-            fields = json.loads(frame)
-            if not isinstance(fields, dict):
-                raise ValueError("it must be an object")
-            if _count(fields) > _MOST_VALUES:
-                raise CallError(Reason.LIMIT_EXCEEDED, f"a frame has over {_MOST_VALUES} values")
             return None if fields == {"end": {}} else json_format.ParseDict(fields, request)
-        except (ValueError, TypeError, RecursionError, json_format.ParseError) as error:
+        except (ValueError, TypeError, OverflowError, json_format.ParseError) as error:
             message = f"the frame is not a {request.DESCRIPTOR.name} in proto3 JSON: {error}"
             raise CallError(Reason.INVALID_EVENT, message) from None
-
-
-def _count(value: object) -> int:
-    """The values in some JSON, counted no further than it takes to refuse them."""
-    if not isinstance(value, dict | list):
-        return 0
-    parts = value.values() if isinstance(value, dict) else value
-    return len(parts) if len(parts) > _MOST_VALUES else len(parts) + sum(map(_count, parts))
 
 
 def _error_frame(error: CallError) -> dict[str, object]:

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, NonNegativeInt, TypeAdapter, ValidationError
@@ -17,6 +17,9 @@ from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.validation import check_size
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.wyoming.catalogue import describe
+from antiphon_server.ports import connections
+from antiphon_server.ports.intake import SMALL_BYTES, Arrival
+from antiphon_server.ports.parsing import json_object
 
 Kind = TypeVar("Kind")
 
@@ -30,7 +33,6 @@ _REQUEST_EVENTS = {
     *("synthesize", "synthesize-start", "synthesize-chunk", "synthesize-stop"),
 }
 
-_DATA = TypeAdapter(dict[str, Any])
 _adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
@@ -44,18 +46,31 @@ class _Header(BaseModel):
 class Connection:
     """The package's own reader takes a message of any size, and a malformed one for the end."""
 
-    def __init__(self, api: Api, reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+    def __init__(
+        self,
+        api: Api,
+        socket: connections.Connection,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
         self.api = api
+        self._socket = socket
         self._reader = reader
         self._writer = writer
-        self._latest = ExitStack()
+        self._latest = Arrival(api.intake, socket.holdings)
         """Counts the last event against the server's budget, until the next is asked for."""
         # A write then ends only when the kernel has it all, so an exit after it loses nothing.
         writer.transport.set_write_buffer_limits(high=0)
 
+    def caller(self, method: str) -> Caller:
+        return Caller(
+            "wyoming", f"wyoming/{method}", {}, needs_token=False, connection=self._socket
+        )
+
     async def receive(self) -> Event | None:
         """The next event, or None at the end. `describe` and `ping` are answered on the way."""
-        self._latest.close()
+        self._latest.count(0)
+        await asyncio.sleep(0)  # or a client with many events at hand would keep the loop
         event = await self._read()
         if event and event.type == "describe":
             await self.send(describe(self.api))
@@ -112,18 +127,28 @@ class Connection:
             most_data_bytes = limits.max_text_bytes + LONGEST_HEADER_BYTES
             check_size("an event's data", data_bytes, most_data_bytes, remedy)
             check_size("an event's payload", payload_bytes, limits.max_audio_bytes, remedy)
-            # Twice, since it is copied into the call's own message.
-            self._latest.enter_context(self.api.intake.holding(2 * (data_bytes + payload_bytes)))
+            self._socket.requested()
+            self._socket.vouch()
             event = Event(header.type, header.data or {})
-            async with asyncio.timeout(limits.first_message_timeout_s):
-                if data_bytes:
-                    event.data |= _DATA.validate_json(await self._reader.readexactly(data_bytes))
-                event.payload = await self._reader.readexactly(payload_bytes)
+            if data_bytes:
+                event.data |= json_object(await self._exactly(data_bytes), "an event's data")
+            event.payload = await self._exactly(payload_bytes)
+            self._latest.whole()
             return event
 
-
-def caller(method: str) -> Caller:
-    return Caller("wyoming", f"wyoming/{method}", {}, needs_token=False)
+    async def _exactly(self, size_bytes: int) -> bytes:
+        arrival, data = self._latest, bytearray()
+        while size_bytes:
+            arrival.progress(0)
+            async with arrival.reading():
+                if not (piece := await self._reader.read(size_bytes)):
+                    raise _gone()
+            data += piece
+            size_bytes -= len(piece)
+            arrival.progress(len(piece))
+            held = arrival.size_bytes + 2 * len(piece)  # it is copied into the call's own message
+            arrival.resize(held, large=held > 2 * SMALL_BYTES)
+        return bytes(data)
 
 
 def parse(kind: type[Kind], event: Event) -> Kind:
@@ -147,9 +172,7 @@ def refuse_if_known(event: Event, remedy: str) -> None:
 def _reading() -> Iterator[None]:
     try:
         yield
-    except TimeoutError:
-        raise CallError(Reason.TIMED_OUT, "an event stopped short of its stated length") from None
-    except (OSError, asyncio.IncompleteReadError):
+    except OSError:
         raise _gone() from None
     except ValueError:
         raise CallError(

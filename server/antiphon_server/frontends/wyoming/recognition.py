@@ -13,7 +13,7 @@ from antiphon_server.calls import choice
 from antiphon_server.calls.api import Api
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.frontends.wyoming.connection import Connection, caller, parse
+from antiphon_server.frontends.wyoming.connection import Connection, parse
 from antiphon_server.media.formats import INPUT_RATES_HZ, MAX_INPUT_CHANNELS
 
 _TO_16_BITS = AudioChunkConverter(width=2)
@@ -42,7 +42,7 @@ async def listen(connection: Connection, transcribe: Event, first_audio: Event) 
                 await connection.send(Transcript(text, language=language or request.language))
                 await connection.send(TranscriptStop())
 
-    async with api.open(caller("transcribe"), TASK_RECOGNITION) as call:
+    async with api.open(connection.caller("transcribe"), TASK_RECOGNITION) as call:
         request, form = parse(Transcribe, transcribe), _format(first_audio)
         config = _config(api, call, request, form)
         await api.stream_recognize(call, _requests(connection, config, form, first_audio), send)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -17,6 +16,8 @@ from antiphon_server.frontends.wyoming.connection import (
 )
 from antiphon_server.frontends.wyoming.recognition import listen
 from antiphon_server.frontends.wyoming.synthesis import speak
+from antiphon_server.ports import connections
+from antiphon_server.ports.listening import Port, bind, listening
 from antiphon_server.security.addresses import host_and_port
 
 log = logging.getLogger(__name__)
@@ -30,22 +31,27 @@ async def serving(api: Api, address: str) -> AsyncIterator[str]:
     """Take calls for the length of the block, which is given a line that says where."""
     clients: set[asyncio.Task[None]] = set()
 
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        clients.add(task := asyncio.create_task(_attend(Connection(api, reader, writer))))
-        task.add_done_callback(clients.discard)
+    def protocol(socket: connections.Connection) -> asyncio.Protocol:
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            clients.add(
+                task := asyncio.create_task(_attend(Connection(api, socket, reader, writer)))
+            )
+            task.add_done_callback(clients.discard)
 
-    host, port = host_and_port("wyoming.listen", address)
+        socket.requested()  # the first event has a time limit of its own, with an error to say so
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(LONGEST_HEADER_BYTES), accept)
+
+    host, number = host_and_port("wyoming.listen", address)
     try:
-        server = await asyncio.start_server(
-            accept, host.strip("[]"), port, limit=LONGEST_HEADER_BYTES
-        )
+        sockets = bind(host, number)
     except OSError as error:
         raise StartError(f"wyoming.listen: can't listen on {address}: {error}") from None
+    # A reader buffers twice its limit.
+    port = Port(protocol, descriptors=1, size_bytes=2 * LONGEST_HEADER_BYTES)
     try:
-        yield f"Wyoming is at tcp://{host}:{server.sockets[0].getsockname()[1]}"
+        async with listening(api.connections, port, sockets):
+            yield f"Wyoming is at tcp://{host}:{sockets[0].getsockname()[1]}"
     finally:
-        server.close()
         if clients:
             await asyncio.wait(clients, timeout=_LAST_WORDS_S)
         for task in clients:

@@ -19,7 +19,7 @@ from antiphon_server.calls.synthesis import raise_if_failed
 from antiphon_server.calls.validation import check_whole_text
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.wyoming.catalogue import model_and_voice
-from antiphon_server.frontends.wyoming.connection import Connection, caller, parse
+from antiphon_server.frontends.wyoming.connection import Connection, parse
 
 _WIDTH_BYTES = 2
 
@@ -42,7 +42,7 @@ async def speak(connection: Connection, first: Event) -> None:
                 if streamed:
                     await connection.send(SynthesizeStopped())
 
-    async with api.open(caller(first.type), TASK_SYNTHESIS) as call:
+    async with api.open(connection.caller(first.type), TASK_SYNTHESIS) as call:
         requests = _streamed(connection, first) if streamed else _whole(api, first)
         await api.stream_synthesize(call, requests, send)
 
@@ -71,8 +71,8 @@ async def _streamed(
 
 
 def _config(api: Api, request: Synthesize | SynthesizeStart) -> pb.StreamSynthesizeRequest:
-    if request.text_format not in (None, "text"):
-        message = "text_format: only `text` is read, and SSML is not; send plain text"
+    if request.text_format not in (None, "text", "ssml"):
+        message = "text_format: only `text` and `ssml` are read; send one of those"
         raise CallError(Reason.UNSUPPORTED_OPTION, message)
     wanted = request.voice or SynthesizeVoice()
     model, voice = model_and_voice(api, ".".join(filter(None, (wanted.name, wanted.speaker))))

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.support.harness import eventually
 from tests.support.http import HTTP, http_server, openai_client
-from tests.support.scripted import model
+from tests.support.scripted import model, order, pcm_config, speech
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +23,14 @@ def web(tmp_path_factory):
 def sdk(web):
     with openai_client(web) as client:
         yield client
+
+
+@pytest.fixture
+def one_ear_is_taken(web):
+    """Its only stream is at work, and so doesn't give way."""
+    wait, config = order(web.folder, "one-ear", "always-wait"), pcm_config(model="one-ear")
+    with web.client.stream_recognize(speech(1), config):
+        eventually(lambda: web.worker("one-ear").active)
+        yield
+        wait.unlink()
+    eventually(lambda: not web.worker("one-ear").active)

@@ -7,6 +7,7 @@ from wyoming.event import Event
 from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeVoice
 
 from tests.server.frontends.wyoming.clients import connect, read_to, recording, refusal, send
+from tests.support.scripted import order
 
 START = AudioStart(16_000, 2, 1)
 
@@ -15,7 +16,7 @@ START = AudioStart(16_000, 2, 1)
     ("messages", "code", "words"),
     [
         ([Synthesize("Hi.", SynthesizeVoice("Curt"))], "UNKNOWN_VOICE", "Kurt"),
-        ([Synthesize("<speak>Hi.</speak>", text_format="ssml")], "UNSUPPORTED_OPTION", "SSML"),
+        ([Synthesize("<p>Hi.</p>", text_format="html")], "UNSUPPORTED_OPTION", "ssml"),
         ([Synthesize(" ")], "INVALID_INPUT", "empty"),
         ([Synthesize(7)], "INVALID_EVENT", "synthesize: text"),
         ([Synthesize("Good. RAISE.")], "ENGINE_ERROR", "segment 1"),
@@ -57,11 +58,14 @@ async def test_what_is_not_wyoming_is_refused(client, data, code):
 
 async def test_overload_is_refused_before_any_audio(home, client):
     voice = SynthesizeVoice("Zoe")
-    await send(client, SynthesizeStart(voice))
+    await send(client, Synthesize("WAIT", voice))
     await read_to(client, "audio-start")
     async with connect(home) as other:
         await send(other, Synthesize("Bonjour.", voice))
         assert (await other.read_event()).data["code"] == "OVERLOADED"
+    go = order(home.folder, "second", "always-go")
+    await read_to(client, "audio-stop")
+    go.unlink()
 
 
 async def test_a_client_that_has_ended_its_side_is_still_answered(client):

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from pydantic_core import from_json
 
 from antiphon.v1 import common_pb2 as common
 from antiphon_server.config import suggestion
@@ -34,16 +33,6 @@ class Fields(BaseModel):
 
 
 Kind = TypeVar("Kind", bound=Fields)
-
-
-def json_object(data: str | bytes, what: str) -> dict[str, Any]:
-    try:
-        parsed = from_json(data)
-    except ValueError as error:
-        raise CallError(Reason.INVALID_EVENT, f"{what} is not JSON in UTF-8 ({error})") from None
-    if not isinstance(parsed, dict):
-        raise CallError(Reason.INVALID_EVENT, f"{what} must be a JSON object")
-    return parsed
 
 
 def parse(kind: type[Kind], given: Mapping[str, Any]) -> Kind:

@@ -6,6 +6,7 @@ another language, ends that call, and the next audio opens another.
 
 import asyncio
 import base64
+import time
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, suppress
 from typing import Any
@@ -25,11 +26,21 @@ from antiphon_server.frontends.http.openai import fields
 from antiphon_server.frontends.http.openai.items import Event, Items, new_id
 from antiphon_server.frontends.http.openai.settings import Settings
 from antiphon_server.frontends.http.sockets import Socket
+from antiphon_server.ports.asgi import connection_of
+from antiphon_server.ports.idling import gave_way
+from antiphon_server.ports.intake import SMALL_BYTES, Holding
+from antiphon_server.ports.parsing import json_object
 
 Request = pb.StreamRecognizeRequest
 
 _COMMIT, _CLEAR = "input_audio_buffer.commit", "input_audio_buffer.clear"
 _APPEND, _UPDATE = "input_audio_buffer.append", "session.update"
+
+_LARGEST_EVENT_BYTES = 1 << 20
+"""Of one that has no audio."""
+_LONGEST_EVENT_ID = 512
+_SETTINGS_COPIES = 8
+"""What settings take in memory, as objects and as a call's config, over their length in JSON."""
 
 
 async def run(api: Api, websocket: WebSocket) -> None:
@@ -52,6 +63,13 @@ class _Session:
         self._api = api
         self._socket = socket
         self._caller = caller_of(websocket)
+        self._connection = connection_of(websocket.scope)
+        # Both last as long as the connection, which is the session's own.
+        self._kept = Holding(api.intake, self._connection.holdings)
+        self._latest = Holding(api.intake, self._connection.holdings)
+        self._heard_at = time.monotonic()
+        self._patience = asyncio.timeout(None)
+        self._gave_way = False
         self._id = new_id("sess")
         self._items = Items()
         self._buffered = False
@@ -82,14 +100,26 @@ class _Session:
         cut_short = error.reason is Reason.DRAINING and self._items.has_text
         return list(map(_stamped, [*(self._items.commit() if cut_short else ()), _error(error)]))
 
+    def idle_since(self) -> float | None:
+        return None if self._patience.expired() else self._heard_at
+
+    def give_way(self) -> None:
+        self._gave_way = True
+        if not self._patience.expired():
+            self._patience.reschedule(0)
+
     async def _first_audio(self) -> Request:
+        """Until it comes there is no call, so the session itself is what may have to give way."""
         timeout_s = self._api.node.config.limits.idle_timeout_s
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                while not (request := await self._next_request()).HasField("audio"):
-                    if request.HasField("finalize"):
-                        await self._answer(request.finalize.id)
+            async with asyncio.timeout(timeout_s) as self._patience:
+                with self._connection.carrying(self):
+                    while not (request := await self._next_request()).HasField("audio"):
+                        if request.HasField("finalize"):
+                            await self._answer(request.finalize.id)
                 return request
+        if self._gave_way:
+            raise gave_way()
         raise CallError(Reason.TIMED_OUT, f"no audio came for {timeout_s} s, the idle_timeout_s")
 
     async def _requests(self, call: Call, request: Request) -> AsyncGenerator[Request, None]:
@@ -98,8 +128,8 @@ class _Session:
         self._take_effect(call)
         while not request.HasField("update") or _fixed_part(self._config) == opened_with:
             self._settled.clear()
-            with self._api.intake.holding(2 * len(request.audio.data)):
-                yield request
+            yield request
+            self._latest.count(0)
             if request.HasField("finalize"):
                 await self._settled.wait()  # so that all results before it are of the same item
             elif request.HasField("update"):
@@ -119,17 +149,28 @@ class _Session:
 
     async def _next_request(self) -> Request:
         """A bad event gets an `error`, and the session goes on."""
-        while True:
-            frame, event = await self._socket.receive(), {}
-            try:
-                event = fields.json_object(frame, "the event")
-                request = self._translate(event)
-            except CallError as error:
-                await self._tell([_error(error, event.get("event_id"))])
-                continue
-            if request.HasField("update"):
-                await self._tell([self._described("session.updated")])
-            return request
+        while isinstance(request := self._understand(await self._socket.receive()), dict):
+            await self._tell([request])
+        if request.HasField("update"):
+            await self._tell([self._described("session.updated")])
+        return request
+
+    def _understand(self, frame: str | bytes) -> Request | Event:
+        """A request, or else the error that answers it. Nothing else of the frame is kept."""
+        self._heard_at, event = time.monotonic(), {}
+        try:
+            event = json_object(frame, "the event")
+            if event.get("type") != _APPEND:
+                validation.check_size("the event", len(frame), _LARGEST_EVENT_BYTES)
+            request = self._translate(event)
+        except CallError as error:
+            return _error(error, event.get("event_id"))
+        if request.HasField("update"):
+            self._kept.resize(_SETTINGS_COPIES * len(self._settings.model_dump_json()))
+        elif request.HasField("audio"):
+            size = len(request.audio.data)
+            self._latest.resize(2 * size, large=size > SMALL_BYTES)
+        return request
 
     def _translate(self, event: dict[str, Any]) -> Request:
         kind = event.get("type")
@@ -211,7 +252,7 @@ def _error(error: CallError, event_id: object = None) -> Event:
     described = errors.describe(error)
     if isinstance(error, _EmptyCommitError):
         described["code"] = "input_audio_buffer_commit_empty"
-    described["event_id"] = event_id if isinstance(event_id, str) else None
+    described["event_id"] = event_id[:_LONGEST_EVENT_ID] if isinstance(event_id, str) else None
     return {"type": "error", "error": described}
 
 

@@ -17,7 +17,11 @@ Format: TypeAlias = Literal["json", "text", "srt", "vtt", "verbose_json"]
 
 
 def response(
-    form: Format, finals: Sequence[Transcript], duration_s: float, granularities: Collection[str]
+    form: Format,
+    finals: Sequence[Transcript],
+    duration_s: float,
+    granularities: Collection[str],
+    notices: Sequence[str],
 ) -> Response:
     usage = {"usage": {"type": "duration", "seconds": round(duration_s, 3)}}
     match form:
@@ -28,7 +32,7 @@ def response(
         case "vtt":
             return Response(subtitles.vtt(finals), media_type="text/vtt")
         case "json":
-            return JSONResponse(summary(finals) | usage)
+            return JSONResponse(summary(finals, notices) | usage)
     code = next(iter(_languages(finals)), "")
     verbose: dict[str, object] = {
         "task": "transcribe",
@@ -41,11 +45,16 @@ def response(
     if "word" in granularities:
         words = (word for final in finals for word in final.words)
         verbose["words"] = [{"word": word.text.strip()} | _times(word, word) for word in words]
-    return JSONResponse(verbose | usage)
+    return JSONResponse(verbose | usage | _notices(notices))
 
 
-def summary(finals: Sequence[Transcript]) -> dict[str, object]:
-    return {"text": _text(finals), "languages": [{"code": code} for code in _languages(finals)]}
+def summary(finals: Sequence[Transcript], notices: Sequence[str]) -> dict[str, object]:
+    languages = [{"code": code} for code in _languages(finals)]
+    return {"text": _text(finals), "languages": languages} | _notices(notices)
+
+
+def _notices(notices: Sequence[str]) -> dict[str, object]:
+    return {"notices": list(notices)} if notices else {}
 
 
 def _text(finals: Sequence[Transcript]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from antiphon.v1 import common_pb2 as common
 from antiphon.v1 import recognition_pb2 as pb
@@ -73,7 +73,8 @@ class Settings(Fields):
     format: _Format = _Format()
     transcription: _Transcription = _Transcription()
     turn_detection: _TurnDetection | None = _TurnDetection()
-    noise_reduction: dict[str, Any] | None = None
+    noise_reduction: Annotated[dict[str, Any] | bool, AfterValidator(bool)] | None = None
+    """It has no effect, so all that is kept is whether it was asked for."""
 
     @classmethod
     def for_model(cls, model: str | None) -> Self:

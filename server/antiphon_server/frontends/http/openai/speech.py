@@ -15,6 +15,7 @@ from antiphon_server.calls.synthesis import raise_if_failed
 from antiphon_server.calls.validation import check_whole_text
 from antiphon_server.frontends.http.exchange import Exchange
 from antiphon_server.frontends.http.openai import catalogue, fields
+from antiphon_server.ports.parsing import json_object
 
 _RATE_HZ = 24_000
 """OpenAI's. Its clients assume it of `pcm`, which can't say otherwise."""
@@ -98,5 +99,5 @@ async def speak(exchange: Exchange) -> None:
 async def _read(exchange: Exchange) -> _Request:
     most = _ESCAPED_GROWTH * exchange.api.node.config.limits.max_text_bytes + _OTHER_FIELDS_BYTES
     body = b"".join([chunk async for chunk in exchange.body(most, "limits.max_text_bytes")])
-    given = fields.json_object(body.removeprefix(codecs.BOM_UTF8), "the body")
+    given = json_object(body.removeprefix(codecs.BOM_UTF8), "the body")
     return fields.parse(_Request, {k: v for k, v in given.items() if v is not None})

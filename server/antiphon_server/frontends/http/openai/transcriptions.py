@@ -1,6 +1,7 @@
 """`POST /v1/audio/transcriptions`: a file in, and its text out, whole or as it is heard."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -11,13 +12,15 @@ from starlette.responses import Response
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig, Transcript
 from antiphon_server.calls import choice
-from antiphon_server.calls.intake import SMALL_BYTES
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.http.errors import BodyTooLargeError
 from antiphon_server.frontends.http.exchange import Exchange
 from antiphon_server.frontends.http.openai import fields, results
 from antiphon_server.frontends.http.openai.hints import Hints, ignored
 from antiphon_server.media.stored import StoredBytes, WholeFile
+from antiphon_server.ports.intake import SMALL_BYTES
+
+log = logging.getLogger(__name__)
 
 _FIELD_BYTES = 64 << 10
 _OTHER_FIELDS_BYTES = 1 << 20
@@ -50,6 +53,13 @@ class _Request(Hints):
         return super().notices() + [ignored(name) for name, value in asked.items() if value]
 
 
+class _FormParser(MultiPartParser):
+    ended = False
+
+    def on_end(self) -> None:
+        self.ended = True
+
+
 async def transcribe(exchange: Exchange) -> Response | None:
     api, record, form = exchange.api, exchange.call.record, await _upload(exchange)
     audio, request = await _audio(exchange, form), _request(form)
@@ -71,13 +81,19 @@ async def transcribe(exchange: Exchange) -> Response | None:
         endpoint_silence_ms="chunking_strategy.silence_duration_ms",
     ):
         await api.recognize_file(exchange.call, _config(exchange, request), audio, collect)
+    notices = list(record.profile().notices)
     if request.stream:
-        await _write(exchange, {"type": "transcript.text.done"} | results.summary(finals))
+        await _write(exchange, {"type": "transcript.text.done"} | results.summary(finals, notices))
         return None
     granularities = request.timestamp_granularities or ("segment",)
     # Hours of subtitles take long enough to hold up live calls.
     return await asyncio.to_thread(
-        results.response, request.response_format, finals, record.audio_seconds, granularities
+        results.response,
+        request.response_format,
+        finals,
+        record.audio_seconds,
+        granularities,
+        notices,
     )
 
 
@@ -103,13 +119,24 @@ async def _upload(exchange: Exchange) -> FormData:
     if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise CallError(Reason.INVALID_EVENT, "send multipart/form-data, with the audio in `file`")
     body = exchange.body(limits.max_audio_bytes + _OTHER_FIELDS_BYTES, "limits.max_audio_bytes")
+    parser = _FormParser(headers, body, max_files=1, max_part_size=_FIELD_BYTES)
     try:
-        form = await MultiPartParser(headers, body, max_files=1, max_part_size=_FIELD_BYTES).parse()
+        form = await parser.parse()
     except MultiPartException as error:
         raise CallError(Reason.INVALID_EVENT, f"the form can't be read. {error.message}") from None
+    except OSError as error:
+        log.error("an upload could not be kept in the temporary folder: %s", error.strerror)
+        message = (
+            f"the server can't store the upload in its temporary folder ({error.strerror}); retry "
+            "shortly or on another node"
+        )
+        raise CallError(Reason.OVERLOADED, message, retry_after_s=1.0) from None
     for _, value in form.multi_items():
         if isinstance(value, UploadFile):
             exchange.call.cleanup.enter_context(value.file)
+    if not parser.ended:
+        message = "the form is cut off: it has no closing boundary, so a field may be missing"
+        raise CallError(Reason.INVALID_EVENT, message)
     return form
 
 

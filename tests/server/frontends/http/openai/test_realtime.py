@@ -9,12 +9,11 @@ from pydantic import TypeAdapter
 from websockets.exceptions import InvalidStatus
 
 from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
-from antiphon_client import RecognitionStarted
 from antiphon_server.media import g711
 from antiphon_workers.models.clip import spoken_clip
 from tests.support.harness import eventually
 from tests.support.http import frames, send, websocket
-from tests.support.scripted import pcm_config, speech, until
+from tests.support.scripted import speech
 
 DELTA = "conversation.item.input_audio_transcription.delta"
 COMPLETED = "conversation.item.input_audio_transcription.completed"
@@ -198,12 +197,10 @@ def test_closing_the_socket_ends_the_call(web, sdk):
     eventually(lambda: web.client.list_requests()[0].state == REQUEST_STATE_CANCELLED)
 
 
-def test_overload_and_an_unknown_model_are_refused(web):
+def test_overload_and_an_unknown_model_are_refused(web, one_ear_is_taken):
     with pytest.raises(InvalidStatus, match="404"):
         websocket(web, "/v1/realtime?model=nothing")
-    with web.client.stream_recognize(config=pcm_config(model="one-ear")) as stream:
-        until(RecognitionStarted, stream)
-        with websocket(web, "/v1/realtime?model=one-ear", subprotocols=["realtime"]) as socket:
-            send(socket, {"type": "input_audio_buffer.append", "audio": "AAAA"})
-            assert frames(socket)[-1]["error"]["code"] == "rate_limit_exceeded"
+    with websocket(web, "/v1/realtime?model=one-ear", subprotocols=["realtime"]) as socket:
+        send(socket, {"type": "input_audio_buffer.append", "audio": "AAAA"})
+        assert frames(socket)[-1]["error"]["code"] == "rate_limit_exceeded"
     assert (socket.subprotocol, socket.close_code) == ("realtime", 4008)

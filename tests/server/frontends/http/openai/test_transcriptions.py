@@ -11,10 +11,9 @@ import pytest
 from openai.types.audio import Transcription, TranscriptionVerbose
 
 from antiphon.v1.operations_pb2 import REQUEST_STATE_CANCELLED
-from antiphon_client import RecognitionStarted
 from tests.support.harness import eventually
 from tests.support.http import http_server, openai_client, wav
-from tests.support.scripted import model, order, pcm_config, speech, until
+from tests.support.scripted import model, order, pcm_config, speech
 
 PCM = speech(1.5, 1.5)
 ASKED = {"model": "whisper-1", "file": ("a.wav", wav(PCM))}
@@ -136,11 +135,9 @@ def test_an_upload_that_gives_no_length_is_bounded_too(web):
         assert reply.status_code == status
 
 
-def test_overload_is_429(web, sdk):
-    with web.client.stream_recognize(config=pcm_config(model="one-ear")) as stream:
-        until(RecognitionStarted, stream)
-        with pytest.raises(openai.RateLimitError):
-            sdk.audio.transcriptions.create(**ASKED | {"model": "one-ear"}, stream=True)
+def test_overload_is_429(sdk, one_ear_is_taken):
+    with pytest.raises(openai.RateLimitError):
+        sdk.audio.transcriptions.create(**ASKED | {"model": "one-ear"}, stream=True)
 
 
 def test_hanging_up_stops_the_work(web):

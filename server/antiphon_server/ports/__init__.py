@@ -1,0 +1,1 @@
+"""What every port shares: its listener, its connections, and the budget for their bytes."""
