@@ -18,6 +18,7 @@ from antiphon_client import (
     SynthesisConfig,
     Transcript,
 )
+from tests.support.commands import antiphon
 from tests.support.scripted import audio_of, failing, of, pcm_config, ready_again, until, words
 
 SENTENCES = [
@@ -125,3 +126,11 @@ def test_a_call_that_has_only_a_script_that_the_voice_lacks_fails(server, text):
             call(text)
     partly = server.client.synthesize(f"{text}\n\nHi.")
     assert partly.profile.audio_seconds and "passed over letters" in partly.profile.notices[0]
+
+
+def test_say_shows_phonemes_and_leaves_no_file_if_nothing_could_be_spoken(server, tmp_path):
+    where = {"server": server.address, "cwd": tmp_path}
+    shown = antiphon("say", "Use $2.", "--phonemes", "-oa.wav", **where)
+    assert "Use two dollars.\n  jˈuːz tˈuː dˈɒləz.\n" in shown.stderr
+    refused = antiphon("say", "Привет.", "-ob.wav", status=1, **where)
+    assert "script" in refused.stderr and not (tmp_path / "b.wav").exists()

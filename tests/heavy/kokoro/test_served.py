@@ -15,6 +15,7 @@ from antiphon_client import (
     AudioFormat,
     Pause,
     RecognitionConfig,
+    SegmentEnd,
     SpokenWords,
     SynthesisAudio,
     SynthesisConfig,
@@ -82,6 +83,30 @@ def test_other_languages_are_understood(node, voice):
     heard = hear(node, spoken, language)
     assert jiwer.cer(" ".join(words(text)), " ".join(words(heard))) < 0.15, heard
     assert not spoken.profile.counters.get("unknown_phonemes")
+
+
+def test_english_has_the_sounds_of_the_makers_dictionary(node):
+    text = "Yesterday I read your note. Please wind the clock and tear the page out."
+    *events, profile = node.client.stream_synthesize(text)
+    assert [end.phonemes for end in of(SegmentEnd, events)] == [
+        "jˈɛstəɹdˌA ˌI ɹˈɛd jʊɹ nˈOt.",
+        "plˈiz wˈInd ðə klˈɑk ænd tˈɛɹ ðə pˈAʤ ˈWt.",
+    ]
+    assert not profile.notices
+    assert "parts/dictionary/misaki/data/us_gold.json" in node.worker("kokoro").plan.digests
+
+
+def test_a_hush_hisses_and_a_hum_does_not(node):
+    def share_above_2_khz(text):
+        spoken = say(node, text, word_times=True)
+        first = spoken.words[0]
+        sound = as_floats(spoken.audio)[first.sample_offset : first.end_sample_offset]
+        power = np.abs(np.fft.rfft(sound)) ** 2
+        assert sound.std() > 0.005
+        return power[len(power) * 4000 // kokoro.RATE_HZ :].sum() / power.sum()
+
+    assert share_above_2_khz("Shh, the baby is asleep.") > 0.5
+    assert share_above_2_khz("Mmm, that smells good.") < 0.05
 
 
 def test_hindi_has_a_symbol_for_every_sound(node):

@@ -38,12 +38,13 @@ class KokoroEngine(SynthesisEngine[Segment]):
         if self._decode not in _DECODES:
             raise SetupError(f'options.decode is "{self._decode}"; use "streamed" or "exact"')
         self._voices = load_voices(context)
-        self._phonemizer = Phonemizer(context.folder / "tokenizer.json")
+        languages = tuple(dict.fromkeys(voice.language for voice in self._voices.values()))
+        self._phonemizer = Phonemizer(context, languages)
         self._model = Model(context)
         names = tuple(self._voices)
         self.info = SynthesisInfo(
             sample_rate_hz=SAMPLE_RATE_HZ,
-            languages=tuple(dict.fromkeys(voice.language for voice in self._voices.values())),
+            languages=languages,
             precision="int8" if self._decode == "streamed" else "fp32",
             libraries=("numpy", "onnxruntime", "piper-tts"),
             voices=names,

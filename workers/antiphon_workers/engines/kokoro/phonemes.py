@@ -1,11 +1,17 @@
-"""Turns plain text into Kokoro's symbols: espeak-ng's phonemes, respelt in the makers' way."""
+"""Turns plain text into Kokoro's symbols.
+
+English comes from the makers' dictionary first. The rest is espeak-ng's, respelt in their way.
+"""
 
 import json
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
-from antiphon_workers.runtime.engine import SetupError
+from antiphon_workers.engines.kokoro.english import looked_up
+from antiphon_workers.runtime.engine import EngineContext, MissingPartError, SetupError
 from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.text.phonemes.dictionary import Dictionary
 from antiphon_workers.text.phonemes.espeak import Espeak
 from antiphon_workers.text.phonemes.passages import passages
 from antiphon_workers.text.phonemes.phrases import (
@@ -60,21 +66,42 @@ _READERS = {
 }
 
 
+def respelt(phonemes: str, language: str) -> str:
+    """espeak-ng's phonemes for a word, in the model's symbols."""
+    return rewrite(phonemes, _READERS[language][1])
+
+
 class Phonemizer:
-    def __init__(self, tokenizer: Path) -> None:
+    def __init__(self, context: EngineContext, languages: Iterable[str]) -> None:
+        tokenizer = context.folder / "tokenizer.json"
         try:
             self._tokens: dict[str, int] = json.loads(tokenizer.read_bytes())["model"]["vocab"]
             self._pad = self._tokens.pop(_PAD)
         except (ValueError, LookupError, TypeError):
             raise SetupError(f"{tokenizer.name} is not Kokoro's; use the released file") from None
-        self._espeaks = {language: Espeak(voice) for language, (voice, _) in _READERS.items()}
+        self._espeaks = {language: Espeak(_READERS[language][0]) for language in languages}
+        self._dictionaries: dict[str, Dictionary] = {}
+        self._absence = ""
+        try:
+            for language in filter(None, (each.accent for each in self._espeaks.values())):
+                self._dictionaries[language] = Dictionary(
+                    context.part("dictionary").folder, language
+                )
+        except MissingPartError as error:
+            self._absence = f"some words sound less natural, because {error}"
 
     def phrases(self, spoken: Spoken, language: str, trace: Trace) -> Iterator[Phrase]:
+        espeak = self._espeaks[language]
+        if espeak.accent and self._absence:
+            trace.notice(self._absence)
         # espeak-ng's phonemes are about a tenth longer than the symbols that they become.
-        for passage in passages(spoken, self._espeaks[language], MOST_SYMBOLS * 11 // 10):
+        for passage in passages(spoken, espeak, MOST_SYMBOLS * 11 // 10):
+            words = [replace(word, phonemes=respelt(word.phonemes, language)) for word in passage]
+            if dictionary := self._dictionaries.get(language):
+                words = looked_up(words, dictionary, partial(respelt, language=language))
             symbols: list[Symbol] = []
-            for word in passage:
-                text = rewrite(word.phonemes, _READERS[language][1]) + word.gap.replace("-", "")
+            for word in words:
+                text = word.phonemes + word.gap.replace("-", "")
                 for symbol in symbols_of(text.replace(SENTENCE_END, " "), word.origin):
                     if symbol.text != " " or (symbols and symbols[-1].text != " "):
                         symbols.append(symbol)

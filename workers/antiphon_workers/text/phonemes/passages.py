@@ -13,10 +13,13 @@ import regex
 
 from antiphon_workers.text.origins import Origin
 from antiphon_workers.text.phonemes.alignment import is_sound, word_starts
+from antiphon_workers.text.phonemes.homographs.choice import choose
+from antiphon_workers.text.phonemes.homographs.clues import Clues
+from antiphon_workers.text.phonemes.homographs.readings import READINGS, is_nearest
 from antiphon_workers.text.spoken import Spoken
 
 # Sounds that have no vowel, in one spelling each. espeak-ng would say their letters' names.
-_INTERJECTIONS = {"shh": "ʃʃʃ", "mmm": "mmm", "hmm": "hmm", "mm-hmm": "mhˈm", "mm-mm": "ˈmʔm"}
+_INTERJECTIONS = {"shh": "ʃʃʃ", "mmm": "mmmmm", "hmm": "hmmm", "mm-hmm": "mmhˈmm", "mm-mm": "ˈmʔm"}
 _INTERJECTIONS |= {"psst": "psst", "pfft": "pft", "brr": "bɹɹ", "grr": "ɡɹɹ", "zzz": "zzz"}
 _INTERJECTIONS |= {"tsk": "tsk"}
 
@@ -24,6 +27,7 @@ _INTERJECTIONS |= {"tsk": "tsk"}
 _WORD = regex.compile(
     r"\b[Mm]m-h?mm\b|[^,.;:!?-](?:[^,.;:!?-]|[,.;:!?-]+(?=\d)|[,.;:!?]+(?=\w))*|-(?=\d)\S*\w"
 )
+_NEARBY_CHARACTERS = 120
 
 
 class Reader(Protocol):
@@ -44,9 +48,17 @@ class Word:
     origin: Origin
     is_letter: bool
     """It is a capital that is said by name."""
+    sentence: tuple[str, str, str]
+    """Some text before it, the word, and some text after it."""
     phonemes: str = ""
     gap: str = ""
     """The spaces and marks between its phonemes and the next word's. There may be none."""
+    rivals: tuple[str, ...] = ()
+    """The sounds that a homograph was judged not to have here."""
+
+    @property
+    def is_interjection(self) -> bool:
+        return self.text.lower() in _INTERJECTIONS and not self.text.isupper()
 
 
 def passages(spoken: Spoken, reader: Reader, most: int) -> Iterator[list[Word]]:
@@ -63,7 +75,7 @@ def passages(spoken: Spoken, reader: Reader, most: int) -> Iterator[list[Word]]:
                 del alone[_cut(words[done : done + len(alone)], alone) :]
                 break
         passage = _with_phonemes(words[done : done + len(alone)], alone, reader)
-        yield [_corrected(word) for word in passage]
+        yield [_corrected(word, reader.accent) for word in passage]
         done += len(alone)
 
 
@@ -73,11 +85,13 @@ def _words(spoken: Spoken) -> list[Word]:
         for word in spoken.words
         for found in _WORD.finditer(word.text)
     ]
-    following = [start for start, _, _ in places[1:]] + [len(spoken.text)]
-    return [
-        Word(spoken.text[start:end], spoken.text[end:until], origin, start in spoken.letters)
-        for (start, end, origin), until in zip(places, following, strict=False)
-    ]
+    text, words = spoken.text, []
+    following = [start for start, _, _ in places[1:]] + [len(text)]
+    for (start, end, origin), until in zip(places, following, strict=False):
+        word, before = text[start:end], text[max(start - _NEARBY_CHARACTERS, 0) : start]
+        sentence = before, word, text[end : end + _NEARBY_CHARACTERS]
+        words.append(Word(word, text[end:until], origin, start in spoken.letters, sentence))
+    return words
 
 
 def _cut(words: Sequence[Word], alone: Sequence[str]) -> int:
@@ -114,7 +128,14 @@ def _after(word: Word, reader: Reader) -> str:
     return "- " if hinted else word.after
 
 
-def _corrected(word: Word) -> Word:
-    if sound := _INTERJECTIONS.get(word.text[:1].lower() + word.text[1:]):
-        return replace(word, phonemes=sound)
-    return word
+def _corrected(word: Word, accent: str) -> Word:
+    if word.is_interjection:
+        return replace(word, phonemes=_INTERJECTIONS[word.text.lower()])
+    if not (accent and (readings := READINGS.get(word.text.lower()))):
+        return word
+    chosen = choose(Clues(*word.sentence))
+    sound = chosen.sound(accent)
+    rivals = tuple(reading.sound(accent) for reading in readings if reading is not chosen)
+    # Where espeak-ng chose the same, its own phonemes suit the voice and the next word best.
+    agreed = is_nearest(word.phonemes, sound, rivals)
+    return replace(word, phonemes=word.phonemes if agreed else sound, rivals=rivals)
