@@ -60,6 +60,11 @@ def test_the_field_cases_are_read_as_their_writers_meant(corpus):
     You have 2019 points, 12500 miles ⇒ You have two thousand nineteen points, twelve thousand five hundred miles
     from 1914 to 1918, in 1492 ⇒ from nineteen fourteen to nineteen eighteen, in fourteen ninety two
     the 2023-24 season ⇒ the twenty twenty three to twenty four season
+    in 2008-09, a failed 1919 bid ⇒ in two thousand eight to zero nine, a failed nineteen nineteen bid
+    B-52s on US 421, US 23 in 2:16.68 ⇒ B-fifty twos on US four hundred twenty one, US twenty three in two sixteen point six eight
+    4000 is your code for part number 10-20 ⇒ four zero zero zero is your code for part number one zero, two zero
+    a balance of ($4), or $(5) ⇒ a balance of minus four dollars, or minus five dollars
+    20270105T063000Z ⇒ January fifth, twenty twenty seven, six thirty UTC
     3-5 days, pages 112-134 ⇒ three to five days, pages one hundred twelve to one hundred thirty four
     We open 9-5. They won 3-2. It is 50-50. ⇒ We open nine to five. They won three to two. It is fifty-fifty.
     Jan 5 - Feb 7, 5-7 May ⇒ January fifth to February seventh, the fifth to the seventh of May
@@ -116,6 +121,7 @@ def test_numbers_agree_with_the_words_around_them(language, written, words):
         ("Name: Ann\nTotal: $4", "Name: Ann, Total: four dollars"),
         ("Then he met\nJohn Smith at the door.", "Then he met John Smith at the door."),
         ("then we\nmet\nJohn there\nagain.", "then we met John there again."),
+        ("To do\ncall the dentist first\nbuy milk", "To do, call the dentist first, buy milk"),
         ("We sent it to\nMary and to\nJohn", "We sent it to Mary and to John"),
         ("a well-\nknown, pre-\nand post-war fact", "a well-known, pre- and post-war fact"),
         ("Anglo-\nSaxon re\u00ad\nturn", "Anglo-Saxon return"),

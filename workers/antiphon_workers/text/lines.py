@@ -8,12 +8,11 @@ from antiphon_workers.text.rewriting import Match, table
 
 # Prose is seldom wrapped at fewer columns than this.
 _SHORT_CHARACTERS = 40
-_ITEM_WORDS = 3
 # No item of a list ends in one of these.
 _GOES_ON = regex.compile(
     r"(?r)(?:[^\p{L}\p{N}\p{Sc}%)\]*_`\"”’\p{So}\ufe0f]|(?<![\w-])(?:an?|the|of|to|in|at|for|with|by|from"
     r"|and|or|but|is|are|was|were|that|my|your|our|his|their|el|la|los|las|les?|il|o|os|as|une?|uma?"
-    r"|una|del?|des|du|di|d[oa]|en|em|con|com|por|para|pour|per|y|et|e|que|che|der|die|das|und|von"
+    r"|una|del?|des|du|di|da|en|em|con|com|por|para|pour|per|y|et|e|que|che|der|die|das|und|von"
     r"|mit|für|zu|eine?))\Z"
 )
 _MARKED = regex.compile(r"[-*+•>|#]+(?:\s|$)|\|")
@@ -28,7 +27,7 @@ def _with_pauses(found: Match) -> str:
     lines = [line.strip() for line in raw]
     goes_on = [bool(_GOES_ON.search(line)) for line in lines]
     stands_out = [bool(_STANDS_OUT.match(line)) for line in lines]
-    is_terse = all(len(line.split()) <= _ITEM_WORDS for line in lines[1:])
+    is_terse = all(len(line) < _SHORT_CHARACTERS for line in lines[1:])
     is_sentence = any(goes_on[1:-1]) or (goes_on[-1] and not lines[0].endswith(":"))
     # Wrapped prose starts a line with a capital now and then, and a list does so every time.
     if not all(stands_out[1:]) and (is_sentence or not is_terse):

@@ -20,6 +20,7 @@ _MASK = f" {_STAR * 3}"
 _KEPT = str.maketrans("*#", _STAR + _HASH)
 
 _SAME = {"‑": "-", "‐": "-", "➕": "+", "➖": "−", "➗": "÷", "✕": "×", "⩽": "≤", "⩾": "≥"}
+_SAME |= {"ſ": "s"}  # A pattern that ignores case takes it for one, and a table doesn't.
 _SAME |= {"≦": "≤", "≧": "≥", "∕": "/", "✱": "*", "⋅": "·", "∙": "·", "∼": "~", "🔟": "10"}
 _LATEX = {"times": "×", "cdot": "×", "div": "÷", "pm": "±", "approx": "≈", "sqrt": "√", "pi": "π"}
 _LATEX |= {"le": "≤", "leq": "≤", "ge": "≥", "geq": "≥", "ne": "≠", "neq": "≠"}
@@ -165,6 +166,7 @@ _UNSPOKEN = table(
     # Control characters are commands to espeak. The blocks are arrows, box drawing and dingbats.
     (r"(?![→↑↓])[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
     (r"(\p{Sc})[-−](?=\.?\d)", r"-\1"),
+    (r"(\p{Sc}) ?\((\d[\d.,]*+)\)", r"-\1\2"),  # as accountants write it
     (_STAR, "*"),
     (_HASH, "#"),
     (_YES, "✓"),

@@ -11,7 +11,7 @@ from antiphon_workers.text.spans.kinds import Code, Letters, Time
 from antiphon_workers.text.spans.scanning import Finder, Marked, scan
 
 _WORD = regex.compile(r"\S+")
-_OPENS, _CLOSES = " -&'\"([“‘„«¿¡", " ,.;:!?-&'’\")]”»"
+_OPENS, _CLOSES = " .-&'\"([“‘„«¿¡", " ,.;:!?-&'’\")]”»"
 # Enough for "am Donnerstag, 3. und", the longest that a number agrees with.
 _CONTEXT_CHARACTERS = 30
 
@@ -53,6 +53,8 @@ def _unspaced(
         parts: list[str] = []
         for part in filter(None, (part for span in spans for part in language.say(span, before))):
             parts.append(parts.pop() + part if parts and part == "," else part)
+        if parts and text.startswith("The ", start):  # which may open a sentence
+            parts[0] = parts[0][0].upper() + parts[0][1:]
         is_spelt = any(isinstance(span, Code | Letters | Time) for span in spans)
         written = [word.span() for word in _WORD.finditer(text, start, end)] or [(start, end)]
         for part, (first, last) in _shared_out(parts, written, text):

@@ -103,7 +103,7 @@ class English(Figures):
             case Ordinal(digits):
                 return [_ordinal(digits)]
             case Year(digits, decade):
-                return [re.sub(r"y$", "ie", _year(digits)) + "s" if decade else _year(digits)]
+                return [_plural(_year(digits)) if decade else _year(digits)]
             case Fraction():
                 return _fraction(span)
             case Measure(amount, unit, scale, per):
@@ -142,6 +142,10 @@ def _year(digits: str) -> str:
     return _spell(digits, "numbering-year")
 
 
+def _plural(words: str) -> str:
+    return re.sub("y$", "ie", words) + ("es" if words.endswith("x") else "s")
+
+
 def _counted(amount: Amount, noun: Noun, scale: str = "") -> list[str]:
     if scale:
         return [_cardinal(amount), SCALES.get(scale.lower(), scale.lower()), noun[1]]
@@ -168,7 +172,7 @@ def _money(money: Money) -> list[str]:
 def _fraction(fraction: Fraction) -> list[str]:
     top, bottom, whole = fraction.top, fraction.bottom, fraction.whole
     if int(top) >= int(bottom):
-        words = f"{_spell(top)} over {_spell(bottom)}"
+        words = "and " * bool(whole) + f"{_spell(top)} over {_spell(bottom)}"
     else:
         part = _PARTS.get(bottom) or (_ordinal(bottom), f"{_ordinal(bottom)}s")
         words = " ".join(_counted(Amount(top), part))

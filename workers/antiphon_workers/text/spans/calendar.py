@@ -41,6 +41,10 @@ def date(first: int, second: int, year: str, writing: Writing) -> Date | None:
 
 def dates(writing: Writing) -> Iterator[Finder]:
     yield numeric(rf"(?=\d){_BEGIN}{NUMERIC_DATE}{_END}", partial(_numeric, writing))
+    yield numeric(
+        rf"{START}(?P<y>{YEAR})(?P<a>\d\d)(?P<b>\d\d)T{_HOUR}{_MINUTE}(?P<second>[0-5]\d)(?P<zone>Z)?\b",
+        partial(_compact, writing),
+    )
     # As records have them: "15-Jan-2020", "Jan-15-20" and "15JAN2020".
     month = rf"(?P<month>{writing.month})"
     yield numeric(
@@ -65,6 +69,13 @@ def _numeric(writing: Writing, found: Match) -> Spans | None:
     else:
         day = None
     return day and _parted(day, found)
+
+
+def _compact(writing: Writing, found: Match) -> Spans | None:
+    month, day = int(found["a"]), int(found["b"])
+    if not (1 <= month <= 12 and 1 <= day <= 31):
+        return None
+    return Date(day, month, found["y"], writing.day_first), PAUSE, *time(found)
 
 
 def _joined(writing: Writing, found: Match) -> Spans | None:
@@ -97,7 +108,7 @@ def times(suffix: str = "") -> Iterator[Finder]:
     )
 
 
-def time(found: Match) -> Spans:
+def time(found: Match) -> tuple[Span, ...]:
     fields = {name: value for name, value in found.groupdict().items() if value}
     second = Amount(str(int(fields.get("second", 0))), fields.get("part", "").rstrip("0"))
     half = f"{fields['half'].lower()}m" if "half" in fields else ""

@@ -68,8 +68,9 @@ _CHAIN = (
 )
 # A score falls, and so do the hours of "open 9-5".
 _MAY_FALL = (
-    r"(?i)(?<=\b(?:w[io]n|los[et]|beat|lead|led|scor|vot|odds|ratio|defeat)\w{0,4}\b[^.]{1,40})"
-    r"|\d+.\d+ (?:\w+ )?(?:win|victory|lead|loss|defeat|vote|decision|majority|record|score|job)"
+    r"(?i)(?<=\b(?:w[io]n|los[et]|beat|lead|led|scor|vot|odds|ratio|defeat|upset)\w{0,4}\b[^.]{1,40})"
+    r"|\d+.\d+ (?:\w+ )?(?:win|victory|lead|loss|defeat|vote|decision|majority|record"
+    r"|score|job|tie|draw)"
     r"|(?<=\b(?:open|hours|work\w*|from|available|\w+days?|mon|fri|sat|sun)\b[^.]{1,12})1?\d.\d\b"
 )
 
@@ -95,26 +96,28 @@ def meaning(text: str, at: int, writing: Writing | None = None) -> Span | None:
 def _between(pair: regex.Match[str], writing: Writing | None) -> Span | None:
     """Two amounts are a range only with evidence: "112-3456" is somebody's order."""
     text, start, end = pair.string, pair.start("low"), pair.end()
+    if re.fullmatch(YEAR, pair["low"]) and pair["high"].isdigit() and len(pair["high"]) != 3:
+        until = int(pair["low"][: -len(pair["high"])] + pair["high"])  # "2008-09"
+        if 0 < until - int(pair["low"]) <= 150:
+            return TO
     if any(re.match(r"0\d", pair[each]) for each in ("low", "high")):
         return None
     low, high = (_size(pair[each], writing) for each in ("low", "high"))
     is_hyphen = text[pair.start()] == "-"
     if pair["space"] and is_hyphen:
         is_phone = (len(pair["low"]), len(pair["high"])) == (3, 4)
+        is_phone |= len(pair["high"]) > 4 and pair["high"].isdigit() and high % 1000 > 0
         # "Step 1 - 20 minutes" is a heading.
         if is_phone or holds(r"(?<=\w \p{Lu}\p{L}+ )", text, start):
             return None
         return TO if low < high else Sign("−")
     is_counted = writing is not None and holds(writing.counted, text, end)
     is_measured = writing is not None and holds(rf" ?{writing.unit}(?![\w-])", text, end)
+    is_measured &= low < high or not holds(r"\p{Lu}", text, end)
     if pair["sign"] or is_measured or not (pair["low"] + pair["high"]).isdigit():
         return TO
-    if re.fullmatch(YEAR, pair["low"]):
-        until = high if len(pair["high"]) == 4 else low // 100 * 100 + high
-        if len(pair["high"]) in (2, 4) and 0 < until - low <= 150:
-            return TO
     if low >= high:
-        return TO if low > high and low < 200 and holds(_MAY_FALL, text, start) else None
+        return TO if low < 200 and holds(_MAY_FALL, text, start) else None
     is_cued = writing is not None and holds(rf"(?i)(?<=\b(?:{writing.cues.range}):? )", text, start)
     step = 25 if high % 10 else 10
     is_round = high % step == 0 and (

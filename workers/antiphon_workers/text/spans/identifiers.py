@@ -30,16 +30,13 @@ _PHONE = (
 _IBAN = r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: (?=[A-Z]{0,3}\d)[A-Z\d]{1,4})?\b"
 _SPACED = r"(?=(?:\d[ -]){0,30}\p{L}\b)"
 """Single characters with a letter among them, as in "K 7 W 2"."""
-_MAY_BE_AMOUNT = r"\d{1,3}(?:[. ]000|\.\d{3})+|\d\d?[-–]\d\d?"
+_MAY_BE_AMOUNT = r"\d{1,3}(?:[. ]000|\.\d{3})+"
 
 
 def code(written: str) -> Spans:
-    found = Code(tuple(_GROUP.findall(written)))
+    groups = _GROUP.findall(written)
+    found = Code(tuple(groups) if any(group[1:] for group in groups) else ("".join(groups),))
     return (Sign("+"), found) if written.startswith("+") else found
-
-
-def _singly(found: Match) -> Spans:
-    return Code(("".join(_GROUP.findall(found[0])),))
 
 
 def addresses(writing: Writing) -> Iterator[Finder]:
@@ -66,7 +63,7 @@ def labelled(writing: Writing) -> Iterator[Finder]:
     )
     # "The last four digits of your card are", but not "the code for a total of".
     aside = rf"(?: (?!(?:{cues.amount})\b)[\p{{L}}']{{1,15}}){{1,5}}(?::| (?:{cues.link}):?)"
-    joint = rf"(?:\.?:| (?:{cues.link}):?|\.)?"
+    joint = rf"(?:\.?:| (?:{cues.link}):?|\.|,(?= \d++,))?"
     earlier = r"(?:\d[\d-]{2,20}(?:,|,? (?:and|or|y|et|und|e)) ){0,4}"
     label = (
         rf"(?<=\b(?i:(?P<sure>{sure})(?:{joint}|{aside})|(?:{cues.numbered})s?{joint})"
@@ -82,12 +79,18 @@ def labelled(writing: Writing) -> Iterator[Finder]:
         r"(?![\w%']|[,:]\d)",
         partial(_labelled, writing),
     )
+    # As in "4000 is your code".
+    yield numeric(
+        rf"(?=\d){START}\d{{3,}}+(?:[ -]\d{{3,}}+){{0,5}}+"
+        rf"(?= (?i:(?:{cues.link}|as) (?:\p{{L}}++[ -]){{1,3}}(?:{sure}))\b)",
+        lambda found: code(found[0]),
+    )
 
 
 def _labelled(writing: Writing, found: Match) -> Spans | None:
     value, text, is_sure = found[0], found.string, bool(found["sure"])
     if found["single"]:
-        return _singly(found)
+        return code(value)
     if not re.search(r"\d", value):
         # Capitals stand out only among small letters, and a word may be just that: "code RED".
         stands_out = holds(
@@ -121,7 +124,7 @@ def shaped(writing: Writing) -> Iterator[Finder]:
     yield finder(
         rf"(?=[A-Z\d][ -])(?<![\w.,'’$/-]){_SPACED}[A-Z\d](?:[ -][A-Z\d]){{3,}}+"
         r"(?![\w'’]|[.,:/]\d)",
-        _singly,
+        lambda found: code(found[0]),
     )
 
 
@@ -134,8 +137,8 @@ def hyphenated(writing: Writing, is_word: Callable[[str], bool]) -> Iterator[Fin
         first_dash = found.start() + len(groups[0])
         if not figures or dashes.meaning(found.string, first_dash, writing):
             return None
-        # "F-16", "COVID-19" and "3-2" are said as they stand.
-        if len(groups) == 2 and all(re.fullmatch(r"[1-9]\d?", each) for each in figures):
+        # "F-16", "COVID-19" and "30-60-90" are said as they stand.
+        if all(re.fullmatch(r"[1-9]?\d", each) for each in figures):
             return None
         if re.fullmatch(r"[A-Z]-[1-9]\d\d", found[0]):  # a road or an aircraft
             return None
@@ -143,9 +146,11 @@ def hyphenated(writing: Writing, is_word: Callable[[str], bool]) -> Iterator[Fin
             return None
         if not any(_is_long(group, is_word) for group in groups):
             return Code(tuple(groups))
-        spans = [
+        spans: list[Span] = [
             Words(g.capitalize()) if g.isalpha() and is_word(g) else Code((g,)) for g in groups
         ]
+        if groups[:2] == ["1", "800"]:
+            spans[1] = number("800")
         return tuple(each for span in spans for each in (PAUSE, span))[1:]
 
     yield numeric(

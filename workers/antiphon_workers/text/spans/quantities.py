@@ -95,6 +95,9 @@ def fractions(writing: Writing) -> Iterator[Finder]:
 def _fraction(found: Match) -> Spans | None:
     if holds(r"(?<=\d\d/\d+) ?=", found.string, found.end()):
         return None  # a division
+    top, bottom = int(found["top"]), int(found["bottom"])
+    if found[0][-1].isdigit() and "/" in found[0] and top <= 12 < bottom <= 31 and bottom != 16:
+        return None  # "12/31" is more likely a date, so it is called neither
     whole, unit = found["whole"] or "", found["unit"] or ""
     return Fraction(found["top"], found["bottom"], whole, unit, next_word(found))
 

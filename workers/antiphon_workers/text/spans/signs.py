@@ -52,9 +52,9 @@ _DEBIT = r"\((?:\p{Lu}{0,2}\p{Sc} ?\d[\d.,]{0,20}|\d[\d., ]{0,20}\p{Sc})"
 
 def operators(writing: Writing | None = None) -> Iterator[Finder]:
     """The signs that a voice may take for punctuation."""
-    link = writing.cues.link if writing else "is|was|are|of"
+    link = writing.cues.link if writing else "is|was|are"
     # Accountants bracket a negative amount. After a noun, brackets are an aside: "Pro ($45)".
-    debit = rf"(?<=^|[:=,] |\b(?i:{link}) ){_DEBIT}"
+    debit = rf"(?<=^|[:=,] |\b(?i:{link}|of|at|now|currently) ){_DEBIT}"
     yield numeric(rf"(?=\()(?={debit}\))\(", Sign("-"))
     yield numeric(rf"\)(?<={debit}\))", NOTHING)
     yield numeric(rf"(?=\p{{Sc}})(?={dashes.CREDIT}{dashes.AFTER_CREDIT})", Sign("-"))

@@ -18,9 +18,9 @@ FINDERS = (
     # With no full stop, these are known by the house number or the ordinal before them. In
     # another letter case, those of two letters are as often something else: "40 MG SQ".
     numeric(
-        r"\b(?=\p{L}{2,4}\b)(?<=\d (?:\p{Lu}\w{0,20}\.? ){1,3}|\d(?:st|nd|rd|th) )"
+        r"\b(?=[A-Za-z]{2,4}\b)(?<=\d (?:\p{Lu}\w{0,20}\.? ){1,3}|\d(?:st|nd|rd|th) )"
         rf"(?:{any_of(lexicon.STREETS)}(?=,|$| \p{{Ll}}| (?:[NS][EW]|Apt|Ste|Suite|Unit)\b| #)"
-        rf"|(?ai:{any_of(s for s in lexicon.STREETS if len(s) > 2)})(?=,|\.?$)|st(?=,|\.?$))",
+        rf"|(?i:{any_of(s for s in lexicon.STREETS if len(s) > 2)})(?=,|\.?$)|st(?=,|\.?$))",
         lambda found: Words(lexicon.STREETS[found[0].title()]),
     ),
     # This "no" is an answer, and what follows is another sentence.

@@ -59,8 +59,8 @@ _PRONOUNCEABLE = regex.compile(
 )
 _CAPITALS = r"\p{Lu}{2,}+(?:['’](?:S|T|D|M|LL|RE|VE))?"
 _NEIGHBOURS = (
-    regex.compile(rf"(?r)\b({_CAPITALS})(?:[^\p{{L}}]{{1,12}}[AI])?[^\p{{L}}]{{1,12}}\Z"),
-    regex.compile(rf"[^\p{{L}}]{{1,12}}(?:[AI][^\p{{L}}]{{1,12}})?({_CAPITALS})\b"),
+    regex.compile(rf"(?r)\b({_CAPITALS})(?:[^\p{{L}}\d]{{1,12}}[AI])?[^\p{{L}}\d]{{1,12}}\Z"),
+    regex.compile(rf"[^\p{{L}}\d]{{1,12}}(?:[AI][^\p{{L}}\d]{{1,12}})?({_CAPITALS})\b"),
 )
 
 
@@ -105,7 +105,7 @@ FINDERS = (
     ),
     finder(
         r"(?=\p{Lu})(?<![\w'’&/])(?P<first>(?<=(?:^|[.!?] )\W{0,3}))?"
-        r"(?P<word>\p{Lu}{2,}+|I(?=['’]\p{Lu}))(?P<ending>['’](?:S|T|D|M|LL|RE|VE))?(?![\w&])",
+        r"(?P<word>\p{Lu}{2,}+|I(?=['’]\p{Lu}))(?P<ending>['’](?:S|T|D|M|LL|RE|VE))?(?![\w&]|-\d{3}(?<=\b\w{1,3}-...))",
         _word,
     ),
 )

@@ -35,7 +35,7 @@ ABBREVIATIONS = {
     **{"Mon": "Monday", "Wed": "Wednesday", "Thu": "Thursday", "Thurs": "Thursday"},
     **{"Fri": "Friday", "Bros": "Brothers", "Assn": "Association", "Univ": "University"},
     **{"incl": "including", "excl": "excluding", "misc": "miscellaneous", "bal": "balance"},
-    **{"Bal": "Balance", "Approx": "Approximately", "avail": "available", "Avail": "Available"},
+    **{"Bal": "Balance", "Approx": "Approximately"},
 }
 # These are no words, so they need no full stop, and may have any letter case.
 CLIPPED = {

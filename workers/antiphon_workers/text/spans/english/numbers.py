@@ -37,7 +37,8 @@ CUES = Cues(
         rf"|(?<!{_PERIOD}s? )ending in|ends in(?! {YEAR})"
         r"|(?:call|dial|text|reach)(?: us| me| them)? (?:at|on)(?= [\d -]{7})|(?:call"
         r"|dial)(?= \d{3}\b)"
-        r"|(?:your|my|our) number|enter(?= (?!19|20)\d{4})"
+        r"|(?!(?:the|an?|total|average|maximum|minimum|large|small|prime|even|odd|whole|magic|lucky"
+        r"|flight|room|page|is|and|or|of|to|at)\b)\p{L}{2,12} number|enter(?= (?!19|20)\d{4})"
     ),
     # "Order" and "check" are verbs too.
     numbered=r"(?<!\b(?:to|please|I|we|you|can"
@@ -63,11 +64,11 @@ CUES = Cues(
 )
 
 _SHORT_MONTHS = any_of([*(month[:3] for month in lexicon.MONTHS), "Sept"])
-_ANY_MONTH = rf"(?ai:{any_of(lexicon.MONTHS)}|{_SHORT_MONTHS})"
+_ANY_MONTH = rf"(?i:{any_of(lexicon.MONTHS)}|{_SHORT_MONTHS})"
 # In small letters or capitals these are more often other words, unless a year follows.
 _MONTH = (
     rf"\b(?!(?:may|march|mar|august|dec|sep|MAY)\b(?!\.?(?: \d\d?,?)? {YEAR}\b))"
-    rf"(?P<month>{_ANY_MONTH})\b(?:(?<=\b(?!May)\w{{3}}|(?i:sept)){DOT})?"
+    rf"(?=[A-Za-z]++\b)(?P<month>{_ANY_MONTH})\b(?:(?<=\b(?!May)\w{{3}}|(?i:sept)){DOT})?"
 )
 _TH = r"(?i:st|nd|rd|th)"
 _DASH = r"(?:[-–]| [-–] )"
@@ -86,12 +87,19 @@ _TIMELY = r"(?i)(?<=\b(?:by|from|before|after|between|around|about|through|of) )
 _MAY_BE_YEAR = (
     r"(?<=^\W{0,3}|[.!?,;] \W?|\(|\b(?:\p{Lu}[\p{L}']*|the|an?|my|your|our|his|her"
     r"|their|its|this|that"
-    r"|for|to|and|or|as|like|than|with|on|model|version|fiscal|\w+'s|\d\d?)[ -])"
+    r"|for|to|and|or|as|like|than|with|on|model|version|fiscal|(?!that|there|here)\w+'s|\d\d?)[ -])"
+)
+# "The failed 1919 campaign" and "both 1984 and 1988", but not "we have 1984 left".
+_NAMES_A_YEAR = (
+    r"(?<!\b(?:is|are|was|were|ha(?:ve|s|d)|need|only|just|over|under|add|plus|minus) )"
+    rf"\d+ (?!(?:left|more|per|in|on|at|or|and|to|for|from|so|now|today)\b)\p{{L}}"
+    rf"|\d+(?:,|,? and| &) {YEAR}\b|(?<={YEAR} & )"
 )
 _LENGTH = (
     r"(?i)\b(?:long|tall|wide|high|deep|away|apart|thick|ahead|behind|above|below|length|width|height"
     r"|depth|distance|altitude|radius|within|cable|rope|pool|race|sprint|dash|walk\w*|r[au]n|sw[ia]m"
     r"|turn|from the|range|measur\w+|k?m|cm|ft|feet)\b|\d ?(?:[x×]|by) ?\d|\d[kc]m\b"
+    r"|\bunder(?:water|ground)"
 )
 _WAIT = (
     r"(?:\b(?i:in|for|after|takes?|took|wait|every|within|timeout|last\w*|under|than)"
@@ -134,7 +142,8 @@ def idioms(writing: Writing) -> Iterator[Finder]:
         lambda found: Measure(writing.amount(found[1]), "", per=(found[2],)),
     )
     yield numeric(
-        rf"'?\b(?:(?P<years>{YEAR})(?<=0)|(?P<years>[1-9]0)(?<!{_WAIT}\d\d))'?s\b",
+        rf"'?\b(?:(?P<years>{YEAR})(?<=0)(?:(?<=19[1-9]0) )?|(?P<years>[1-9]0)"
+        rf"(?<!{_WAIT}\d\d))'?s\b",
         lambda found: Year(found["years"], decade=True),
     )
     yield numeric(
@@ -145,6 +154,10 @@ def idioms(writing: Writing) -> Iterator[Finder]:
         r"| is| was| of)? )"
         r"(\d\d?):([0-5]\d):([0-5]\d)\b",
         _duration,
+    )
+    yield numeric(
+        r"(?<![\w.:])(\d\d?):([0-5]\d)\.(\d++)(?![\w:])",  # a lap's time
+        lambda found: (number(found[1]), Year(found[2]), number(f".{found[3]}")),
     )
     # The number of a house, which is no wattage in "12 W 34th St".
     yield numeric(
@@ -170,10 +183,12 @@ def _bare(writing: Writing, found: Match) -> Spans | None:
     if found[2] == "m":
         near = text[max(start - 40, 0) : start], text[found.end() : found.end() + 30]
         is_unit = any(compiled(_LENGTH).search(each) for each in near) or holds(
-            r"\S+ ?[x×] ?\d", text, start
+            r"\S+ ?[x×] ?\d|(?<=\bthe )(?:[1248]|15)00m", text, start
         )
     else:
         is_unit = "." in found[1] or holds(rf"(?<={_WAIT}|\d[-–]|\d to )", text, start)
+    if found[2] == "s" and holds(r"(?<=\p{Lu}-|\bthe )\d{1,3}s", text, start):
+        return Year(found[1], decade=True)  # a plural: "B-52s", "the 900s"
     if holds(r"(?<=\dh )|\d+m \d+s\b", text, start) and found[2] == "m":
         return Measure(writing.amount(found[1]), "min")
     return None if is_unit else (Number(writing.amount(found[1])), Letters(found[2].upper()))
@@ -213,7 +228,7 @@ def named_dates(writing: Writing) -> Iterator[Finder]:
     yield numeric(
         rf"(?=[Tt\d])(?:\b[Tt]he )?{START}(?<![/:])(?:(?P<first>{DAY}){_TH}?{_DASH})?"
         rf"(?P<day>{DAY}){_TH}? "
-        rf"(?:of )?{_MONTH}(?! \d\d?\b(?![:.]\d| ?[ap]m))(?P<to>{_DASH}"
+        rf"(?:of )?{_MONTH}(?! \d\d?(?:{_TH}|, {YEAR}))(?P<to>{_DASH}"
         rf"(?=\d\d?{_TH}? {_ANY_MONTH}\b))?",
         day_first,
     )
@@ -254,10 +269,14 @@ def _is_year(writing: Writing, found: Match, is_amount: bool) -> bool:
         rf" ?{writing.unit}(?![\w'-])", text, end
     ):
         return False
-    is_count = holds(rf"(?! of\b){writing.counted}", text, end)
+    is_count = holds(rf"(?! of (?!the[ms]|those|y?our)){writing.counted}", text, end)
     if holds(_SURELY_YEAR, text, start):
         return not is_count or value >= 1900 or value % 50 > 0
-    if holds(r"(?i)(?<=\b(?:the|an?|my|your|our|his|her|their|its|\w+'s) )", text, start):
+    if holds(
+        r"(?i)(?<=\b(?:the|an?|my|your|our|his|her|their|its|(?!that|there|here)\w+'s) )",
+        text,
+        start,
+    ):
         is_named = holds(r" \p{Lu}", text, end)
         return value >= 1900 or is_named or (not is_count and value % 50 > 0)
     is_recent = holds(r"(?i)(?<=\b(?:for|from|before|after|by) )20[123]", text, start)
@@ -265,6 +284,7 @@ def _is_year(writing: Writing, found: Match, is_amount: bool) -> bool:
         return False
     if holds(rf"{YEAR}(?:[-–]| to )(?!\d\d[05]0)(?:{YEAR}|\d\d)\b|1[89]00[-–]19", text, start):
         return True
-    if value >= 1900:
-        return holds(_TIMELY, text, start) or holds(_MAY_BE_YEAR, text, start)
-    return value % 50 > 0 and holds(_TIMELY, text, start)
+    if value < 1900:
+        is_cited = value >= 1500 and holds(r"(?<=\w,? \p{Lu}[\p{L}.]+,? )", text, start)
+        return value % 50 > 0 and (is_cited or holds(_TIMELY, text, start))
+    return any(holds(each, text, start) for each in (_TIMELY, _MAY_BE_YEAR, _NAMES_A_YEAR))

@@ -60,7 +60,7 @@ _IS_STATE = "|".join(
 
 def _full(short: str) -> Words:
     names = lexicon.DAYS + lexicon.MONTHS
-    return Words(next(name for name in names if name.startswith(short[:3].title())))
+    return Words(next((name for name in names if name.startswith(short[:3].title())), short))
 
 
 def _span(found: Match) -> Spans:
@@ -103,7 +103,7 @@ FINDERS = (
         lambda found: Words(_SLASHED[found[0].lower()]) if found[0].isascii() else None,
     ),
     finder(r"[wW]/(?<![\w/]..|\d ?W/)(?!\w/)", Words("with")),
-    finder(rf"(?ai)\b({DAY})\.?{_DASH}({DAY})\b(?u-i:{_DOT})", _span),
+    finder(rf"(?i)\b({DAY})\.?{_DASH}({DAY})\b(?-i:{_DOT})", _span),
     finder(rf"\b(?=[A-Z])(?i:({_MONTH})\.?{_DASH}({_MONTH}))\b{_DOT}", _span),
     finder(r"\bM ?[-–] ?F\b", (Words("Monday"), TO, Words("Friday"))),
     finder(rf"/(?<=\b{DAY}/)(?={DAY}\b)", PAUSE),
