@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from babel import localedata
 from babel.core import Locale, get_global
 
 from antiphon_server.config import suggestion
@@ -61,6 +62,13 @@ def resolve(given: str, offered: Sequence[str], field: str) -> str:
         Reason.UNSUPPORTED_OPTION,
         f"{field}: the model has no language {given[:40]!r}; {suggestion(given[:40], offered)}",
     )
+
+
+def in_callers_region(language: str, given: str) -> str:
+    """A model's language that names no region, with the caller's if CLDR knows it there."""
+    region = tag(given).region
+    is_known = not tag(language).region and region and localedata.exists(f"{language}_{region}")
+    return f"{language}-{region}" if is_known else language
 
 
 def _normal(name: str) -> str:

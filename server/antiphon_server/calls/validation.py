@@ -40,7 +40,8 @@ async def synthesis_config(
     config.CopyFrom(given)
     _check_priority(config.priority)
     config.format.CopyFrom(output_format(given.format, model.sample_rate_hz))
-    config.language = languages.resolve(given.language, model.languages, "language")
+    language = languages.resolve(given.language, model.languages, "language")
+    config.language = languages.in_callers_region(language, given.language)
     config.voice = choice.voice(given, engine, voices)
     if not config.HasField("seed"):
         config.seed = secrets.randbits(32)

@@ -109,6 +109,14 @@ def test_a_hush_hisses_and_a_hum_does_not(node):
     assert share_above_2_khz("Mmm, that smells good.") < 0.05
 
 
+@pytest.mark.parametrize(
+    ("language", "read"), [("es-MX", "pesos"), ("es_us", "dólares"), ("es-ZZ", "dólares")]
+)
+def test_the_callers_region_decides_how_numbers_read(node, language, read):
+    events = node.client.stream_synthesize("$2", SynthesisConfig(language=language))
+    assert [end.normalized_text for end in of(SegmentEnd, events)] == [f"dos {read}"]
+
+
 def test_hindi_has_a_symbol_for_every_sound(node):
     counters = say(node, "नमस्ते, आप कैसे हैं?", voice="hf_alpha").profile.counters
     assert counters["phonemes"] > 15 and not counters.get("unknown_phonemes")

@@ -82,6 +82,8 @@ class SegmentRequest:
     """One of the declared voices; empty with a reference, or if there are none."""
     language: str = ""
     """One of the declared languages, or empty."""
+    region: str = ""
+    """The caller's region, such as `MX`, if `language` names none. It decides how numbers read."""
     speed: float = 1.0
     instruction: str = ""
     sampling: Sampling = Sampling()

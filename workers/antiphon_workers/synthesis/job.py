@@ -30,6 +30,7 @@ from antiphon_workers.runtime.synthesis import (
     Speech,
     SpokenWord,
     SynthesisEngine,
+    SynthesisInfo,
 )
 from antiphon_workers.runtime.trace import Stage
 from antiphon_workers.stepping.jobs import Emit, Job, Task
@@ -64,7 +65,7 @@ class SynthesisJob(Job):
     def __init__(self, number: int, opening: Open, emit: Emit, engine: SynthesisEngine[Any]):
         super().__init__(number, opening, emit)
         self._engine = engine
-        self._request = _request(opening.synthesis.config, opening.synthesis.carry)
+        self._request = _request(opening.synthesis.config, opening.synthesis.carry, engine.info)
         self._texts: deque[SegmentText] = deque()
         self._allowed_samples = 0  # written by the socket's thread only
         self._made_samples = 0  # written by the loop's thread only
@@ -195,7 +196,12 @@ def _word(word: SpokenWord) -> synthesis_pb2.SpokenWord:
     )
 
 
-def _request(config: synthesis_pb2.SynthesisConfig, carry: bytes) -> SegmentRequest:
+def _request(
+    config: synthesis_pb2.SynthesisConfig, carry: bytes, info: SynthesisInfo
+) -> SegmentRequest:
+    language, region = config.language, ""
+    if language not in info.languages:  # the coordinator has added the caller's region
+        language, _, region = language.rpartition("-")
     reference = None
     if given := config.reference.audio:
         reference = Reference(
@@ -208,7 +214,8 @@ def _request(config: synthesis_pb2.SynthesisConfig, carry: bytes) -> SegmentRequ
         text="",
         seed=config.seed,
         voice="" if reference else config.voice,  # The coordinator may have a name for it.
-        language=config.language,
+        language=language,
+        region=region,
         speed=config.speed if config.HasField("speed") else 1.0,
         instruction=config.instruction,
         sampling=Sampling(**{field.name: value for field, value in config.sampling.ListFields()}),

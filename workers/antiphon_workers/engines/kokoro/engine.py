@@ -22,7 +22,7 @@ from antiphon_workers.runtime.synthesis import (
 )
 from antiphon_workers.runtime.trace import Trace
 from antiphon_workers.text.phonemes.phrases import Phrase
-from antiphon_workers.text.spoken import read_aloud
+from antiphon_workers.text.spoken import read_aloud, warm_up
 
 _DECODES = ("streamed", "exact")
 _NO_BLEND = "none"
@@ -40,13 +40,15 @@ class KokoroEngine(SynthesisEngine[Segment]):
         self._voices = load_voices(context)
         languages = tuple(dict.fromkeys(voice.language for voice in self._voices.values()))
         self._phonemizer = Phonemizer(context, languages)
+        for language in languages:
+            warm_up(language)
         self._model = Model(context)
         names = tuple(self._voices)
         self.info = SynthesisInfo(
             sample_rate_hz=SAMPLE_RATE_HZ,
             languages=languages,
             precision="int8" if self._decode == "streamed" else "fp32",
-            libraries=("numpy", "onnxruntime", "piper-tts"),
+            libraries=("babel", "numpy", "onnxruntime", "piper-tts", "unicode-rbnf"),
             voices=names,
             voice_languages={name: voice.language for name, voice in self._voices.items()},
             deterministic=True,
@@ -77,7 +79,8 @@ class KokoroEngine(SynthesisEngine[Segment]):
         elif "blend_share" in request.options:
             raise RequestError("options.blend_share needs options.blend, the voice to mix in")
         with trace.timer("normalize"):
-            spoken = read_aloud(request.text, voice.language, trace=trace)
+            language = "-".join(filter(None, (voice.language, request.region)))
+            spoken = read_aloud(request.text, language, trace=trace)
         phrases = self._phonemizer.phrases(spoken, voice.language, trace)
         time = partial(self._timed, voice, request, trace)
         return Segment(speak(request, spoken, phrases, time, trace))

@@ -46,7 +46,7 @@ class PiperEngine(SynthesisEngine[Segment]):
             sample_rate_hz=voices[0].config.sample_rate,
             languages=tuple(dict.fromkeys(voice.language for voice in voices)),
             precision="fp32",
-            libraries=("onnxruntime", "piper-tts", "unicode-rbnf"),
+            libraries=("babel", "onnxruntime", "piper-tts", "unicode-rbnf"),
             voices=tuple(self._speakers),
             voice_languages={name: voice.language for name, (voice, _) in self._speakers.items()},
             deterministic=True,

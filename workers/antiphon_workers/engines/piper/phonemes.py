@@ -16,7 +16,7 @@ from antiphon_workers.runtime.trace import Trace
 from antiphon_workers.text.phonemes.espeak import Espeak
 from antiphon_workers.text.phonemes.passages import Reader, passages
 from antiphon_workers.text.phonemes.phrases import Phrase, phrases_of, symbols_of
-from antiphon_workers.text.spoken import LETTERS_PASSED_OVER, Spoken, read_aloud
+from antiphon_workers.text.spoken import LETTERS_PASSED_OVER, Spoken, read_aloud, warm_up
 
 # About 13 s of speech. The front's attention is quadratic in it, and has to fit in one step.
 MOST_PHONEMES = 240
@@ -29,6 +29,7 @@ class Phonemizer:
         self._ids, self._language = config.phoneme_id_map, language
         self._by_letter = config.phoneme_type == PhonemeType.TEXT
         self._reader = _reader(name, config)
+        warm_up(language, by_letter=self._by_letter)
         # Some voices have one id for a diphthong.
         clusters = sorted(map("".join, config.vowel_clusters or ()), key=len, reverse=True)
         self._symbol = re.compile("|".join([*map(re.escape, clusters), "."]), re.DOTALL)
