@@ -42,6 +42,15 @@ _GERMAN_ORDINAL = regex.compile(
     r"(?ri)(?:\b(?:am|im|vom|zum|zur|beim|der|die|das|de[nms]|bis|ab|seit|ihre?[mnrs]?|[sm]?eine?[mnrs]?"
     r"|\w{3,7}tag,?|mittwoch,?) |\d\.(?:[-–]| (?:und|oder) ))\d\d?(?:\.\d\d?)?\Z"
 )
+# Or the month shows it. Waiting for that would delay "Press 1.", so the text must look German.
+_GERMAN_DAY = regex.compile(
+    r"(?:[äöüß]|\w{3}ung\b|\b(?:[Dd]er|[Dd]as|ist|und|wird|Sie|Ihre?|Termin|Datum)\b|\b\w\w\.,)"
+    r".*(?<= \d\d?)\Z"
+)
+_GERMAN_MONTH = regex.compile(
+    r"Jan(?:uar)?|Feb(?:ruar)?|März|Apr(?:il)?|Mai|Ju[nl]i|Aug(?:ust)?|Sept(?:ember)?|Okt(?:ober)?"
+    r"|Nov(?:ember)?|Dez(?:ember)?"
+)
 _LIST_NUMBER = regex.compile(r"(?r)(?:\A|\n|: )[\s*_#(]*(?:\d{1,3}(?:\.\d+)*|[IVX]+|[A-Za-z])\Z")
 _LAST_WORD = regex.compile(r"(?r)(?:[\p{L}\p{M}\d][\p{L}\p{M}\d.'’]*)?\Z")
 
@@ -138,6 +147,8 @@ def _ends_sentence(text: str, mark: regex.Match[str]) -> bool:
         return not mark["closers"] or not _next_character(text, mark).islower()
     word = last[0] if (last := _LAST_WORD.search(before)) else ""
     if _NEVER_LAST.fullmatch(word) or _LIST_NUMBER.search(before) or _NUMBER_LABEL.search(before):
+        return False
+    if _GERMAN_DAY.search(before) and _GERMAN_MONTH.fullmatch(_next_word(text, mark)[1]):
         return False
     if _LABELLED_LETTER.search(before):
         following = _next_word(text, mark)

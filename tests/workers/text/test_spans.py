@@ -97,6 +97,8 @@ def test_english_goes_by_the_evidence(written, words):
     fr ⇒ le 1er mai à 14h30, à 1h ⇒ le premier mai à quatorze heures trente, à une heure
     fr ⇒ 2 000 000 €, 21 personnes, 1,5 km ⇒ deux millions d'euros, vingt-et-une personnes, un virgule cinq kilomètre
     fr ⇒ la 1re fois, au 2e étage, 80 % ⇒ la première fois, au deuxième étage, quatre-vingts pour cent
+    fr ⇒ 10€50, 2 000 000 habitants, 28/02 ⇒ dix euros cinquante, deux millions d'habitants, vingt-huit février
+    de-DE ⇒ Lieferung 3. Mai, 12,50 Euro, 1 neue Mail ⇒ Lieferung dritter Mai, zwölf Euro fünfzig, eine neue Mail
     fr-BE ⇒ 70 ⇒ septante
     de-DE ⇒ der 3. Mai 1984, vom 3. bis 5. Juni ⇒ der dritte Mai neunzehnhundertvierundachtzig, vom dritten bis fünften Juni
     de-DE ⇒ Montag, 3. Juni, in der 2. Etage ⇒ Montag, dritter Juni, in der zweiten Etage

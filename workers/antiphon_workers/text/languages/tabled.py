@@ -66,6 +66,7 @@ class Tabled(Figures):
         yield from calendar.times(grammar.hour_suffix)
         yield from counts.clock_times(writing, grammar.hour_suffix)
         yield from counts.named_dates(writing, grammar.day_marks, joint and f"(?:{joint} )?")
+        yield from quantities.euros(writing)
         yield from quantities.money(writing)
         yield from quantities.dotted(writing)
         yield from quantities.fractions(writing)
@@ -79,7 +80,9 @@ class Tabled(Figures):
     def say(self, span: Span, before: str) -> list[str]:
         match span:
             case Number(amount, noun):
-                return [self._cardinal(amount, before, noun)]
+                is_plural = compiled(self._grammar.cues.counted).fullmatch(noun)
+                of = self._of(noun) if is_plural and _is_millions(amount) else ""
+                return [f"{self._cardinal(amount, before, noun)} {of}".rstrip()]
             case Ordinal(digits, mark, noun):
                 return [self._ordinal(digits, before, f"{mark} {noun}")]
             case Year(digits):
@@ -125,13 +128,16 @@ class Tabled(Figures):
 
     def _counted(self, amount: Amount, noun: str, before: str = "", scale: str = "") -> list[str]:
         """A round million is a noun itself: "un millón de euros"."""
-        is_noun = not amount.decimals and amount.whole.endswith("000000")
+        is_noun = _is_millions(amount)
         if scale:
             names = self._scales.get(scale.rstrip(".")) or self._scales[scale.swapcase()]
             scale, is_noun = names[not self._is_singular(amount)], names[0] != names[1]
         if is_noun and noun != self._region.unit("%", singular=False):
-            noun = next((of for start, of in self._grammar.of if re.match(start, noun)), "") + noun
+            noun = self._of(noun) + noun
         return [self._cardinal(amount, before, scale or noun), f"{scale} {noun}".lstrip()]
+
+    def _of(self, noun: str) -> str:
+        return next((of for start, of in self._grammar.of if re.match(start, noun)), "")
 
     def _money(self, money: Money, before: str) -> list[str]:
         grammar, amount = self._grammar, money.amount
@@ -194,6 +200,10 @@ class Tabled(Figures):
             )
         half = " ".join(map(self.character, time.half))
         return [words, half]
+
+
+def _is_millions(amount: Amount) -> bool:
+    return not amount.decimals and amount.whole.endswith("000000")
 
 
 def _form(forms: Forms, around: str) -> str:

@@ -11,7 +11,7 @@ from antiphon_workers.text.spans.scanning import Finder, Spans, finder, holds, n
 from antiphon_workers.text.spans.writing import DAY, DOT, START, YEAR, Writing
 
 # Without separators, more digits than this are an identifier.
-_MOST_DIGITS = 9
+_MOST_DIGITS = 8
 
 
 def named_dates(writing: Writing, marks: str, of: str) -> Iterator[Finder]:
@@ -28,6 +28,10 @@ def named_dates(writing: Writing, marks: str, of: str) -> Iterator[Finder]:
         rf"(?i:(?P<month>{any_of(names.values())})\b"
         rf"|(?P<month>{writing.month})(?=\.| {of}{YEAR}|(?<={of}\w+)(?<!\d \w+)\b){DOT})",
         classify,
+    )
+    yield numeric(
+        rf"(?=\d){START}(?<!/)(0[1-9]|1[3-9]|2\d|3[01])/(0[1-9]|1[0-2])(?![\w/]|[.,]\d)",
+        lambda found: Date(int(found[1]), int(found[2])),
     )
     # "14.03." and, where the date can be no version, "14.03.27".
     yield numeric(
@@ -79,7 +83,8 @@ def _number(writing: Writing, has_region: bool, found: Match) -> Spans:
         found[0], is_whole=is_whole and not holds(writing.scale, text, found.end())
     )
     if found[0].isdigit() and quantities.is_long(amount, _MOST_DIGITS) and not is_count:
-        return Code((found[0],))
+        is_amount = rf"(?i)(?<=\b(?:{writing.cues.amount})\b.{{1,20}})"
+        return Number(amount) if holds(is_amount, text, found.start()) else Code((found[0],))
     earlier = rf"(?:{YEAR}(?:[-–]| \p{{L}}{{1,3}} ))?"
     is_dated = rf"(?i)(?<=\b(?:{writing.cues.year}|{writing.month}\.?) {earlier})"
     if re.fullmatch(YEAR, found[0]) and holds(is_dated, text, found.start()) and not is_count:

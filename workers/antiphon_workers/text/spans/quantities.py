@@ -45,6 +45,19 @@ def money(writing: Writing) -> Iterator[Finder]:
     )
 
 
+def euros(writing: Writing) -> Iterator[Finder]:
+    """As "12,50 Euro", whose decimals are cents, and "12€50"."""
+    yield numeric(
+        rf"(?=\d){START}(\d++) ?€ ?(\d\d)(?![\w€]|[.,]\d| ?€)",
+        lambda found: Money(Amount(found[1], found[2]), "€"),
+    )
+    yield numeric(
+        rf"(?=\d){START}((?>{writing.number}))(?:({writing.scale})(?: de | di | d')?)? ?"
+        r"(?i:euros?)(?![\w-])",
+        lambda found: Money(writing.amount(found[1]), "€", (found[2] or "").strip()),
+    )
+
+
 def _money(writing: Writing, found: Match) -> Spans:
     fields = found.groupdict()
     currency, per = fields.get("code") or found["currency"], tuple(found.captures("per"))

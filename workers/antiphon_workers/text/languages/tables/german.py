@@ -11,6 +11,7 @@ _MASCULINE = (
     r"(?=\p{Lu})(?i:\w*(?:tag|monat|euro|dollar|cent|franken|meter|liter|punkt|platz|termin"
     r"|artikel|anruf|gast))\b"
 )
+_ADJECTIVE = r"(?:neu|weiter|offen|groß|klein|ganz|frei|verpasst|ungelesen|\p{Ll}+(?:ig|lich|los))"
 _DATIVE = r"\b(?i:in|an|mit|nach|vor|seit|von|bei|zu|ab|aus|unter)"
 _DAYS = r"(?:Montag|Dienstag|Mittwoch|Donnerstag|Freitag|Samstag|Sonntag)"
 # A sentence may end in a number, and then one of these often follows.
@@ -36,6 +37,10 @@ GRAMMAR = Grammar(
         counted=r"\p{Lu}\p{Ll}{2,}+(?<=e|en|er|ln|s|Euro|Dollar|Stück|Prozent)",
     ),
     cardinals=(
+        # An adjective's ending shows the gender and the case: "1 neue Nachricht".
+        (rf"#1 {_ADJECTIVE}e$", "cardinal-feminine"),
+        (rf"(?<!{_DATIVE} )#1 {_ADJECTIVE}en$", "cardinal-n"),
+        (rf"#1 {_ADJECTIVE}e[rs]$", "cardinal-masculine"),
         (
             r"\b(?i:die|nummer|taste|gleis|zimmer|seite|option|linie|schritt|raum|platz) #"
             r"|#1? (?!\p{Lu})|# ",
