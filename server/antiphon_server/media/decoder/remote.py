@@ -99,19 +99,14 @@ class Decoder:
 
     async def start(self, order: Order, declared_mp3: bool, file: WholeFile | None) -> None:
         """With no file, it reads a stream."""
-        for is_last_try in (False, True):  # the fork server may have died unseen
+        try:
             try:
-                self._line = FORK_SERVER.fork()
-                server = FORK_SERVER.process
-                kind, body = await self._receive(limits.START_S)
-                break
-            except (OSError, CallError) as error:
-                self.close()
-                if is_last_try or isinstance(error, BlockingIOError):
-                    log.warning("no decoder could be started: %s", error)
-                    raise _overloaded("no decoder could be started") from None
-                if isinstance(error, CallError) and FORK_SERVER.process is server:
-                    FORK_SERVER.stop()
+                kind, body = await self._fork()
+            except (CallError, ConnectionError):  # the fork server had died unseen, or hangs
+                kind, body = await self._fork()
+        except (CallError, OSError) as error:
+            log.warning("no decoder could be started: %s", error)
+            raise _overloaded("no decoder could be started") from None
         if kind == FromDecoder.DIED:
             raise _death(json.loads(body))
         self._file = b"" if file is None else file
@@ -122,6 +117,19 @@ class Decoder:
         if self._line:
             self._line.close()
         self._line, self._file = None, b""
+
+    async def _fork(self) -> tuple[int, bytes]:
+        """The new decoder's first message."""
+        self.close()
+        server = FORK_SERVER.process
+        try:
+            self._line = FORK_SERVER.fork()
+            server = FORK_SERVER.process
+            return await self._receive(limits.START_S)
+        except (CallError, ConnectionError):
+            if FORK_SERVER.process is server:  # unless another call has replaced it
+                FORK_SERVER.stop()
+            raise
 
     def _send(self, kind: ToDecoder, body: Any) -> None:
         assert self._line

@@ -49,6 +49,15 @@ class _File(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._read(size)
+        except ConnectionError:  # The call has ended. FFmpeg would read again, and PyAV log that.
+            return b""
+
+    def _read(self, size: int) -> bytes:
+        raise NotImplementedError
+
     def check_rest(self) -> None:
         """A demuxer stops at the last sample that it knows of. Whatever follows is checked too."""
 
@@ -73,7 +82,7 @@ class _Whole(_File):
         self._at = max(0, start + offset)
         return self._at
 
-    def read(self, size: int = -1) -> bytes:
+    def _read(self, size: int) -> bytes:
         if self._at < len(self._header):
             data = self._header[self._at : self._at + size]
         else:
@@ -95,7 +104,7 @@ class _Arriving(_File):
         self._copy = Source()
         self._checking = prelude.check(self._copy)
 
-    def read(self, size: int = -1) -> bytes:
+    def _read(self, size: int) -> bytes:
         if (header := self._header.read(size)) or self.fault:
             return header
         while not (len(self._source) or self._source.ended):

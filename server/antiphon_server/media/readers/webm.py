@@ -27,15 +27,29 @@ def check_webm(source: Source) -> Waiting[None]:
         in_step &= not position < ends[_CLUSTER] < source.position + size
         if size > MAX_HELD_BYTES:
             raise corrupt(f"the WebM element at byte {position} claims {size} bytes")
-        if not (yield from source.wait(size)):
-            if not in_step or _CLUSTER_START in source.look(size):
+        is_whole, held_a_cluster = yield from _pass_over(source, size)
+        if not is_whole:
+            if held_a_cluster or not in_step:
                 raise corrupt(f"its WebM structure breaks by byte {position}")
             raise CutOffError("it ends inside a WebM block")
-        yield from source.discard(size)
     if source.position < max(ends.values()):
         if not in_step:
             raise corrupt("part of a WebM cluster is missing")
         raise CutOffError("it ends inside a WebM cluster")
+
+
+def _pass_over(source: Source, size: int) -> Waiting[tuple[bool, bool]]:
+    """Whether that many bytes came and, if not, whether a cluster starts in those that did."""
+    recent, held_a_cluster = b"", False
+    while len(source) < size:
+        if not (yield from source.wait()):
+            return False, held_a_cluster
+        if len(source) < size:
+            size -= len(source)
+            recent = recent[-3:] + source.take(len(source))
+            held_a_cluster |= _CLUSTER_START in recent
+    yield from source.discard(size)
+    return True, False
 
 
 def _read_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]]:
