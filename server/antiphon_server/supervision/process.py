@@ -21,6 +21,7 @@ from antiphon.worker.v1.worker_pb2 import StepNote
 from antiphon_server.concurrency import despite_cancellation
 from antiphon_server.errors import Death, WorkerError
 from antiphon_server.supervision import linux
+from antiphon_server.supervision.descendants import Descendants
 from antiphon_server.supervision.launches import Launch
 
 _WATCHDOGS_THREAD = ThreadPoolExecutor(1, "watchdog")
@@ -51,7 +52,7 @@ class WorkerProcess:
         self.pid = pid
         self.ending = ending
         """Finishes once the whole tree is gone, with how the worker ended."""
-        self._keeper_pid = keeper_pid
+        self._tree = Descendants(keeper_pid)
         self._note_file = note_file
 
     @property
@@ -104,8 +105,7 @@ class WorkerProcess:
         """
         resident = private = 0
         with suppress(psutil.Error, OSError):
-            # Counted from the keeper, which adopts the orphans.
-            for member in psutil.Process(self._keeper_pid).children(recursive=True):
+            for member in self._tree.now():
                 with suppress(psutil.Error):
                     resident += member.memory_info().rss
                     private += member.memory_full_info().uss if with_private else 0

@@ -37,7 +37,8 @@ from tests.support.scripted import (
 def node(tmp_path_factory):
     watchful = {"liveness_timeout_s": 2, "step_timeout_s": 2}
     tables = [
-        model("main", options={"decode_ms": 2}, **watchful),
+        model("main", options={"decode_ms": 2}),
+        model("watched", options={"decode_ms": 2}, **watchful),
         model("random", options={"decode_ms": 2, "deterministic": False}),
         model("pair", options={"decode_ms": 2}, replicas=2),
         model("stubborn", options={"interruptible": False, "max_batch": 1}, capacity=2),
@@ -66,7 +67,7 @@ def long_stream(client, name):
 FAULTS = {
     "kill": ("SIGKILL", lambda node, pid: os.kill(pid, signal.SIGKILL)),
     "freeze": ("liveness_timeout_s", lambda node, pid: os.kill(pid, signal.SIGSTOP)),
-    "hang": ("step_timeout_s", lambda node, pid: order(node.folder, "main", "hang")),
+    "hang": ("step_timeout_s", lambda node, pid: order(node.folder, "watched", "hang")),
     "garbage": ("not audio", lambda node, pid: order(node.folder, "main", "garbage")),
 }
 
@@ -74,15 +75,16 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_in_mid_segment_changes_no_sample(node, client, fault):
     cause, strike = FAULTS[fault]
-    before = node.worker("main")
-    with long_stream(client, "main") as stream:
+    name = "watched" if "timeout" in cause else "main"
+    before = node.worker(name)
+    with long_stream(client, name) as stream:
         events = until(SynthesisAudio, stream)
         strike(node, before.pid)
         events += stream
     assert audio_of(events) == expected_pcm(7, 290, 3)
     assert events[-1].counters["workers_lost"] == 1
     assert of(SegmentEnd, events)[1].normalized_text.endswith("carry=b'+'")
-    after = ready_again(node, "main", before.restarts + 1)
+    after = ready_again(node, name, before.restarts + 1)
     assert cause in after.last_error and after.pid != before.pid
     if fault == "hang":
         assert re.search(r"Stack \(most recent call first\):\n.* in hang\n", node.log)
