@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from functools import partial
 
 import jiwer
 import numpy as np
@@ -19,6 +20,7 @@ from antiphon_client import (
     Transcript,
 )
 from tests.support.commands import antiphon
+from tests.support.harness import eventually
 from tests.support.scripted import audio_of, failing, of, pcm_config, ready_again, until, words
 
 SENTENCES = [
@@ -61,13 +63,20 @@ def test_profiles_add_up_and_leave_little_unexplained(server, conversation):
         lambda: list(server.client.stream_synthesize(TEXT))[-1],
         lambda: server.client.recognize(conversation, pcm_config()).profile,
     ]
-    for call in calls:
+
+    def is_explained(call):
         began_at = time.monotonic()
         profile = call()
-        assert 0.8 < profile.total_ms / ((time.monotonic() - began_at) * 1000) <= 1
+        elapsed_ms = (time.monotonic() - began_at) * 1000
+        assert profile.total_ms <= elapsed_ms
         stages = {stage.name: stage.total_ms for stage in profile.stages}
         assert sum(stages.values()) == pytest.approx(profile.total_ms)
-        assert stages.get("other", 0) < 0.05 * profile.total_ms, stages
+        return (
+            profile.total_ms > 0.8 * elapsed_ms and stages.get("other", 0) < 0.05 * profile.total_ms
+        )
+
+    for call in calls:  # again, if the machine stalled where nothing is timed
+        eventually(partial(is_explained, call))
 
 
 def test_killing_piper_in_mid_stream_changes_no_sample(server):

@@ -44,7 +44,7 @@ def test_a_call_cancelled_while_queued_never_runs(node, client):
 def test_a_call_cancelled_in_prefill_takes_no_further_step(node, client):
     client.synthesize("Hi.")
     before = node.worker("fast").steps
-    with client.stream_synthesize("SLOW-prefill, and much more") as stream:
+    with client.stream_synthesize("SLOW-prefill-1000, and much more") as stream:
         until(SegmentStart, stream)
         eventually(lambda: node.worker("fast").steps > before)
     client.synthesize("Hi.")

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -30,14 +31,15 @@ from tests.support.scripted import (
     until,
 )
 
-DELAY_MS = 1000
+DELAYS_MS = (300, 1200, 4800, 19_200)
+"""A slow machine needs a longer delay for it to stand out. A wrong stage fails at every one."""
 ENGINE_STAGES = ["prepare", "prefill", "merge", "decode", "synth"]
 
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
     tables = [
-        model("plain"),
+        model("plain", liveness_timeout_s=60),
         model("single", capacity=1),
         model("ears", "scripted-asr"),
     ]
@@ -45,96 +47,118 @@ def node(tmp_path_factory):
         yield server
 
 
-def check(profile, stage):
+def stands_out(profile, stage, delay_ms):
     stages = {timing.name: timing.total_ms for timing in profile.stages}
     assert sum(stages.values()) == pytest.approx(profile.total_ms)
-    assert stages.pop(stage) >= 0.9 * DELAY_MS
-    assert max(stages.values()) < DELAY_MS / 2, stages
+    return stages.pop(stage, 0) >= 0.9 * delay_ms and max(stages.values()) < delay_ms / 2
 
 
-def later(action):
-    threading.Timer(DELAY_MS / 1000, action).start()
+def check(stage, delayed):
+    """`delayed` makes a call that is held up for some milliseconds, and returns its profile."""
+    for delay_ms in DELAYS_MS:
+        if stands_out(profile := delayed(delay_ms), stage, delay_ms):
+            return profile
+    pytest.fail(f"the delay is not in {stage} alone: {profile}")
+
+
+def later(delay_ms, action):
+    threading.Timer(delay_ms / 1000, action).start()
 
 
 @pytest.mark.parametrize("stage", ENGINE_STAGES)
 def test_a_slow_engine_stage(node, stage):
     began_at = time.monotonic()
-    profile = node.client.synthesize(f"SLOW-{stage}").profile
+    profile = check(stage, lambda ms: node.client.synthesize(f"SLOW-{stage}-{ms}").profile)
     assert profile.total_ms <= (time.monotonic() - began_at) * 1000
-    check(profile, stage)
     assert profile.real_time_factor == pytest.approx(
         profile.total_ms / 1000 / profile.audio_seconds
     )
 
 
 def test_late_text(node):
-    with node.client.stream_synthesize() as stream:
-        until(SynthesisStarted, stream)
-        later(lambda: (stream.send("Hi."), stream.end()))
-        profile = list(stream)[-1]
-    check(profile, "input_wait")
-    assert profile.real_time_factor * profile.audio_seconds * 1000 < DELAY_MS / 2
+    def delayed(delay_ms):
+        with node.client.stream_synthesize() as stream:
+            until(SynthesisStarted, stream)
+            later(delay_ms, lambda: (stream.send("Hi."), stream.end()))
+            return list(stream)[-1]
+
+    profile = check("input_wait", delayed)
+    (wait_ms,) = (stage.total_ms for stage in profile.stages if stage.name == "input_wait")
+    work_ms = profile.real_time_factor * profile.audio_seconds * 1000
+    assert work_ms <= profile.total_ms - wait_ms + 0.01
 
 
 def test_a_paced_listener(node):
-    *_, profile = node.client.stream_synthesize("a" * 12, SynthesisConfig(max_lead_ms=100))
-    check(profile, "client_wait")
+    def delayed(delay_ms):
+        text = "a" * (delay_ms // 100 + 2)
+        return list(node.client.stream_synthesize(text, SynthesisConfig(max_lead_ms=100)))[-1]
+
+    check("client_wait", delayed)
 
 
 def test_a_full_model(node):
-    single = SynthesisConfig(model="single")
-    with at_work(node.client, single) as blocker:
-        later(blocker.cancel)
-        check(node.client.synthesize("Hi.", single).profile, "admission_wait")
+    def delayed(delay_ms):
+        single = SynthesisConfig(model="single")
+        with at_work(node.client, single) as blocker:
+            later(delay_ms, blocker.cancel)
+            return node.client.synthesize("Hi.", single).profile
+
+    check("admission_wait", delayed)
 
 
 def test_a_worker_that_is_not_reading(node):
-    pid = node.worker("plain").pid
-    os.kill(pid, signal.SIGSTOP)
-    later(lambda: os.kill(pid, signal.SIGCONT))
-    check(node.client.synthesize("Hi.").profile, "dispatch_wait")
+    def delayed(delay_ms):
+        os.kill(pid := node.worker("plain").pid, signal.SIGSTOP)
+        later(delay_ms, lambda: os.kill(pid, signal.SIGCONT))
+        return node.client.synthesize("Hi.").profile
+
+    check("dispatch_wait", delayed)
 
 
-def behind_a_slow_step(node, name, start_other):
-    """Start another call, and return once the worker is inside a slow step for it."""
-    slow = order(node.folder, name, "slow")
-    other = start_other()
-    eventually(lambda: not slow.exists())
-    return other
+def behind_a_slow_step(node, name, start, delay_ms):
+    """Make a call while the worker is inside a step for another."""
+    entered, hold = (order(node.folder, name, fault) for fault in ("wait", "always-wait"))
+    with start():
+        eventually(lambda: not entered.exists())
+        later(delay_ms, hold.unlink)
+        return list(start())[-1]
 
 
 def test_another_calls_step(node):
-    with behind_a_slow_step(node, "plain", lambda: node.client.stream_synthesize("Other.")):
-        check(node.client.synthesize("Hi.").profile, "step_wait")
+    start = partial(node.client.stream_synthesize, "Hi.")
+    check("step_wait", partial(behind_a_slow_step, node, "plain", start))
 
 
 def test_a_final_behind_another_calls_step(node):
-    def start():
-        return node.client.stream_recognize([speech(0), Finalize()], pcm_config())
-
-    with behind_a_slow_step(node, "ears", start):
-        check(list(start())[-1], "finalize_wait")
+    start = partial(node.client.stream_recognize, [speech(0), Finalize()], pcm_config())
+    check("finalize_wait", partial(behind_a_slow_step, node, "ears", start))
 
 
-async def test_a_slow_codec(monkeypatch):
-    record = Record(TASK_SYNTHESIS)
-    output = AudioFormat(encoding="AUDIO_ENCODING_FLAC", sample_rate_hz=16_000, channels=1)
-    pack = packer.Packer(output, 16_000, record, streaming=True)
-    monkeypatch.setattr(packer, "to_pcm16", lambda _: time.sleep(DELAY_MS / 1000) or b"")
-    await pack.encode(np.zeros(1600, np.float32))
-    record.end()
-    check(record.profile(), "pack")
+def test_a_slow_codec(monkeypatch):
+    async def delayed(delay_ms):
+        record = Record(TASK_SYNTHESIS)
+        output = AudioFormat(encoding="AUDIO_ENCODING_FLAC", sample_rate_hz=16_000, channels=1)
+        pack = packer.Packer(output, 16_000, record, streaming=True)
+        monkeypatch.setattr(packer, "to_pcm16", lambda _: time.sleep(delay_ms / 1000) or b"")
+        await pack.encode(np.zeros(1600, np.float32))
+        record.end()
+        return record.profile()
+
+    check("pack", lambda delay_ms: asyncio.run(delayed(delay_ms)))
 
 
-async def test_slow_validation(monkeypatch):
-    async def slowly(given, *_):
-        await asyncio.sleep(DELAY_MS / 1000)
-        return given
+def test_slow_validation(monkeypatch):
+    async def delayed(delay_ms):
+        async def slowly(given, *_):
+            await asyncio.sleep(delay_ms / 1000)
+            return given
 
-    node = Node(config.Config(models={"m": config.ModelConfig(engine="scripted")}), None)
-    monkeypatch.setattr(node.pools["m"], "serving", lambda: None)
-    monkeypatch.setattr(validation, "synthesis_config", slowly)
-    api = Api(node, Tokens(config.Auth()))
-    async with api.open(Caller("test", "speak", {}), TASK_SYNTHESIS) as call:
-        await api.validate_synthesis(call, SynthesisConfig())
-    check(call.record.profile(), "validate")
+        node = Node(config.Config(models={"m": config.ModelConfig(engine="scripted")}), None)
+        monkeypatch.setattr(node.pools["m"], "serving", lambda: None)
+        monkeypatch.setattr(validation, "synthesis_config", slowly)
+        api = Api(node, Tokens(config.Auth()))
+        async with api.open(Caller("test", "speak", {}), TASK_SYNTHESIS) as call:
+            await api.validate_synthesis(call, SynthesisConfig())
+        return call.record.profile()
+
+    check("validate", lambda delay_ms: asyncio.run(delayed(delay_ms)))

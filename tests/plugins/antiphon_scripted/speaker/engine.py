@@ -4,7 +4,7 @@ WAIT    make nothing until the control folder has a file `always-go`
 CRASH   exit at the third frame        HANG    never return from the third frame
 RAISE   raise from the step            REFUSE  refuse the request
 LEAK    hold on to 300 MiB             SPAWN   start a child that leaves the process group
-SLOW-decode, and so on, spend a second in that stage
+SLOW-decode-300, and so on, spend that many milliseconds in that stage
 MISQUOTE gives words that are not the text       ECHO    report the text as the normalised text
 
 Each letter or digit is one frame of audio, which also gives the words their times.
@@ -113,8 +113,8 @@ class ScriptedSpeaker(SynthesisEngine):
             return [self.advance(row) for row in batch]
 
     def pause(self, name, new_texts):
-        if any(f"SLOW-{name}" in text for text in new_texts):
-            time.sleep(1)
+        if slow := re.search(rf"SLOW-{name}-(\d+)", " ".join(new_texts)):
+            time.sleep(int(slow[1]) / 1000)
         if name is Stage.DECODE and self.options["decode_ms"]:
             time.sleep(self.options["decode_ms"] / 1000)
 
