@@ -49,12 +49,16 @@ def test_each_word_gets_its_own_phonemes_where_espeak_joins_or_splits_words(phon
 
 
 PIECES = [*" \n*|-—.,$()<>#/:", "12", "3.5", "Mar", "kg", "A", "the", "好", "e\u0301", "😀", "<b>"]
+PIECES += ["use", "shh"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25).map("".join))
-def test_the_words_make_up_any_text(phonemizer, text):
+def test_the_words_make_up_any_text_and_finding_them_changes_no_phoneme(phonemizer, text):
     assert "".join(word for word, _ in sounds(phonemizer, text)) == text
+    spoken = phonemizer.read(text, Trace())
+    timed, untimed = (phonemizer.phrases(spoken, Trace(), origins=each) for each in (True, False))
+    assert list(map(str, timed)) == list(map(str, untimed))
 
 
 @pytest.mark.parametrize("speed", [0.7, 1, 1.6])

@@ -59,7 +59,7 @@ class PiperEngine(SynthesisEngine[Segment]):
         voice, speaker = self._speakers[request.voice or self.info.voices[0]]
         with trace.timer("normalize"):
             spoken = voice.phonemizer.read(request.text, trace)
-        phrases = voice.phonemizer.phrases(spoken, trace)
+        phrases = voice.phonemizer.phrases(spoken, trace, origins=request.word_times)
         time = partial(timed, voice, speaker, request, trace)
         return Segment(speak(request, spoken, phrases, time, trace))
 

@@ -42,8 +42,9 @@ class Phonemizer:
             return replace(spoken, letters_passed_over=True)
         return spoken
 
-    def phrases(self, spoken: Spoken, trace: Trace) -> Iterator[Phrase]:
-        for passage in passages(spoken, self._reader, MOST_PHONEMES):
+    def phrases(self, spoken: Spoken, trace: Trace, *, origins: bool = True) -> Iterator[Phrase]:
+        """Without `origins`, the symbols are the same, but may be put down to the wrong words."""
+        for passage in passages(spoken, self._reader, MOST_PHONEMES, by_word=origins):
             symbols = (
                 symbol
                 for word in passage

@@ -61,12 +61,23 @@ class Word:
         return self.text.lower() in _INTERJECTIONS and not self.text.isupper()
 
 
-def passages(spoken: Spoken, reader: Reader, most: int) -> Iterator[list[Word]]:
+def passages(
+    spoken: Spoken, reader: Reader, most: int, *, by_word: bool = True
+) -> Iterator[list[Word]]:
     """The words with their phonemes, in runs of about `most` symbols or fewer.
 
-    A longer run has only one word.
+    A longer run has only one word. Without `by_word`, the first word of a run may be given the
+    phonemes of all, which saves a millisecond or two before the first audio.
     """
     words, done = _words(spoken), 0
+    if words and len(spoken.text) <= most and len(whole := _phonemes(words, reader)) <= most:
+        if by_word or any(word.is_interjection or word.text.lower() in READINGS for word in words):
+            yield _shared_out(
+                whole, words, list(reader.alone(w.text for w in words)), reader.accent
+            )
+        else:
+            yield [replace(words[0], phonemes=whole)]
+        return
     while done < len(words):
         alone, symbols = [], 0
         for phonemes in reader.alone(word.text for word in islice(words, done, None)):
@@ -74,9 +85,9 @@ def passages(spoken: Spoken, reader: Reader, most: int) -> Iterator[list[Word]]:
             if (symbols := symbols + len(phonemes) + 1) > most:
                 del alone[_cut(words[done : done + len(alone)], alone) :]
                 break
-        passage = _with_phonemes(words[done : done + len(alone)], alone, reader)
-        yield [_corrected(word, reader.accent) for word in passage]
-        done += len(alone)
+        run = words[done : done + len(alone)]
+        yield _shared_out(_phonemes(run, reader), run, alone, reader.accent)
+        done += len(run)
 
 
 def _words(spoken: Spoken) -> list[Word]:
@@ -111,15 +122,19 @@ def _cut(words: Sequence[Word], alone: Sequence[str]) -> int:
     return max(range(1, len(words)), key=fitness, default=1)
 
 
-def _with_phonemes(words: Sequence[Word], alone: Sequence[str], reader: Reader) -> list[Word]:
-    text = "".join(word.text + _after(word, reader) for word in words)
-    passage = reader.passage(text.rstrip())
+def _phonemes(words: Sequence[Word], reader: Reader) -> str:
+    return reader.passage("".join(word.text + _after(word, reader) for word in words).rstrip())
+
+
+def _shared_out(
+    passage: str, words: Sequence[Word], alone: Sequence[str], accent: str
+) -> list[Word]:
     bounds = pairwise([*word_starts(passage, alone), len(passage)])
     said = []
     for word, (start, stop) in zip(words, bounds, strict=True):
         end = next((at for at in range(stop, start, -1) if is_sound(passage[at - 1])), start)
         said.append(replace(word, phonemes=passage[start:end], gap=passage[end:stop]))
-    return said
+    return [_corrected(word, accent) for word in said]
 
 
 def _after(word: Word, reader: Reader) -> str:
