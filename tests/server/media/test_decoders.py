@@ -18,6 +18,7 @@ from antiphon_server.media.decoder import limits
 from antiphon_server.media.decoder.remote import FORK_SERVER
 from antiphon_server.media.decoding import Input, decode_file
 from antiphon_server.media.pipeline import Order
+from antiphon_server.supervision import linux
 from tests.server.media.signals import (
     DETECT,
     FILES,
@@ -100,6 +101,22 @@ async def test_a_decoder_that_dies_or_freezes_fails_only_its_call(
             await assert_refused(ended(victim), words, reason)
         np.testing.assert_array_equal(await ended(other), await decode_whole(OPUS))
     eventually(lambda: not processes())
+
+
+async def test_a_decoder_that_waits_for_a_core_is_not_taken_for_stuck(monkeypatch):
+    def waited_for_a_core_s(pid):
+        looks.append(pid)
+        if len(looks) == 12:
+            process.resume()
+        return len(looks) * limits.SILENCE_S
+
+    with ExitStack() as stack:
+        (stream, process), looks = await begun(stack), []
+        process.suspend()
+        monkeypatch.setattr(limits, "SILENCE_S", 0.02)
+        monkeypatch.setattr(linux, "waited_for_a_core_s", waited_for_a_core_s)
+        assert len(await ended(stream)) == 16_000
+    assert looks[:12] == [process.pid] * 12
 
 
 async def test_a_fork_server_that_is_stopped_fails_no_call():

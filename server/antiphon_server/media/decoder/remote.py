@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import json
 import logging
+import math
 import os
 import signal
 import socket
@@ -28,6 +29,7 @@ from antiphon_server.media.decoder.wire import (
 from antiphon_server.media.pipeline import Order, Output, Skip
 from antiphon_server.media.readers.source import CutOffError
 from antiphon_server.media.stored import WholeFile
+from antiphon_server.supervision import linux
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +98,7 @@ class Decoder:
     def __init__(self) -> None:
         self._line: socket.socket | None = None
         self._file: WholeFile = b""
+        self._pid = 0
 
     async def start(self, order: Order, declared_mp3: bool, file: WholeFile | None) -> None:
         """With no file, it reads a stream."""
@@ -109,6 +112,7 @@ class Decoder:
             raise _overloaded("no decoder could be started") from None
         if kind == FromDecoder.DIED:
             raise _death(json.loads(body))
+        self._pid = int(body)
         self._file = b"" if file is None else file
         size_bytes = None if file is None else len(file)
         self._send(ToDecoder.ORDER, [asdict(order), declared_mp3, size_bytes])
@@ -167,11 +171,15 @@ class Decoder:
 
     async def _receive(self, patience_s: float) -> tuple[int, bytes]:
         assert self._line
-        for _ in range(_PERIODS):
-            await _until_readable(self._line, patience_s / _PERIODS)
+        period_s, silent_s, queued_s = patience_s / _PERIODS, 0.0, math.inf
+        while silent_s < patience_s:
+            await _until_readable(self._line, period_s)
             try:
                 data = self._line.recv(MESSAGE_BYTES)
             except BlockingIOError:
+                # On a busy host, most of a silence may be a wait for a core.
+                earlier_s, queued_s = queued_s, linux.waited_for_a_core_s(self._pid)
+                silent_s = max(0, silent_s + period_s - max(0, queued_s - earlier_s))
                 continue
             except ConnectionError:
                 data = b""

@@ -26,6 +26,7 @@ class FromDecoder(IntEnum):
     """The bodies are JSON, except for audio."""
 
     STARTED = auto()
+    """Its process id."""
     MORE = auto()
     """It has given all the audio that a stream's bytes so far hold."""
     PIECE = auto()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
@@ -51,7 +52,7 @@ def decode(connection: socket.socket) -> None:
 
 
 def _answer(line: "_Line") -> None:
-    line.send(FromDecoder.STARTED)
+    line.send(FromDecoder.STARTED, os.getpid())
     try:
         _Work(line).run()
     except CutOffError as error:
