@@ -85,10 +85,10 @@ def profile_batch(folder: Path) -> list[Row]:
         ]
 
 
-def stated_bound(limits: Limits, calls_of_each_task: int) -> float:
+def stated_bound(limits: Limits) -> float:
     """The sum in docs/operating/scheduling.md."""
     messages = 2 * limits.max_held_bytes + 8 * limits.max_audio_bytes
-    return messages + (200 + 0.2 * limits.history + (40 + 56) * calls_of_each_task) * MIB
+    return messages + (200 + 0.2 * limits.history) * MIB
 
 
 def every_limit(folder: Path, streams: int) -> list[Row]:
@@ -136,7 +136,7 @@ def every_limit(folder: Path, streams: int) -> list[Row]:
             ends = Counter(pool.map(upload, range(24)))
         with suppress(AntiphonError):
             cancel_all(client)
-    bound = stated_bound(Limits(), streams)
+    bound = stated_bound(Limits())
     return [
         Row(
             f"Peak memory with {streams} calls on each of two models",

@@ -56,12 +56,11 @@ class Node:
         self._started = self._served = False
         self._fatal: BaseException | None = None
         self._host_bytes = linux.usable_memory_bytes()
-        self._callers_descriptors = 0
         self._share_out()
         self.intake = Intake(
             lambda: self.ledger.set_aside[budget.CALLERS], lambda: self.config.limits
         )
-        self.connections = Connections(self.intake, lambda: self._callers_descriptors)
+        self.connections = Connections(self.intake, self._callers_descriptors)
 
     @property
     def started(self) -> bool:
@@ -160,7 +159,7 @@ class Node:
         return change.response()
 
     def _share_out(self) -> None:
-        """Give callers what the models leave of the host's memory and descriptors."""
+        """Give callers what the models leave of the host's memory."""
         aside, wanted, pools = self.ledger.set_aside, self.config.limits.max_held_bytes, self.pools
         before = aside.pop(budget.CALLERS, None)
         taken = sum(
@@ -170,8 +169,9 @@ class Node:
         aside[budget.CALLERS] = size
         if before != size < wanted:
             log.warning("the models leave room for %s of callers' input", readable(size))
-        workers = sum(len(pool.replicas) for pool in pools.values())
-        self._callers_descriptors = budget.descriptors_for_callers(workers)
+
+    def _callers_descriptors(self) -> int:
+        return budget.descriptors_for_callers(sum(len(p.replicas) for p in self.pools.values()))
 
     def _has_served(self) -> bool:
         self._served |= any(pool.description for pool in self.all_pools)

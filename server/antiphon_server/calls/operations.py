@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib import metadata
 
 import psutil
@@ -148,6 +149,7 @@ def _measure_memory(
     for worker, process in zip(status.workers, processes, strict=True):
         if process:
             worker.rss_bytes, worker.private_bytes = process.memory(with_private=True)
-    status.host_available_bytes = psutil.virtual_memory().available
+    with suppress(OSError):  # descriptors have run out, which is when a status is wanted
+        status.host_available_bytes = psutil.virtual_memory().available
     if has_gpus:
         status.accelerators.extend(gpus.accelerators())

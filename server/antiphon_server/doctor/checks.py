@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -27,6 +27,7 @@ from antiphon_server.supervision import (
     sources,
 )
 from antiphon_server.supervision.ledger import Ledger, readable
+from antiphon_server.supervision.manifests import package_folder
 from antiphon_server.supervision.parts import Part, verify_part
 from antiphon_server.supervision.recipes import Recipe, recipes
 from antiphon_server.supervision.verification import PinnedFile
@@ -123,7 +124,16 @@ def _environment(recipe: Recipe, lock: lockfile.Lock) -> tuple[Verdict, str]:
     python = interpreter.path if interpreter else None
     environments.check_versions(python, recipe.config.overlay, recipe.expected_versions)
     environments.check_module(recipe.engine, python, recipe.config.overlay)
+    if keys := recipe.options.get("vllm"):
+        _check_vllm_options(python, recipe.config.overlay, keys)
     return Verdict.OK, str(python or "the server's own")
+
+
+def _check_vllm_options(python: Path | None, overlay: Path | None, keys: Iterable[str]) -> None:
+    """By the worker's own rule, and against the vLLM that it would run."""
+    rule = package_folder("antiphon_workers") / "backends" / "vllm" / "options.py"
+    if refusal := environments.ask(python, overlay, rule.read_text(), *keys)[-1]:
+        raise StartError(refusal)
 
 
 def _memory(config: Config, reservations: dict[str, dict[str, int]]) -> tuple[Verdict, str]:

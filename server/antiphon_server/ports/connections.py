@@ -13,6 +13,9 @@ from antiphon_server.ports.intake import Holding, Intake
 _FEW_STRANGERS = 8
 """While they are under one in this many connections, new strangers are taken for honest."""
 
+_GREETING_S = 0.5
+"""A flood waits in the kernel's queue, so that each connection has this long to show its token."""
+
 _PARTING_S = 0.2
 """How long a connection that gives way has to send its streams their errors."""
 
@@ -28,7 +31,7 @@ class Connection:
         self.streams: set[Idler] = set()
         """Its calls and sessions."""
         self.abort: Callable[[], object] = lambda: None
-        self.used_at = time.monotonic()
+        self.opened_at = self.used_at = time.monotonic()
         self._table = table
         self._timer = asyncio.get_running_loop().call_later(
             table.intake.limits().first_message_timeout_s, self.give_way
@@ -103,9 +106,14 @@ class Connections:
         """Make room for a new connection. Raises `CallError` if all the others are at work."""
         most = self.intake.limits().max_connections
         while len(self) >= most or self.descriptors + descriptors > self._most_descriptors():
-            if not (self.leaving or self._dismiss()):
+            if self.leaving:
+                await self.changes.next()
+            elif not (going := self._next_to_go()):
                 raise _full()
-            await self.changes.next()
+            elif (wait_s := going.opened_at + _GREETING_S - time.monotonic()) > 0:
+                await asyncio.sleep(wait_s)
+            else:
+                self._dismiss()
         connection = Connection(self, descriptors)
         self.descriptors += descriptors
         try:
@@ -128,14 +136,17 @@ class Connections:
         finally:
             self.descriptors -= 1
 
-    def _dismiss(self) -> bool:
+    def _next_to_go(self) -> Connection | None:
         """Strangers go first, unless they are few and new, as every honest client is at first."""
         stranger = next(iter(self.strangers), None)
         suspect = stranger and (
             len(self.strangers) * _FEW_STRANGERS > len(self.staying)
-            or time.monotonic() > stranger.used_at + IDLE_AFTER_S
+            or time.monotonic() > stranger.opened_at + IDLE_AFTER_S
         )
-        if connection := stranger if suspect else longest_idle(self.staying) or stranger:
+        return stranger if suspect else longest_idle(self.staying) or stranger
+
+    def _dismiss(self) -> bool:
+        if connection := self._next_to_go():
             self.dismissed += 1
             connection.give_way()
         return connection is not None

@@ -44,7 +44,7 @@ class Intake:
         while self.held_bytes - asker.size_bytes + size_bytes > self._ceiling(large=large):
             if large and self.large_bytes == asker.large_bytes:
                 return  # one that is alone always fits
-            rival = self._slower_than(asker) if large else self._larger_than(asker, size_bytes)
+            rival = (self._slower_than if large else self._larger_than)(asker, size_bytes)
             if rival:
                 rival.refuse(overloaded())
             elif large or not self.dismiss_idle():
@@ -57,12 +57,13 @@ class Intake:
         kept = max(budget * (1 - _LARGE_SHARE), _LEAST_ORDINARY_BYTES)
         return max(budget, self.large_bytes + kept)
 
-    def _slower_than(self, asker: "Holding") -> "Arrival | None":
+    def _slower_than(self, asker: "Holding", size_bytes: int) -> "Arrival | None":
         """The slowest large message, if it is far slower. Equals would only ruin each other."""
         now = time.monotonic()
         judged = (a for a in self.arriving if a.large_bytes and now > a.began_at + _JUDGED_AFTER_S)
-        slowest = min(judged, key=lambda arrival: arrival.speed(now), default=None)
-        return slowest if slowest and 2 * slowest.speed(now) < asker.speed(now) else None
+        speeds = {arrival: arrival.speed(arrival.size_bytes, now) for arrival in judged}
+        slowest = min(speeds, key=speeds.__getitem__, default=None)
+        return slowest if slowest and 2 * speeds[slowest] < asker.speed(size_bytes, now) else None
 
     def _larger_than(self, asker: "Holding", size_bytes: int) -> "Arrival | None":
         others = (arrival for arrival in self.arriving if arrival is not asker)
@@ -95,8 +96,8 @@ class Holding:
             self.intake.large_bytes += large_bytes - self.large_bytes
             self.size_bytes, self.large_bytes = size_bytes, large_bytes
 
-    def speed(self, now: float) -> float:
-        """In bytes a second."""
+    def speed(self, size_bytes: int, now: float) -> float:
+        """The bytes a second at which it has come to that size."""
         return math.inf
 
     def close(self) -> None:
@@ -178,8 +179,8 @@ class Arrival(Holding):
             else:
                 self.on_refusal(error)
 
-    def speed(self, now: float) -> float:
-        return self.size_bytes / max(now - self.began_at, 1e-3) if self._timer else math.inf
+    def speed(self, size_bytes: int, now: float) -> float:
+        return size_bytes / max(now - self.began_at, 1e-3) if self._timer else math.inf
 
     def close(self) -> None:
         self.whole()

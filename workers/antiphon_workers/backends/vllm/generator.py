@@ -1,7 +1,6 @@
 """`AsyncLLM` on a thread of its own, behind calls that a synchronous step can make."""
 
 import asyncio
-import dataclasses
 import itertools
 import logging
 import os
@@ -14,7 +13,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from antiphon_workers.backends.vllm import launch, surroundings
+from antiphon_workers.backends.vllm import launch, options, surroundings
 from antiphon_workers.backends.vllm.generation import Delta, Ending, Generation
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 
@@ -49,7 +48,6 @@ class TokenGenerator:
         if self._stall_s <= 0:
             raise SetupError("options.stall_seconds must be more than 0")
         # vLLM reads its environment as it is imported.
-        from vllm import AsyncEngineArgs
         from vllm.platforms import current_platform
 
         if current_platform.is_cpu() != (context.device == "cpu"):
@@ -57,9 +55,8 @@ class TokenGenerator:
                 f"the installed build of vLLM can't run on {context.device}; "
                 "install one that does, or change the model's `device`"
             )
-        known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
         path = surroundings.lasting_path(context, model)
-        arguments = launch.engine_arguments(context, path, defaults, known)
+        arguments = launch.engine_arguments(context, path, defaults, options.known_arguments())
         if context.device != "cpu":
             total_bytes = torch.cuda.get_device_properties(context.device).total_memory
             arguments["gpu_memory_utilization"] = launch.memory_share(

@@ -1,28 +1,13 @@
 """The arguments that vLLM starts with, and its share of a GPU."""
 
-import difflib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from antiphon_workers.backends.vllm import options
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 
 _CPU_DEFAULTS = {"dtype": "float32", "enforce_eager": True, "kv_cache_memory_bytes": 1 << 30}
-
-_VERIFIED = "only the model's verified files are loaded; set `source`"
-_ONE_DEVICE = "a worker has one device; set `device` and `replicas`"
-_RESERVED = {
-    "model": _VERIFIED,
-    "tokenizer": _VERIFIED,
-    "hf_config_path": _VERIFIED,
-    "load_format": _VERIFIED,
-    "trust_remote_code": "no remote code is run",
-    "gpu_memory_utilization": "it follows from the model's `gpu_ram`",
-    "device_ids": _ONE_DEVICE,
-    "tensor_parallel_size": _ONE_DEVICE,
-    "pipeline_parallel_size": _ONE_DEVICE,
-    "data_parallel_size": _ONE_DEVICE,
-}
 
 
 def memory_share(reserved_bytes: int, own_bytes: int, total_bytes: int) -> float:
@@ -41,14 +26,8 @@ def engine_arguments(
 ) -> dict[str, Any]:
     """The configuration's `options.vllm` over the engine's `defaults`. vLLM takes `known`."""
     configured = context.options["vllm"]
-    for name in configured:
-        if name in _RESERVED:
-            raise SetupError(f"options.vllm.{name} can't be set: {_RESERVED[name]}")
-        if name not in known:
-            hint = "".join(
-                f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1)
-            )
-            raise SetupError(f"options.vllm.{name} is not one of vLLM's engine arguments{hint}")
+    if refusal := options.refusal(configured, lambda: known):
+        raise SetupError(refusal)
     return {
         "model": str(model),
         "load_format": "safetensors",
