@@ -13,7 +13,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 from wyoming.asr import Transcribe
 from wyoming.info import Describe
-from wyoming.tts import Synthesize
+from wyoming.tts import Synthesize, SynthesizeChunk, SynthesizeStart, SynthesizeStop
 
 from antiphon_client import SynthesisConfig
 from antiphon_server.records.stages import Stage
@@ -25,8 +25,9 @@ from tests.support.http import END, HTTP, PCM, frames, http_server, send, wav, w
 from tests.support.nodes import METRICS, scrape
 from tests.support.scripted import model, pcm_config, speech
 
+TIMES_WORDS = '[models.timed]\nengine = "whisper"\ncapacity = 1\n'
 SPOKEN = speech(1)
-REPORTS = "models status requests"
+REPORTS = "models status requests requests/mine"
 LISTS = "models models/voice audio/models audio/voices"
 OUR_HEADERS = {"antiphon-notices", "retry-after", "server-timing", "x-request-id"}
 
@@ -35,7 +36,7 @@ def facts(folder):
     env = {"ANTIPHON_LOG_FORMAT": "json", "OTEL_BSP_SCHEDULE_DELAY": "20"}
     with collecting() as collector:
         tables = f'{METRICS}{wyoming.TABLE}[tracing]\nendpoint = "{collector.endpoint}"\n'
-        models = model("voice"), model("ears", "scripted-asr")
+        models = model("voice"), model("ears", "scripted-asr"), TIMES_WORDS
         with http_server(folder, tables, *models, http=HTTP, env=env) as server:
             server.wyoming = server.process.stdout.readline().split()[-1]
             yield from _routes(server)
@@ -82,9 +83,12 @@ def _routes(server):
     yield from speak(voice="nobody")
     for name in ("json", "text", "srt", "vtt", "verbose_json"):
         yield from transcribe(response_format=name)
+    timed = {"response_format": "verbose_json", "timestamp_granularities[]": ["word", "segment"]}
+    yield from transcribe(model="timed", **timed)
     yield from transcribe(stream="true")
     yield from transcribe(language="en", prompt="Ada", priority="realtime", temperature="0.5")
     yield from transcribe(model="nothing")
+    server.client.synthesize("Hi.", SynthesisConfig(request_id="mine"))
     paths = ["/", "/healthz", *(f"/v1/{name}" for name in LISTS.split())]
     for path in paths + [f"/antiphon/v1/{name}" for name in REPORTS.split()]:
         reply = server.http.get(path)
@@ -140,6 +144,7 @@ async def _wyoming(server):
     requests = {
         "info": [Describe()],
         "audio-stop": [Synthesize("Hi.")],
+        "synthesize-stopped": [SynthesizeStart(), SynthesizeChunk("Hi."), SynthesizeStop()],
         "transcript": [Transcribe(), *wyoming.recording(SPOKEN)],
     }
     found = []

@@ -48,7 +48,7 @@ def test_a_file_that_it_did_not_write_stays(tmp_path, name, fetched_before):
     with (site / name).open("a") as file:
         file.write('[auth]\ntokens_file = "tokens"\n')
     before = contents(site)
-    with pytest.raises(StartError, match=f"{site / name} is not as `antiphon fetch` wrote it"):
+    with pytest.raises(StartError, match=f"{site / name} would be replaced"):
         gather(configure(tmp_path, b"new"), site)
     assert contents(site) == before
 

@@ -111,8 +111,9 @@ def _part(part: Part) -> tuple[Verdict, str]:
     if hub.HF_HUB_OFFLINE:
         return Verdict.NOTE, f"HF_HUB_OFFLINE is set, and {part.absence}"
     return Verdict.NOTE, (
-        f"it is not downloaded from {part.origin} yet; a start will fetch it, or else go without "
-        f"{part.purpose}. A site with no network gets it from `antiphon fetch`"
+        f"it is not downloaded from {part.origin} yet. A start goes without {part.purpose} if it "
+        "can't download it, or can't write to ANTIPHON_CACHE. A site with no network gets it from "
+        "`antiphon fetch`"
     )
 
 

@@ -46,8 +46,8 @@ class Staging:
         present = sha256(path) if (path := self._folder / name).exists() else None
         if present not in (None, digest, self._written.get(name)):
             raise StartError(
-                f"{path} is not as `antiphon fetch` wrote it, so it would be lost. Move it away, "
-                "or choose another folder. Nothing was changed."
+                f"{path} would be replaced, and {_RECEIPT} doesn't show that `antiphon fetch` left "
+                "it as it is. Move it away, or choose another folder. Nothing was changed."
             )
         self._written[name] = digest
         return present != digest

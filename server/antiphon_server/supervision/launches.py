@@ -1,6 +1,7 @@
 """Everything that a worker is started from: its files, its interpreter and its reservation."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ from antiphon_server.supervision.manifests import package_folder
 from antiphon_server.supervision.parts import Files, verify_part
 from antiphon_server.supervision.recipes import Recipe
 from antiphon_server.supervision.verification import PinnedFile
+
+log = logging.getLogger(__name__)
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _WORKER_VARIABLES = {
@@ -113,6 +116,7 @@ def prepare(recipe: Recipe, lock: lockfile.Lock) -> Launch:
             parts[part.name] = found
         else:
             absent[part.name] = part.absence
+            log.warning("model %s: %s", recipe.name, part.absence)
     return Launch(recipe, files, interpreter, reservation(recipe, files.values()), parts, absent)
 
 

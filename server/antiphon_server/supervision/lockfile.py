@@ -113,21 +113,13 @@ def _record(recipe: Recipe) -> LockedModel:
             revision=digests.revision,
             files=digests.files,
             python_sha256=sha256(recipe.config.python) if recipe.config.python else None,
-            parts=_record_parts(recipe) or None,
+            parts={part.name: part.record() for part in parts_of(recipe, {})} or None,
         )
     except LookupError as missing:
         problem = sources.explain_missing(str(missing), recipe.source or "the model", names)
         raise StartError(f"models.{recipe.name}: {problem}") from None
     except StartError as error:
         raise StartError(f"models.{recipe.name}: {error}") from None
-
-
-def _record_parts(recipe: Recipe) -> dict[str, PartPin]:
-    """One that can't be had keeps its engine's digests, so a site with no network can lock."""
-    return {
-        part.name: part.record() if part.fetch_if_possible() else part.pin
-        for part in parts_of(recipe, {})
-    }
 
 
 def _shipped(recipe: Recipe) -> Digests | None:

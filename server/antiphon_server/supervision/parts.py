@@ -60,13 +60,13 @@ class Part:
                 raise
             except StartError as error:
                 log.warning("%s", error)
-        if files is None:
-            log.warning("%s", self.absence)
         return files
 
     def record(self) -> PartPin:
         """For the lock. A folder is taken as it is now, and a download must be what is pinned."""
-        files = self.fetch()
+        if not (files := self.fetch_if_possible()):  # so that a site with no network can lock
+            log.warning("parts.%s is not here, so it is locked as its engine pins it", self.name)
+            return self.pin
         if self.folder:
             digests = {name: sha256(file.path) for name, file in files.items()}
             return PartPin(source=self.pin.source, files=digests)
@@ -106,7 +106,7 @@ def parts_of(recipe: Recipe, locked: Mapping[str, PartPin]) -> Iterator[Part]:
 def verify_part(part: str, files: Files) -> None:
     with _naming(part):
         for file in files.values():
-            file.verify()
+            file.verify(f"keep it in a folder that `parts.{part}` names, and run `antiphon lock`")
 
 
 @contextmanager

@@ -12,12 +12,11 @@ class PinnedFile:
     path: Path
     sha256: str
 
-    def verify(self) -> None:
+    def verify(self, if_meant: str = "run `antiphon lock` again") -> None:
         if (found := sha256(self.path)) != self.sha256:
             raise StartError(
                 f"{self.path} has SHA-256 {found}, but {self.sha256} is expected. Restore the "
-                "file, or delete it if it is a download. If you changed it on purpose, run "
-                "`antiphon lock` again."
+                f"file, or delete it if it is a download. If you changed it on purpose, {if_meant}."
             )
 
 
