@@ -187,6 +187,7 @@ class Model(google.protobuf.message.Message):
     CAPABILITIES_FIELD_NUMBER: builtins.int
     LIMITS_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    WRITTEN_LANGUAGES_FIELD_NUMBER: builtins.int
     name: builtins.str
     """What a config's `model` field names it by."""
     engine: builtins.str
@@ -221,6 +222,10 @@ class Model(google.protobuf.message.Message):
     def options(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ModelOption]:
         """The keys that SynthesisConfig.options may hold."""
 
+    @property
+    def written_languages(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Those of its languages that take written_form and mask_numbers."""
+
     def __init__(
         self,
         *,
@@ -236,9 +241,10 @@ class Model(google.protobuf.message.Message):
         capabilities: global___Capabilities | None = ...,
         limits: global___Limits | None = ...,
         options: collections.abc.Iterable[global___ModelOption] | None = ...,
+        written_languages: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["capabilities", b"capabilities", "limits", b"limits"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["capabilities", b"capabilities", "deterministic", b"deterministic", "engine", b"engine", "languages", b"languages", "limits", b"limits", "name", b"name", "options", b"options", "ready", b"ready", "realtime", b"realtime", "sample_rate_hz", b"sample_rate_hz", "task", b"task", "voices", b"voices"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["capabilities", b"capabilities", "deterministic", b"deterministic", "engine", b"engine", "languages", b"languages", "limits", b"limits", "name", b"name", "options", b"options", "ready", b"ready", "realtime", b"realtime", "sample_rate_hz", b"sample_rate_hz", "task", b"task", "voices", b"voices", "written_languages", b"written_languages"]) -> None: ...
 
 global___Model = Model
 
@@ -263,6 +269,9 @@ class Capabilities(google.protobuf.message.Message):
     PAUSE_FIELD_NUMBER: builtins.int
     SEMANTIC_TURNS_FIELD_NUMBER: builtins.int
     UPDATE_FIELD_NUMBER: builtins.int
+    SPEAKERS_FIELD_NUMBER: builtins.int
+    WRITTEN_FORM_FIELD_NUMBER: builtins.int
+    MASK_NUMBERS_FIELD_NUMBER: builtins.int
     streaming: builtins.bool
     """Audio starts before its segment is fully generated."""
     speed: builtins.bool
@@ -293,6 +302,12 @@ class Capabilities(google.protobuf.message.Message):
     """It takes TURN_DETECTION_SEMANTIC."""
     update: builtins.bool
     """Its streams take Update."""
+    speakers: builtins.bool
+    """It takes RecognitionConfig.speakers. Without word_times, it labels whole utterances."""
+    written_form: builtins.bool
+    """It takes RecognitionConfig.written_form, in Model.written_languages."""
+    mask_numbers: builtins.bool
+    """It takes RecognitionConfig.mask_numbers, in Model.written_languages."""
     def __init__(
         self,
         *,
@@ -311,8 +326,11 @@ class Capabilities(google.protobuf.message.Message):
         pause: builtins.bool = ...,
         semantic_turns: builtins.bool = ...,
         update: builtins.bool = ...,
+        speakers: builtins.bool = ...,
+        written_form: builtins.bool = ...,
+        mask_numbers: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "max_steps", b"max_steps", "pause", b"pause", "pronunciations", b"pronunciations", "reference", b"reference", "sampling", b"sampling", "semantic_turns", b"semantic_turns", "speed", b"speed", "streaming", b"streaming", "update", b"update", "word_times", b"word_times"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio_track", b"audio_track", "hotwords", b"hotwords", "instruction", b"instruction", "interim_results", b"interim_results", "language_detection", b"language_detection", "mask_numbers", b"mask_numbers", "max_steps", b"max_steps", "pause", b"pause", "pronunciations", b"pronunciations", "reference", b"reference", "sampling", b"sampling", "semantic_turns", b"semantic_turns", "speakers", b"speakers", "speed", b"speed", "streaming", b"streaming", "update", b"update", "word_times", b"word_times", "written_form", b"written_form"]) -> None: ...
 
 global___Capabilities = Capabilities
 
@@ -333,6 +351,7 @@ class Limits(google.protobuf.message.Message):
     MAX_SPEED_FIELD_NUMBER: builtins.int
     MAX_PAUSE_MS_FIELD_NUMBER: builtins.int
     MAX_PRONUNCIATIONS_FIELD_NUMBER: builtins.int
+    MAX_SPEAKERS_FIELD_NUMBER: builtins.int
     max_text_bytes: builtins.int
     """The text of one message, in UTF-8 bytes. A stream's total has no limit."""
     max_audio_bytes: builtins.int
@@ -355,6 +374,8 @@ class Limits(google.protobuf.message.Message):
     """The length of one Pause."""
     max_pronunciations: builtins.int
     """The number of a call's own pronunciations."""
+    max_speakers: builtins.int
+    """The speakers of one call, known ones included."""
     def __init__(
         self,
         *,
@@ -369,8 +390,9 @@ class Limits(google.protobuf.message.Message):
         max_speed: builtins.float = ...,
         max_pause_ms: builtins.float = ...,
         max_pronunciations: builtins.int = ...,
+        max_speakers: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["max_audio_bytes", b"max_audio_bytes", "max_hotwords", b"max_hotwords", "max_pause_ms", b"max_pause_ms", "max_pronunciations", b"max_pronunciations", "max_reference_seconds", b"max_reference_seconds", "max_speed", b"max_speed", "max_streams", b"max_streams", "max_text_bytes", b"max_text_bytes", "max_unary_audio_seconds", b"max_unary_audio_seconds", "max_unary_reply_bytes", b"max_unary_reply_bytes", "min_speed", b"min_speed"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_audio_bytes", b"max_audio_bytes", "max_hotwords", b"max_hotwords", "max_pause_ms", b"max_pause_ms", "max_pronunciations", b"max_pronunciations", "max_reference_seconds", b"max_reference_seconds", "max_speakers", b"max_speakers", "max_speed", b"max_speed", "max_streams", b"max_streams", "max_text_bytes", b"max_text_bytes", "max_unary_audio_seconds", b"max_unary_audio_seconds", "max_unary_reply_bytes", b"max_unary_reply_bytes", "min_speed", b"min_speed"]) -> None: ...
 
 global___Limits = Limits
 

@@ -98,6 +98,9 @@ class RecognitionConfig(google.protobuf.message.Message):
     AUDIO_TRACK_FIELD_NUMBER: builtins.int
     TURN_DETECTION_FIELD_NUMBER: builtins.int
     FIT_HOTWORDS_FIELD_NUMBER: builtins.int
+    SPEAKERS_FIELD_NUMBER: builtins.int
+    WRITTEN_FORM_FIELD_NUMBER: builtins.int
+    MASK_NUMBERS_FIELD_NUMBER: builtins.int
     model: builtins.str
     """A configured model's name; empty means the server's default for recognition."""
     language: builtins.str
@@ -128,6 +131,10 @@ class RecognitionConfig(google.protobuf.message.Message):
     """If the model has no room for all the hotwords, use the first ones and give a notice. Otherwise
     the call fails at its first speech.
     """
+    written_form: builtins.bool
+    """Write numbers, money, times and dates as digits."""
+    mask_numbers: builtins.bool
+    """Hide every dictated string of three or more digits. Amounts, times and dates stay."""
     @property
     def format(self) -> antiphon.v1.common_pb2.AudioFormat:
         """The input format; unset detects a container."""
@@ -135,6 +142,12 @@ class RecognitionConfig(google.protobuf.message.Message):
     @property
     def hotwords(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Names and terms that are likely to occur."""
+
+    @property
+    def speakers(self) -> global___Speakers:
+        """Label who speaks; unset means no labels. A BATCH call is labelled with all of its audio in
+        view, so its finals wait for the end of the audio, or for a Finalize.
+        """
 
     def __init__(
         self,
@@ -152,15 +165,74 @@ class RecognitionConfig(google.protobuf.message.Message):
         audio_track: builtins.int | None = ...,
         turn_detection: global___TurnDetection.ValueType = ...,
         fit_hotwords: builtins.bool = ...,
+        speakers: global___Speakers | None = ...,
+        written_form: builtins.bool = ...,
+        mask_numbers: builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "fit_hotwords", b"fit_hotwords", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "turn_detection", b"turn_detection", "word_times", b"word_times"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "format", b"format", "speakers", b"speakers"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_audio_track", b"_audio_track", "_endpoint_silence_ms", b"_endpoint_silence_ms", "audio_track", b"audio_track", "endpoint_silence_ms", b"endpoint_silence_ms", "fit_hotwords", b"fit_hotwords", "format", b"format", "hotwords", b"hotwords", "interim_results", b"interim_results", "language", b"language", "mask_numbers", b"mask_numbers", "model", b"model", "priority", b"priority", "request_id", b"request_id", "separate_channels", b"separate_channels", "speakers", b"speakers", "turn_detection", b"turn_detection", "word_times", b"word_times", "written_form", b"written_form"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_audio_track", b"_audio_track"]) -> typing.Literal["audio_track"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_endpoint_silence_ms", b"_endpoint_silence_ms"]) -> typing.Literal["endpoint_silence_ms"] | None: ...
 
 global___RecognitionConfig = RecognitionConfig
+
+@typing.final
+class Speakers(google.protobuf.message.Message):
+    """Speakers says what is known of who speaks. A speaker's label is a known one's name, a channel's
+    name, or else `A`, `B` and so on in order of first speech.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: builtins.int
+    KNOWN_FIELD_NUMBER: builtins.int
+    CHANNEL_NAMES_FIELD_NUMBER: builtins.int
+    count: builtins.int
+    """How many people speak, up to Limits.max_speakers. Unset, it is found."""
+    @property
+    def known(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___KnownSpeaker]:
+        """People to be named by their voices."""
+
+    @property
+    def channel_names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """With separate_channels: the name of the one speaker on each channel, in order."""
+
+    def __init__(
+        self,
+        *,
+        count: builtins.int | None = ...,
+        known: collections.abc.Iterable[global___KnownSpeaker] | None = ...,
+        channel_names: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_count", b"_count", "count", b"count"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_count", b"_count", "channel_names", b"channel_names", "count", b"count", "known", b"known"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
+
+global___Speakers = Speakers
+
+@typing.final
+class KnownSpeaker(google.protobuf.message.Message):
+    """KnownSpeaker is somebody to be named. Nothing of the voice is kept after the call."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    AUDIO_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The label that their words get."""
+    audio: builtins.bytes
+    """An audio file with a few seconds of their speech, and nobody else's."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        audio: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "name", b"name"]) -> None: ...
+
+global___KnownSpeaker = KnownSpeaker
 
 @typing.final
 class Transcript(google.protobuf.message.Message):
@@ -181,6 +253,7 @@ class Transcript(google.protobuf.message.Message):
     END_MS_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
     WORDS_FIELD_NUMBER: builtins.int
+    SPEAKER_FIELD_NUMBER: builtins.int
     utterance: builtins.int
     """Counts from 0, and is unique across channels."""
     channel: builtins.int
@@ -199,9 +272,11 @@ class Transcript(google.protobuf.message.Message):
     """Where it ends, or how far it has been heard."""
     language: builtins.str
     """The language given or detected, as an ISO 639 code."""
+    speaker: builtins.str
+    """With speakers: set on a final when all its words have one speaker."""
     @property
     def words(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Word]:
-        """Set on finals, if word_times was asked for."""
+        """Set on finals, if word_times was asked for, or speakers of a model that has word times."""
 
     def __init__(
         self,
@@ -216,8 +291,9 @@ class Transcript(google.protobuf.message.Message):
         end_ms: builtins.float = ...,
         language: builtins.str = ...,
         words: collections.abc.Iterable[global___Word] | None = ...,
+        speaker: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end_ms", b"end_ms", "end_reason", b"end_reason", "is_final", b"is_final", "language", b"language", "stable_text", b"stable_text", "start_ms", b"start_ms", "text", b"text", "utterance", b"utterance", "words", b"words"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channel", b"channel", "end_ms", b"end_ms", "end_reason", b"end_reason", "is_final", b"is_final", "language", b"language", "speaker", b"speaker", "stable_text", b"stable_text", "start_ms", b"start_ms", "text", b"text", "utterance", b"utterance", "words", b"words"]) -> None: ...
 
 global___Transcript = Transcript
 
@@ -231,6 +307,8 @@ class Word(google.protobuf.message.Message):
     START_MS_FIELD_NUMBER: builtins.int
     END_MS_FIELD_NUMBER: builtins.int
     CONFIDENCE_FIELD_NUMBER: builtins.int
+    SPEAKER_FIELD_NUMBER: builtins.int
+    MASKED_FIELD_NUMBER: builtins.int
     text: builtins.str
     """The word, with its punctuation."""
     start_ms: builtins.float
@@ -239,6 +317,10 @@ class Word(google.protobuf.message.Message):
     """Where it ends."""
     confidence: builtins.float
     """From 0 to 1, where the model gives one."""
+    speaker: builtins.str
+    """With speakers: who said it."""
+    masked: builtins.bool
+    """With mask_numbers: its digits are hidden. The times still say where they were spoken."""
     def __init__(
         self,
         *,
@@ -246,9 +328,11 @@ class Word(google.protobuf.message.Message):
         start_ms: builtins.float = ...,
         end_ms: builtins.float = ...,
         confidence: builtins.float | None = ...,
+        speaker: builtins.str = ...,
+        masked: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_confidence", b"_confidence", "confidence", b"confidence"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_confidence", b"_confidence", "confidence", b"confidence", "end_ms", b"end_ms", "start_ms", b"start_ms", "text", b"text"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_confidence", b"_confidence", "confidence", b"confidence", "end_ms", b"end_ms", "masked", b"masked", "speaker", b"speaker", "start_ms", b"start_ms", "text", b"text"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_confidence", b"_confidence"]) -> typing.Literal["confidence"] | None: ...
 
 global___Word = Word
