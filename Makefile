@@ -109,7 +109,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 # Benchmarks
 
 .PHONY: bench bench-words bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
-.PHONY: bench-kokoro bench-kokoro-quality bench-turns
+.PHONY: bench-kokoro bench-kokoro-quality bench-turns bench-calls
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -122,6 +122,9 @@ bench: setup
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.live_recognition $(MANIFEST)
 	$(BIN)/python -m benchmarks.recognition $(MANIFEST)
+
+bench-calls: setup
+	$(BIN)/python -m benchmarks.calls $(CORPUS)
 
 bench-turns: setup
 	$(BIN)/python -m benchmarks.turns $(MANIFEST)

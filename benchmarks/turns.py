@@ -18,7 +18,7 @@ import numpy as np
 
 from antiphon.v1.recognition_pb2 import TURN_DETECTION_SEMANTIC, Word
 from antiphon_server.supervision.manifests import find_engine
-from antiphon_workers.recognition.endpointing import TAIL, WINDOW
+from antiphon_workers.recognition.detection.endpointing import TAIL, WINDOW
 from antiphon_workers.recognition.task import RecognitionTask
 from antiphon_workers.runtime.recognition import Hypothesis
 from benchmarks.recordings import DEFAULT_MANIFEST, RATE_HZ, read_manifest

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from antiphon_client import Client, Finalize, RecognitionConfig, SpeechStarted, Transcript
-from antiphon_workers.recognition.endpointing import TAIL
+from antiphon_workers.recognition.detection.endpointing import TAIL
 from antiphon_workers.recognition.task import DEFAULT_ENDPOINT_SILENCE_MS
 from benchmarks.parakeet.sides import Transcripts, peer, table
 from benchmarks.recognition import whole

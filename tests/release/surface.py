@@ -27,11 +27,9 @@ PYTHON_NAMES = {
     "antiphon_workers.runtime.synthesis": "SynthesisEngine SynthesisInfo SegmentRequest Speech "
     "SpokenWord Finish Option Sampling Reference",
     "antiphon_workers.runtime.recognition": "RecognitionEngine RecognitionInfo UtteranceRequest "
-    "Query Hypothesis TimedWord Failure SAMPLE_RATE_HZ",
+    "Policies Query Hypothesis TimedWord Failure SAMPLE_RATE_HZ",
     "antiphon_workers.runtime.trace": "Stage Trace stage timer",
     "antiphon_workers.runtime.cache": "derived",
-    "antiphon_workers.realtime.hotwords": "looks_copied sounds_like",
-    "antiphon_workers.realtime.repetition": "loop_start",
     **{f"antiphon.v1.{name}_pb2": "DESCRIPTOR" for name in ("common", "profile")},
     **{
         f"antiphon.v1.{name.lower()}{suffix}": names

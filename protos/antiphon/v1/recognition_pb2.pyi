@@ -129,7 +129,7 @@ class RecognitionConfig(google.protobuf.message.Message):
     """How the end of an utterance is found."""
     fit_hotwords: builtins.bool
     """If the model has no room for all the hotwords, use the first ones and give a notice. Otherwise
-    the call fails at its first speech.
+    the call is refused before `started`, or fails at the Update that brought them.
     """
     written_form: builtins.bool
     """Write numbers, money, times and dates as digits."""

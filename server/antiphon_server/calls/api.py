@@ -29,6 +29,7 @@ from antiphon_server.node import Node
 from antiphon_server.records.history import History
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.pool import Pool
+from antiphon_server.scheduling.recognition import require_room_for_hotwords
 from antiphon_server.security.certificates import read_certificates
 from antiphon_server.security.tokens import Role, Tokens
 
@@ -160,6 +161,7 @@ class Api:
             screened_stream(pool.poisons, config, events) as screened,
             call.admitted(pool, config.priority, unary=False) as placement,
         ):
+            await require_room_for_hotwords(placement, config)
             outlet = Outlet(response, send, record, placement, limits)
             call.idle_stream_since = outlet.idle_since
             work = RecognitionCall(config, model, limits, record, placement, outlet.send, call.room)

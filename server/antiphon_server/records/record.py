@@ -14,7 +14,7 @@ from antiphon_server.errors import Reason
 from antiphon_server.records.stages import Span, Stage, StagePartition, add_timing
 
 _SEGMENTS_KEPT = 256
-_NOTICES_KEPT = 32
+_NOTICES_KEPT = 100
 
 _STATE_OF_STAGE = {
     Stage.ADMISSION_WAIT: ops.REQUEST_STATE_QUEUED,
@@ -122,7 +122,9 @@ class Record:
 
     def notice(self, sentence: str) -> None:
         """Tell the caller something about its result. It must not quote the text or the speech."""
-        if sentence not in self._notices and len(self._notices) < _NOTICES_KEPT:
+        if len(self._notices) >= _NOTICES_KEPT:
+            sentence = f"There were more notices than the {_NOTICES_KEPT} that are kept."
+        if sentence not in self._notices:
             self._notices.append(sentence)
 
     def output(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -11,10 +12,10 @@ from numpy.typing import NDArray
 
 from antiphon.v1.recognition_pb2 import EndReason, RecognitionConfig
 from antiphon.worker.v1 import worker_pb2 as worker
-from antiphon.worker.v1.checkpoint_pb2 import Checkpoint
+from antiphon.worker.v1.checkpoint_pb2 import Checkpoint, EarlierSpeech
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.scheduling.placement import Placement
-from antiphon_server.supervision.link import WorkerLostError
+from antiphon_server.supervision.link import Job, WorkerLostError
 
 _WINDOW_S = 120
 """The most audio that may be unsettled: several utterances of the greatest length. Channels
@@ -36,9 +37,27 @@ _IDLE_S = 2.0
 _IDLE_AFTER_SETTLE_S = 0.4
 """One that has ended its turn does so sooner, in time for a queued call."""
 
+_STOPPED_S = 3.0
+"""A file's utterances wait to be heard together. One that has been idle this much longer has
+stopped, and its sender may be waiting for their finals."""
+
 _SAMPLE_BYTES = 4
 _MESSAGE_BYTES = 700
 """What a message takes in memory, beside its audio."""
+
+
+async def require_room_for_hotwords(placement: Placement, config: RecognitionConfig) -> None:
+    """Only a worker can count their tokens. It does so first of all, and then reports."""
+    if not config.hotwords or config.fit_hotwords:
+        return
+    placement.set_work(True)
+    recognition, answer = worker.OpenRecognition(config=config), None
+    while answer is None:
+        job = await placement.open_job(lambda: worker.Open(recognition=recognition))
+        with suppress(WorkerLostError):
+            answer = await anext(placement.events(job), None)
+    placement.close_job()
+    placement.set_work(False)
 
 
 class RecognitionDriver:
@@ -54,6 +73,7 @@ class RecognitionDriver:
         self.frames = 0
         """How much audio it has been given."""
         self.checkpoint = Checkpoint()
+        self._earlier: dict[int, EarlierSpeech] = {}
         self._placement = placement
         self._config = config
         """As it is at the start of the unsettled audio."""
@@ -67,6 +87,7 @@ class RecognitionDriver:
         self._worker_busy = False
         self._idle_at = 0.0
         self._resting = False
+        self._told_of_stop = False
         self._window_s = float(_WINDOW_S)
 
     @property
@@ -110,7 +131,7 @@ class RecognitionDriver:
     async def run(self) -> NoReturn:
         while True:
             job = await self._placement.open_job(self._opening)
-            self._worker_busy = False
+            self._worker_busy = self._told_of_stop = False
             self._idle_at = max(self._idle_at, time.monotonic() + _IDLE_AFTER_SETTLE_S)
             self._replay()
             try:
@@ -124,11 +145,19 @@ class RecognitionDriver:
         while True:
             idle_in_s = self._idle_at - time.monotonic()
             if idle_in_s <= 0 and self._placement.job and not (self._worker_busy or self._settles):
-                self._resting = True
-                self._placement.set_work(False)
+                self._rest(self._placement.job, -idle_in_s)
             await asyncio.sleep(
                 idle_in_s if 0 < idle_in_s < _IDLE_AFTER_SETTLE_S else _IDLE_AFTER_SETTLE_S
             )
+
+    def _rest(self, job: Job, idle_s: float) -> None:
+        self._placement.set_work(False)
+        if not self._resting:
+            self._resting = True
+            self._on_heard(worker.Heard())  # Its reader may be waiting for the room this makes.
+        if idle_s >= _STOPPED_S and self.checkpoint.utterances and not self._told_of_stop:
+            self._told_of_stop = True
+            job.send(settle=worker.Settle())
 
     def _count_audio(self) -> None:
         channels = self._audio[0][1].channels if self._audio else 0
@@ -136,7 +165,7 @@ class RecognitionDriver:
         self._placement.set_backlog(samples * _SAMPLE_BYTES + len(self._audio) * _MESSAGE_BYTES)
 
     def _forward(self, idle_in_s: float, **command: worker.Listen | worker.Settle) -> None:
-        self._idle_at = time.monotonic() + idle_in_s
+        self._idle_at, self._told_of_stop = time.monotonic() + idle_in_s, False
         self._placement.set_work(True)
         if self._resting:
             self._resting = False
@@ -146,6 +175,8 @@ class RecognitionDriver:
 
     def _opening(self) -> worker.Open:
         recognition = worker.OpenRecognition(config=self._config, checkpoint=self.checkpoint)
+        for channel, speech in self._earlier.items():
+            recognition.checkpoint.earlier[channel].CopyFrom(speech)
         return worker.Open(recognition=recognition)
 
     def _replay(self) -> None:
@@ -166,6 +197,7 @@ class RecognitionDriver:
         if heard.checkpoint.settled_samples > self.checkpoint.settled_samples:
             self._placement.advanced()
         self.checkpoint, self._worker_busy = heard.checkpoint, heard.busy
+        self._earlier.update(heard.checkpoint.earlier)
         while self._audio and self._audio[0][0] <= self.checkpoint.settled_samples:
             _, listen = self._audio.popleft()
             if listen.HasField("config"):

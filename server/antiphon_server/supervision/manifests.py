@@ -61,6 +61,10 @@ class DeclaredPart(PartPin):
     purpose: str
 
 
+RECOGNITION_OPTIONS = {"fixed_segments": False, "segment_seconds": 5.0, "max_audio_mib": 768}
+"""Those of the layer that every recogniser runs under, with their defaults."""
+
+
 class Manifest(Table):
     engine_class: str = Field(alias="class")
     task: Literal["synthesis", "recognition"]
@@ -76,6 +80,13 @@ class Manifest(Table):
     environment: Environment | None = None
     pinned: dict[str, Digests] = {}
     parts: dict[ModelName, DeclaredPart] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shared_options(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table.get("task") == "recognition" and isinstance(own := table.get("options", {}), dict):
+            return table | {"options": RECOGNITION_OPTIONS | own}
+        return table
 
 
 @dataclass(frozen=True)

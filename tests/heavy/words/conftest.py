@@ -10,6 +10,9 @@ MODELS = """
     [models.parakeet]
     engine = "parakeet"
     capacity = 4
+    [models.piper]
+    engine = "piper"
+    capacity = 1
 """
 
 
@@ -25,7 +28,7 @@ def transcribe(ears, corpus):
     replies = {}
 
     def call(name, model, **settings):
-        config = RecognitionConfig(model=model, **settings)
+        config = RecognitionConfig(model=model, word_times=True, **settings)
         key = name, config.SerializeToString()
         if key not in replies:
             replies[key] = ears.recognize((corpus / name).read_bytes(), config)

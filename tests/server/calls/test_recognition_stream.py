@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 from antiphon_client import (
+    AntiphonError,
     EndReason,
     Finalize,
     Finalized,
+    Hotwords,
     Profile,
     RecognitionHeartbeat,
     RecognitionStarted,
     SpeechStarted,
     Transcript,
+    Update,
 )
 from tests.support.harness import eventually
 from tests.support.scripted import of, pcm_config, speech, until
@@ -85,3 +88,17 @@ def test_concurrent_callers_each_get_their_own_settings(client):
         for number, final in enumerate(pool.map(call, range(12))):
             assert final.text.startswith(f"n{number}x0 ")
             assert final.language == ["en", "de"][number % 2]
+
+
+def test_hotwords_that_do_not_fit_are_refused_before_the_stream_starts(client):
+    config = pcm_config(hotwords=["TOO-MANY"])
+    with pytest.raises(AntiphonError, match="no room"), client.stream_recognize(config=config) as s:
+        next(s)
+    with pytest.raises(AntiphonError, match="no room"):
+        client.recognize(b"", config)
+
+
+def test_hotwords_that_do_not_fit_fail_their_update_without_any_speech(client):
+    script = [Update(hotwords=Hotwords(words=["TOO-MANY"])), bytes(3200)]
+    with pytest.raises(AntiphonError, match="no room"):
+        list(client.stream_recognize(script, pcm_config()))

@@ -4,9 +4,10 @@ import numpy as np
 
 from antiphon.v1.common_pb2 import PRIORITY_REALTIME
 from antiphon.v1.recognition_pb2 import END_REASON_FINALIZE, RecognitionConfig
+from antiphon.worker.v1.checkpoint_pb2 import Checkpoint
 from antiphon.worker.v1.worker_pb2 import Command, Listen, Open, OpenRecognition, Settle
+from antiphon_workers.recognition.detection.scanner import scan_round
 from antiphon_workers.recognition.job import RecognitionJob
-from antiphon_workers.recognition.scanner import scan_round
 
 RATE = 16_000
 
@@ -35,6 +36,17 @@ def results_of(events, kind):
     return [getattr(result, kind) for result in results if result.HasField(kind)]
 
 
+def checkpoint_after(events):
+    """As the coordinator hands it to the next worker."""
+    if not events:
+        return None
+    checkpoint = Checkpoint.FromString(events[-1].heard.checkpoint.SerializeToString())
+    for event in events:
+        for channel, speech in event.heard.checkpoint.earlier.items():
+            checkpoint.earlier[channel].CopyFrom(speech)
+    return checkpoint
+
+
 class Call:
     def __init__(self, task, engine, **settings):
         self.task = task
@@ -50,6 +62,7 @@ class Call:
             wake_loop=lambda: None,
             wake_scanner=lambda job: setattr(self, "_woken", True),
             holdings=task.holdings,
+            info=task.info,
         )
 
     def send(self, command):

@@ -158,7 +158,7 @@ def test_a_files_utterances_share_steps_and_arrive_in_order():
             super().ask(state, query)
             state.steps_left += 3 * (len(self.queries) == 1)
 
-    worker = Worker(FirstIsSlow(max_batch=3))
+    worker = Worker(FirstIsSlow(max_batch=3, short_seconds=0))
     call = worker.call().say(speech(0, 1.0, 1, 1.0, 2, 1.0, 3), seconds_each=60, steps_each=0)
     assert call.finish().text == spelt(range(4))
     assert max(worker.engine.batch_sizes) == 3
@@ -205,7 +205,7 @@ def test_finals_do_not_depend_on_message_sizes():
 
 
 def test_the_next_utterance_is_told_the_last_ones_language():
-    worker = Worker()
+    worker = Worker(short_seconds=0)
     worker.call().say(speech(0, 1.0, 1)).finish()
     assert [request.likely_language for request in worker.engine.requests] == ["", "en"]
 
@@ -228,7 +228,7 @@ def test_a_request_that_the_engine_refuses_or_fails_on_fails_alone(hotword, fail
 
 
 def test_the_intervals_between_a_querys_steps_are_timed():
-    call = Worker(steps=4).call().say(speech(1, 1.0, 2, 1.0))
+    call = Worker(steps=4, short_seconds=0).call().say(speech(1, 1.0, 2, 1.0))
     timers = [timer for event in call.events for timer in event.trace.timers]
     assert sum(timer.calls for timer in timers if timer.name == "step_interval") == 2 * 3
 

@@ -8,8 +8,8 @@ import pytest
 
 from antiphon.v1.common_pb2 import PRIORITY_BATCH, PRIORITY_REALTIME
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
-from antiphon_workers.recognition.endpointing import WINDOW
-from antiphon_workers.recognition.voice_activity import Activity
+from antiphon_workers.recognition.detection.endpointing import WINDOW
+from antiphon_workers.recognition.detection.voice_activity import Activity
 from antiphon_workers.stepping.policy import by_deadline
 from tests.workers.recognition.calls import RATE, Call, listen, settle, silence
 from tests.workers.recognition.tones import ToneEngine, Worker, judge, make_task, speech, spelt

@@ -12,7 +12,7 @@ from antiphon.v1.recognition_pb2 import (
 )
 from antiphon.worker.v1.checkpoint_pb2 import EndpointState
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
-from antiphon_workers.recognition.endpointing import (
+from antiphon_workers.recognition.detection.endpointing import (
     PRE_ROLL,
     TAIL,
     WINDOW,
@@ -33,7 +33,7 @@ def edges(probabilities, loudness=None, rules=RULES, pitch=True):
         edge
         for i, probability in enumerate(probabilities)
         for edge in endpointer.advance(
-            (i + 1) * WINDOW, probability, loudness[i] if loudness else 1, lambda: pitch
+            (i + 1) * WINDOW, probability, loudness[i] if loudness else 1, lambda _: pitch
         )
     ]
 
@@ -58,6 +58,22 @@ def test_a_doubtful_sound_with_no_pitch_has_to_last():
 def test_soft_speech_continues_an_utterance_but_does_not_start_one():
     assert edges([0.3] * 50) == []
     assert edges([1] * 5 + [0.3] * 50) == [Started(0)]
+
+
+@pytest.mark.parametrize(
+    ("probability", "below_db", "pitch", "heard"),
+    [(0.1, 3, True, True), (0.01, 3, True, False), (0.1, 20, True, False), (0.1, 3, False, False)],
+    ids=["an answer", "a tone", "a faint voice", "a knock"],
+)
+def test_a_voiced_syllable_at_the_talkers_level_needs_little_from_the_detector(
+    probability, below_db, pitch, heard
+):
+    endpointer = Endpointer(RULES, EndpointState())
+    windows = range(WINDOW, 7 * WINDOW, WINDOW)
+    found = [
+        list(endpointer.advance(n, probability, 1, lambda _: pitch, below_db)) for n in windows
+    ]
+    assert any(found) is heard
 
 
 def test_a_long_utterance_ends_at_its_first_pause():

@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from tests.workers.recognition.calls import assert_promises_kept, listen, results_of, settle
+from tests.workers.recognition.calls import (
+    assert_promises_kept,
+    checkpoint_after,
+    listen,
+    results_of,
+    settle,
+)
 from tests.workers.recognition.tones import Worker, speech
 
 LEFT = speech(0.7, range(8), 0.4, 8, 1.0, range(9, 12), 0.8, range(12, 30), 1.3)
@@ -22,7 +28,7 @@ MESSAGE = 3000
 
 def play(worker, received, steps_each):
     """Do as the coordinator does, after the events in `received`; return the new events."""
-    checkpoint = received[-1].heard.checkpoint if received else None
+    checkpoint = checkpoint_after(received)
     call = worker.call(checkpoint=checkpoint, interim_results=True, separate_channels=True)
     position = checkpoint.settled_samples if checkpoint else 0
     for place, name in SETTLES[len(results_of(received, "finalized")) :]:

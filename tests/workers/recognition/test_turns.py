@@ -10,13 +10,14 @@ from antiphon.v1.recognition_pb2 import (
     TURN_DETECTION_SEMANTIC,
     RecognitionConfig,
 )
-from antiphon_workers.recognition.endpointing import WINDOW
-from antiphon_workers.recognition.pitch import has_pitch
+from antiphon_workers.recognition.detection.endpointing import WINDOW
+from antiphon_workers.recognition.detection.pitch import has_pitch
 from antiphon_workers.recognition.turns import is_finished
 from antiphon_workers.runtime.recognition import Hypothesis
 from tests.workers.recognition.calls import (
     RATE,
     assert_promises_kept,
+    checkpoint_after,
     listen,
     results_of,
     settle,
@@ -143,7 +144,7 @@ def test_a_judged_text_that_contradicts_stable_text_is_not_the_final():
 
 def test_a_death_after_any_event_changes_no_turn():
     def play(received):
-        checkpoint = received[-1].heard.checkpoint if received else None
+        checkpoint = checkpoint_after(received)
         config = {"interim_results": True, "separate_channels": True, **SEMANTIC}
         call = Worker(SentenceEngine()).call(checkpoint=checkpoint, **config)
         call.say(BOTH[checkpoint.settled_samples if checkpoint else 0 :], 0.3, 1)

@@ -7,11 +7,15 @@ import pytest
 from faster_whisper import decode_audio
 
 from antiphon_workers.models.clip import spoken_clip
-from antiphon_workers.recognition.endpointing import WINDOW
-from antiphon_workers.recognition.forgetting import judge_forgetfully
-from antiphon_workers.recognition.scanner import ROUND_WINDOWS, scan_round
+from antiphon_workers.recognition.detection.endpointing import WINDOW
+from antiphon_workers.recognition.detection.forgetting import judge_forgetfully
+from antiphon_workers.recognition.detection.scanner import ROUND_WINDOWS, scan_round
+from antiphon_workers.recognition.detection.voice_activity import (
+    PRIMING_WINDOWS,
+    SHA256,
+    VoiceActivity,
+)
 from antiphon_workers.recognition.task import RecognitionTask
-from antiphon_workers.recognition.voice_activity import PRIMING_WINDOWS, SHA256, VoiceActivity
 from antiphon_workers.runtime.engine import EngineContext, EngineDeadError, SetupError
 from antiphon_workers.runtime.recognition import Hypothesis
 from tests.workers.recognition.calls import listen, opening, silence

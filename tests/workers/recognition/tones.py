@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.detection.endpointing import WINDOW
+from antiphon_workers.recognition.detection.voice_activity import Activity
 from antiphon_workers.recognition.task import RecognitionTask
-from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import EngineContext, RequestError
 from antiphon_workers.runtime.recognition import (
     Failure,
     Hypothesis,
     RecognitionEngine,
     RecognitionInfo,
+    TimedWord,
 )
 from tests.workers.recognition.calls import RATE, Call, silence
 
@@ -35,6 +36,23 @@ def speech(*parts):
 
 def spelt(words):
     return " ".join(f"w{word}" for word in words)
+
+
+def apart(words):
+    return np.concatenate([speech(word, 0.1) for word in words])
+
+
+def timed(audio, confidence=None):
+    levels, position, words = np.rint((audio[::16] - 0.5) * 1024).astype(int).tolist(), 0, []
+    for level, run in itertools.groupby(levels):
+        start, position = position, position + len(list(run))
+        if level >= 0:
+            words.append(TimedWord(f"w{level}", start / 1000, position / 1000, confidence))
+    return words
+
+
+def hypothesis(words, language="en", **fields):
+    return Hypothesis(" ".join(word.text for word in words), language, tuple(words), **fields)
 
 
 def judge(channels):
@@ -58,25 +76,21 @@ class State:
 class ToneEngine(RecognitionEngine):
     """Mishears the last word of an interim, as real models do."""
 
-    def __init__(self, steps=2, max_batch=1, max_utterance_seconds=28.0):
-        self.info = RecognitionInfo(
-            languages=("en",),
-            precision="none",
-            max_batch=max_batch,
-            max_utterance_seconds=max_utterance_seconds,
-        )
+    def __init__(self, steps=2, **info):
+        self.info = RecognitionInfo(languages=("en", "de"), precision="none", **info)
         self.steps = steps
         self.live, self.requests, self.queries, self.batch_sizes = set(), [], [], []
 
     def start(self, request, trace):
         if "forbidden" in request.hotwords:
             raise RequestError("that hotword is forbidden")
-        self.requests.append(request)
         self.live.add(state := State(request))
         return state
 
     def ask(self, state, query):
         self.queries.append(query)
+        if state.query is None:
+            self.requests.append(state.request)
         state.query, state.steps_left = query, self.steps
 
     def step(self, batch):

@@ -1,11 +1,15 @@
-from antiphon_workers.text.repetition import loop_start, runaway_start
+from antiphon_workers.text.repetition import runaway_start
+
+
+def kept(tokens):
+    return runaway_start(tokens, decode, 60, out_of_room=True)
 
 
 def test_only_long_repetition_counts_as_a_loop():
-    assert loop_start([1, 2, 3] + [4, 5] * 6) is None
-    assert loop_start([1, 2, 3] + [4, 5] * 12) == 5
-    assert loop_start([1, *range(10, 20), *range(10, 20)]) is None
-    assert loop_start([1, *list(range(10, 20)) * 3]) == 11
+    assert kept([1, 2, 3] + [4, 5] * 6) is None
+    assert kept([1, 2, 3] + [4, 5] * 12) == 5
+    assert kept([1, *range(10, 20), *range(10, 20)]) is None
+    assert kept([1, *list(range(10, 20)) * 3]) == 11
 
 
 def decode(tokens):

@@ -1,107 +1,107 @@
-"""One utterance's dealings with the engine. Only the loop's thread changes them."""
+"""One passage's dealings with the engine. Only the loop's thread changes them."""
 
-from dataclasses import replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
-from antiphon_workers.recognition.rehearing import Hearing, Outcome, hear
-from antiphon_workers.recognition.utterances import Utterance
-from antiphon_workers.runtime.engine import RequestError
-from antiphon_workers.runtime.recognition import (
-    Hypothesis,
-    Query,
-    RecognitionEngine,
-    UtteranceRequest,
-)
+from antiphon_workers.recognition.hearing.asking import Ask, Hearing, Sound, Terms
+from antiphon_workers.recognition.hearing.earlier import Earlier
+from antiphon_workers.recognition.hearing.hear import hear_finals, hear_interim
+from antiphon_workers.recognition.hearing.outcome import Outcome
+from antiphon_workers.recognition.hearing.trimming import Passed
+from antiphon_workers.recognition.utterances import Passage
+from antiphon_workers.runtime.recognition import Hypothesis, RecognitionEngine
 from antiphon_workers.runtime.trace import Trace
 
 
+@dataclass(frozen=True)
+class Question:
+    end: int = 0
+    """Where its audio ends."""
+    final: bool = False
+    afresh: bool = False
+    """It leaves out the stable text, and all else that interims have given."""
+
+
+@dataclass
+class _Work:
+    hearing: Hearing[list[Outcome]]
+    ask: Ask | None = None
+    """What the hearing waits on, once it has begun."""
+    is_put: bool = False
+
+
 class Decoding:
-    def __init__(self, utterance: Utterance, engine: RecognitionEngine[Any], trace: Trace) -> None:
-        self.utterance = utterance
-        self.state: Any = None
-        self.asked = (0, False)
-        """The end of the audio that was last asked about, and whether that was for a final."""
-        self.afresh = False
-        """That query left out the stable text, and all else that interims had given."""
-        self.outcome: Outcome | None = None
+    """The engine holds a state for the thread of its queries, and at times one for an aside."""
+
+    def __init__(self, passage: Passage, engine: RecognitionEngine[Any], trace: Trace) -> None:
+        self.passage = passage
+        self.asked = Question()
+        self.outcomes: list[Outcome] = []
         self.steps = 0
         self.stepped_at = 0.0
-        """When the last step ended, while there is no outcome."""
+        """When the last step ended, while there are no outcomes."""
         self._engine = engine
         self._trace = trace
-        self._work: tuple[Hearing, Query] | None = None
-        """The hearing that is under way, and the query that it waits on."""
-        self._started = False
-        self._hotwords: tuple[str, ...] = ()
-        self._query_is_put = False
-        self._state_is_of_a_piece = False
-        self._query_is_of_a_piece = False
-        self._language = ""
+        self._work: _Work | None = None
+        self._states: dict[Hashable, Any] = {}
+        """By `Ask.thread`."""
+        self._passed = Passed()
 
     @property
     def under_way(self) -> bool:
         return self._work is not None
 
-    def ask(self, end: int, query: Query, activity: bytes, afresh: bool) -> None:
+    @property
+    def state(self) -> Any:
+        assert self._work and self._work.ask
+        return self._states[self._work.ask.thread]
+
+    def ask(self, question: Question, terms: Terms, earlier: Earlier, sounds: list[Sound]) -> None:
         """Drop whatever is under way for this. The engine learns of it in `prepare`."""
-        hearing = hear(query, activity)
-        self.asked, self.afresh, self.outcome = (end, query.final), afresh, None
-        self._work = hearing, next(hearing)
-        self._query_is_put = self._query_is_of_a_piece = False
+        if question.final:
+            hearing = hear_finals(terms, earlier, sounds, thread=None if question.afresh else 0)
+        else:
+            hearing = self._interim(terms, earlier, *sounds)
+        self.asked, self.outcomes, self._work = question, [], _Work(hearing)
 
     def discard(self) -> None:
-        """Forget the outcome, so that its audio is asked about again."""
-        self.asked, self.outcome = (self.asked[0], False), None
+        """Forget the outcomes, so that their audio is asked about again."""
+        self.asked, self.outcomes = Question(self.asked.end), []
 
-    def prepare(self, request: UtteranceRequest, fit_hotwords: bool) -> None:
-        """Make `state` ready for a step."""
-        assert self._work is not None
-        if self._query_is_put:
-            return
-        if self._query_is_of_a_piece or self._state_is_of_a_piece:
-            self.release()  # A state's queries all start with the same audio.
-        if self.afresh or request.hotwords != self._hotwords:
-            self.release()
-        if self._query_is_of_a_piece:
-            request = replace(request, likely_language=self._language)
-        if not self._started:
-            self.state, self._started = self._start(request, fit_hotwords), True
-            self._state_is_of_a_piece, self._hotwords = self._query_is_of_a_piece, request.hotwords
-        self._engine.ask(self.state, self._work[1])
-        self._query_is_put = True
+    def prepare(self) -> None:
+        """Make `state` ready for a step, unless the hearing turns out to need none."""
+        if self._work and self._work.ask is None:
+            self.take(None)
+        if (work := self._work) and work.ask and not work.is_put:
+            thread = work.ask.thread
+            for other in list(self._states):
+                if other is None or thread not in (None, other):
+                    self._engine.release(self._states.pop(other))
+            if thread not in self._states:
+                self._states[thread] = self._engine.start(work.ask.request, self._trace)
+            self._engine.ask(self._states[thread], work.ask.query)
+            work.is_put = True
 
-    def take(self, hypothesis: Hypothesis) -> None:
-        """The engine's answer gives either the outcome or another query."""
-        assert self._work is not None
-        hearing, _ = self._work
-        if not self._query_is_of_a_piece:
-            self._language = hypothesis.language
+    def take(self, hypothesis: Hypothesis | None) -> None:
+        """The engine's answer gives either the outcomes or another query. None begins."""
+        work = self._work
+        assert work is not None
+        if hypothesis and None in self._states:
+            self._engine.release(self._states.pop(None))
         try:
-            self._work = hearing, hearing.send(hypothesis)
+            work.ask = work.hearing.send(hypothesis) if hypothesis else next(work.hearing)
+            work.is_put = False
         except StopIteration as finished:
-            self._work, self.outcome = None, finished.value
-        else:
-            self._query_is_put, self._query_is_of_a_piece = False, True
-            self._trace.count("pieces_heard_again")
+            self._work, self.outcomes = None, finished.value
 
     def release(self) -> None:
         """Free what the engine holds. A query that is under way starts again at its next step."""
-        if self._started:
-            self._engine.release(self.state)
-        self.state, self._started, self._query_is_put = None, False, False
+        while self._states:
+            self._engine.release(self._states.popitem()[1])
+        if self._work:
+            self._work.is_put = False
 
-    def _start(self, request: UtteranceRequest, fit_hotwords: bool) -> Any:
-        """Only the engine knows how many hotwords it has room for, and it tells by refusing."""
-        given = len(request.hotwords)
-        while True:
-            kept = len(request.hotwords)
-            try:
-                state = self._engine.start(request, self._trace)
-            except RequestError:
-                if not (fit_hotwords and kept):
-                    raise
-                request = replace(request, hotwords=request.hotwords[: kept * 7 // 8])
-            else:
-                if kept < given:
-                    self._trace.notice(f"the model took the first {kept} of the {given} hotwords")
-                return state
+    def _interim(self, terms: Terms, earlier: Earlier, sound: Sound) -> Hearing[list[Outcome]]:
+        outcome, self._passed = yield from hear_interim(terms, earlier, sound, self._passed)
+        return [outcome]

@@ -14,34 +14,29 @@ import numpy as np
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Command, Event, Failed, Heard, Open
-from antiphon_workers.recognition import evidence, turns
-from antiphon_workers.recognition.decoding import Decoding
-from antiphon_workers.recognition.endpointing import WINDOW, Rules
+from antiphon_workers.recognition import turns
+from antiphon_workers.recognition.agenda import Agenda
+from antiphon_workers.recognition.decoding import Decoding, Question
+from antiphon_workers.recognition.detection.endpointing import Rules
+from antiphon_workers.recognition.detection.voice_activity import Activity
+from antiphon_workers.recognition.fitting import Fitting
+from antiphon_workers.recognition.hearing.asking import Terms
+from antiphon_workers.recognition.hearing.earlier import Earlier
 from antiphon_workers.recognition.holdings import Holdings
 from antiphon_workers.recognition.settings import Schedule
-from antiphon_workers.recognition.utterances import Utterance, Utterances
-from antiphon_workers.recognition.voice_activity import Activity
+from antiphon_workers.recognition.utterances import Utterances
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,
     Failure,
     Hypothesis,
-    Query,
     RecognitionEngine,
+    RecognitionInfo,
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage
 from antiphon_workers.stepping.jobs import Emit, Job
 from antiphon_workers.stepping.policy import Claim, Need
-
-FIRST_INTERIM_SAMPLES = SAMPLE_RATE_HZ * 8 // 10
-"""Pre-roll, and about one word."""
-
-INTERIM_SAMPLES = SAMPLE_RATE_HZ // 2
-"""The new audio that earns an interim: a word or two. Under load they come less often."""
-
-LONG_SAMPLES = SAMPLE_RATE_HZ * 10
-"""A final of more than this takes far longer than an interim, which hears only the latest part."""
 
 REPORT_SAMPLES = SAMPLE_RATE_HZ // 2
 """The coordinator hears of settled audio in pieces of this size, even if there are no results."""
@@ -58,25 +53,33 @@ class RecognitionJob(Job):
         rules: Callable[[RecognitionConfig], Rules],
         wake_loop: Callable[[], None],
         wake_scanner: Callable[["RecognitionJob"], None],
-        holdings: Holdings | None = None,
+        holdings: Holdings,
+        info: RecognitionInfo,
     ) -> None:
-        """`holdings` is shared with the worker's other jobs, if it has any."""
+        """`holdings` is shared with the worker's other jobs. `info` is the engine's, with the
+        policies that the model's options leave it."""
         super().__init__(number, opening, emit)
-        holdings = holdings or Holdings(engine.info.max_batch)
         self._places, self._audio_budget = holdings.places, holdings.audio
-        self._config = opening.recognition.config
-        self._engine = engine
+        self._config = config = opening.recognition.config
+        self._engine, self._info = engine, info
         self._wake_loop = wake_loop
         self._wake_scanner = wake_scanner
         self._lock = threading.Lock()
-        self._schedule = Schedule(self._config, rules)
-        self._utterances = Utterances(
-            self._schedule, opening.recognition.checkpoint, engine.info.preceding_seconds
+        self._fitting = Fitting(engine, self.trace, config.language, config.fit_hotwords)
+        self._schedule = Schedule(config, rules, self._fitting)
+        checkpoint = opening.recognition.checkpoint
+        is_file = self.background and not config.interim_results
+        window_s = info.policies.window_seconds if is_file else 0
+        self._utterances = Utterances(self._schedule, checkpoint, round(window_s * SAMPLE_RATE_HZ))
+        self._agenda = Agenda(
+            self._utterances, info, live=not self.background, interims=config.interim_results
         )
-        self._decodings: dict[Utterance, Decoding] = {}
+        self._earlier = {channel: Earlier.read(e) for channel, e in checkpoint.earlier.items()}
         self._claim: Claim | None = None
         self._reported_samples = self._utterances.audio.start
-        self._reported_busy = False
+        self._reported_busy = None if self._fitting.due else False
+        """None makes it report after its first step, which checks the hotwords."""
+        self._update_claim()
 
     def receive(self, command: Command) -> None:
         with self._lock:
@@ -116,42 +119,46 @@ class RecognitionJob(Job):
 
     def begin_step(self, room: int) -> list[Decoding]:
         """Put the most urgent queries to the engine, and return up to `room` that need a step."""
-        requests: dict[Decoding, UtteranceRequest] = {}
+        chosen: list[Decoding] = []
+        if self._fitting.due:
+            self._fitting.check_next()
         with self._lock:
-            for utterance in self._due():
-                decoding = self._decodings.get(utterance)
-                if len(requests) == room or not self._places.is_open_to(self, decoding):
+            for passage in () if self._fitting.due else self._agenda.due():
+                decoding = self._agenda.decodings.get(passage[0])
+                if len(chosen) == room or not self._places.is_open_to(self, decoding):
                     continue
-                decoding = decoding or Decoding(utterance, self._engine, self.trace)
-                self._decodings[utterance] = decoding
-                self._ask(decoding)
+                decoding = decoding or Decoding(passage, self._engine, self.trace)
+                self._agenda.decodings[passage[0]] = decoding
+                if question := self._agenda.next_question(decoding):
+                    self._ask(decoding, question)
                 if decoding.under_way:
                     self._places.take(self, decoding)
-                    requests[decoding] = self._request(decoding)
-        for decoding, request in requests.items():
-            decoding.prepare(request, self._config.fit_hotwords)
-        return list(requests)
+                    chosen.append(decoding)
+        for decoding in chosen:
+            decoding.prepare()
+        return chosen
 
     def end_step(self, answers: Sequence[tuple[Decoding, Hypothesis | Failure | None]]) -> None:
         now, served, judged = time.monotonic(), False, False
+        for decoding, answer in answers:
+            if isinstance(answer, Failure):
+                self.fail(Failed.CAUSE_UNSPECIFIED, answer.detail)
+                return
+            if decoding.stepped_at:
+                self.trace.add_time("step_interval", now - decoding.stepped_at)
+            decoding.steps += 1
+            if answer is not None:
+                decoding.take(answer)
+            decoding.stepped_at = now if decoding.under_way else 0.0
         with self._lock:
-            for decoding, answer in answers:
-                if isinstance(answer, Failure):
-                    self.fail(Failed.CAUSE_UNSPECIFIED, answer.detail)
-                    return
-                if decoding.stepped_at:
-                    self.trace.add_time("step_interval", now - decoding.stepped_at)
-                decoding.steps += 1
-                if answer is not None:
-                    decoding.take(answer)
-                decoding.stepped_at = 0.0 if decoding.outcome else now
-                if decoding.outcome is None:
-                    continue
-                self._places.leave(self, decoding)
-                self.suspect, served = False, True
-                judged |= self._use(decoding, decoding.outcome.hypothesis)
-            heard = Heard()
-            finished = self._make_finals(heard)
+            for decoding, _ in answers:
+                if not decoding.under_way:
+                    self._places.leave(self, decoding)
+                    self.suspect, served = False, True
+                    judged |= self._use(decoding, decoding.outcomes[0].hypothesis)
+            heard, finished = Heard(), self._agenda.take_finished()
+            for decoding in finished:
+                self._make_finals(decoding, heard)
             if self._claim is not None:
                 # A job with a backlog goes to the back of the line after each result.
                 due_at = now if served or finished else self._claim.due_at
@@ -164,116 +171,59 @@ class RecognitionJob(Job):
 
     def release(self) -> None:
         with self._lock:
-            decodings, self._decodings = self._decodings, {}
+            decodings, self._agenda.decodings = self._agenda.decodings, {}
         self._audio_budget.forget(self)
         for decoding in decodings.values():
             self._places.leave(self, decoding)
             decoding.release()
 
-    def _use(self, decoding: Decoding, hypothesis: Hypothesis) -> bool:
-        """Judge a pause by it and show it, where those are wanted. Says whether it was judged."""
-        utterances, utterance = self._utterances, decoding.utterance
-        judged = utterances.awaits_verdict(utterance)
-        if judged := judged and decoding.asked == utterances.extent(utterance):
-            utterances.take_verdict(utterance, turns.is_finished(hypothesis))
-        if decoding.afresh and not hypothesis.text.startswith(utterance.record.stable_text):
-            decoding.discard()
-        elif self._config.interim_results and not utterance.record.end_reason:
-            utterances.interim(utterance, hypothesis, decoding.asked[0])
-        return judged
-
-    def _is_urgent(self, utterance: Utterance) -> bool:
-        return bool(utterance.record.end_reason) or self._utterances.awaits_verdict(utterance)
-
-    def _due(self) -> list[Utterance]:
-        """The utterances that need the loop: finals in order, then the longest unheard."""
-        due = [utterance for utterance in self._utterances.pending if self._is_due(utterance)]
-        return sorted(due, key=lambda u: -1 if self._is_urgent(u) else self._heard_until(u))
-
-    def _is_due(self, utterance: Utterance) -> bool:
-        end, complete = self._utterances.extent(utterance)
-        if end > self._utterances.audio.end:
-            return False  # It is still being replayed.
-        record = utterance.record
-        if end - record.start <= self._engine.info.short_seconds * SAMPLE_RATE_HZ:
-            own = (u for u in self._utterances.pending if u.record.channel == record.channel)
-            if next(own) is not utterance:
-                return False
-        decoding = self._decodings.get(utterance)
-        if self._is_urgent(utterance) or (decoding and decoding.under_way):
-            return True
-        if complete and not self.background:
-            # Start on the final now. If the pause turns out to be the end, it is ready.
-            return decoding is None or decoding.asked != (end, True)
-        wanted = INTERIM_SAMPLES if decoding else FIRST_INTERIM_SAMPLES
-        return self._config.interim_results and end - self._heard_until(utterance) >= wanted
-
-    def _heard_until(self, utterance: Utterance) -> int:
-        decoding = self._decodings.get(utterance)
-        if decoding is None:
-            return utterance.record.start
-        return 0 if decoding.under_way else decoding.asked[0]
-
-    def _request(self, decoding: Decoding) -> UtteranceRequest:
-        utterance = decoding.utterance
-        return UtteranceRequest(
-            language=self._config.language
-            or ("" if decoding.afresh else utterance.record.language),
-            likely_language=self._utterances.last_language(utterance.record.channel),
-            hotwords=self._utterances.hotwords(utterance, decoding.asked[0]),
+    def _ask(self, decoding: Decoding, question: Question) -> None:
+        passage, utterances = decoding.passage, self._utterances
+        record = passage[0].record
+        settled, language = ("", "") if question.afresh else (record.stable_text, record.language)
+        earlier = Earlier()
+        if self._agenda.follows_earlier(passage):
+            earlier = self._earlier.get(record.channel, earlier)
+        request = UtteranceRequest(
+            language=self._config.language or language,
+            likely_language=earlier.language,
+            hotwords=utterances.hotwords(passage[-1], question.end).kept,
             word_times=self._config.word_times,
         )
+        sounds = [utterances.sound(each, each.record.end) for each in passage[:-1]]
+        sounds.append(utterances.sound(passage[-1], question.end, settled))
+        terms = Terms(self._info, request, question.final, self.trace)
+        decoding.ask(question, terms, earlier, sounds)
 
-    def _ask(self, decoding: Decoding) -> None:
-        """Ask about the newest audio, unless that is done.
+    def _use(self, decoding: Decoding, hypothesis: Hypothesis) -> bool:
+        """Judge a pause by it and show it, where those are wanted. Says whether it was judged."""
+        utterances, utterance, asked = self._utterances, decoding.passage[0], decoding.asked
+        judged = utterances.awaits_verdict(utterance)
+        if judged := judged and (asked.end, asked.final) == utterances.extent(utterance):
+            utterances.take_verdict(utterance, turns.is_finished(hypothesis))
+        if asked.afresh and not hypothesis.text.startswith(utterance.record.stable_text):
+            decoding.discard()
+        elif self._config.interim_results and not utterance.record.end_reason:
+            utterances.interim(utterance, hypothesis, asked.end)
+        return judged
 
-        A final displaces any query. An interim displaces only a long final that was begun in a
-        pause which has since ended.
-        """
-        utterance = decoding.utterance
-        end, complete = self._utterances.extent(utterance)
-        asked_end, asked_final = decoding.asked
-        long_final = asked_final and asked_end - utterance.record.start > LONG_SAMPLES
-        displaces = complete or (long_final and self._config.interim_results)
-        if decoding.asked == (end, complete) or (decoding.under_way and not displaces):
-            return
-        audio = self._utterances.samples(utterance, end)
-        activity = bytes(utterance.activity[: len(audio) // WINDOW])
-        preceding, preceding_texts = self._utterances.preceding(utterance)
-        # Stable text depends on how many interims there was time for, and a verdict must not.
-        afresh = self._utterances.awaits_verdict(utterance) and bool(utterance.record.stable_text)
-        query = Query(
-            audio=audio,
-            settled_text="" if afresh else utterance.record.stable_text,
-            surely_speech=evidence.surely_speech(activity),
-            final=complete,
-            preceding=preceding,
-            preceding_texts=preceding_texts,
-        )
-        decoding.ask(end, query, activity, afresh)
-
-    def _make_finals(self, heard: Heard) -> list[Decoding]:
-        """Make the finals that are ready, keeping each channel's in order."""
-        finished, blocked = [], set()
-        for utterance in list(self._utterances.pending):
-            record, decoding = utterance.record, self._decodings.get(utterance)
-            if (
-                record.channel not in blocked
-                and decoding is not None
-                and decoding.outcome is not None
-                and decoding.asked == (record.end, True)
-            ):
-                hypothesis = decoding.outcome.hypothesis
-                if not self._config.word_times:
-                    hypothesis = replace(hypothesis, words=())
-                self._utterances.final(utterance, hypothesis)
-                for sentence in decoding.outcome.notices(record.start, record.end):
-                    self.trace.notice(sentence)
-                heard.utterance_steps[record.number] = decoding.steps
-                finished.append(self._decodings.pop(utterance))
-            else:
-                blocked.add(record.channel)
-        return finished
+    def _make_finals(self, decoding: Decoding, heard: Heard) -> None:
+        utterances, channel = self._utterances, decoding.passage[0].record.channel
+        before = earlier = self._earlier.get(channel, Earlier())
+        for utterance, outcome in zip(decoding.passage, decoding.outcomes, strict=True):
+            record, hypothesis = utterance.record, outcome.hypothesis
+            audio = utterances.sound(utterance, record.end).audio
+            hotwords = utterances.hotwords(utterance, record.end).kept
+            earlier = earlier.then(audio, hypothesis, hotwords, self._info)
+            if not self._config.word_times:
+                hypothesis = replace(hypothesis, words=())
+            utterances.final(utterance, hypothesis)
+            for sentence in outcome.notices(channel, record.start):
+                self.trace.notice(sentence)
+            heard.utterance_steps[record.number] = decoding.steps
+        if earlier is not before:
+            self._earlier[channel] = earlier
+            heard.checkpoint.earlier[channel].CopyFrom(earlier.message())
 
     def _report(self, heard: Heard) -> None:
         """Bring the claim up to date, and tell the coordinator whatever it should know."""
@@ -292,18 +242,19 @@ class RecognitionJob(Job):
             if result.HasField("transcript"):
                 self.trace.count("finals" if result.transcript.is_final else "interims")
         heard.results.extend(utterances.results)
-        heard.checkpoint.CopyFrom(utterances.checkpoint())
+        heard.checkpoint.MergeFrom(utterances.checkpoint())
         heard.busy = busy
         utterances.results.clear()
         self._reported_samples, self._reported_busy = settled, busy
         self.send(Event(heard=heard))
 
     def _update_claim(self) -> None:
-        due = self._due()
-        if not due:
+        due = self._agenda.due()
+        if not (due or self._fitting.due):
             self._claim = None
             return
-        need = Need.DEADLINE if self._is_urgent(due[0]) else Need.INTERIM
+        urgent = self._fitting.due or self._agenda.is_urgent(due[0])
+        need = Need.DEADLINE if urgent else Need.INTERIM
         need = Need.BACKGROUND if self.background else need
         if self._claim is None or self._claim.need is not need:
             now = time.monotonic()

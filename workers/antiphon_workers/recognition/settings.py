@@ -6,23 +6,27 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig
-from antiphon_workers.recognition.endpointing import Rules
+from antiphon_workers.recognition.detection.endpointing import Rules
+from antiphon_workers.recognition.fitting import Fitting, Hotwords
 
 
 @dataclass(frozen=True)
 class Settings:
     since: int
     rules: Rules
-    hotwords: tuple[str, ...]
+    hotwords: Hotwords
 
 
 class Schedule:
     """Changes come with the audio, so a replay restores them and no checkpoint holds them."""
 
     def __init__(
-        self, config: RecognitionConfig, rules: Callable[[RecognitionConfig], Rules]
+        self,
+        config: RecognitionConfig,
+        rules: Callable[[RecognitionConfig], Rules],
+        fitting: Fitting,
     ) -> None:
-        self._rules = rules
+        self._rules, self._fitting = rules, fitting
         self._entries: list[Settings] = []
         self.change(0, config)
 
@@ -31,7 +35,8 @@ class Schedule:
         return any(settings.rules.semantic for settings in self._entries)
 
     def change(self, position: int, config: RecognitionConfig) -> None:
-        self._entries.append(Settings(position, self._rules(config), tuple(config.hotwords)))
+        hotwords = self._fitting.add(tuple(config.hotwords))
+        self._entries.append(Settings(position, self._rules(config), hotwords))
 
     def at(self, position: int) -> Settings:
         return self._entries[self._index(position)]

@@ -1,5 +1,8 @@
 """Which part of a changing hypothesis can be promised. Pure."""
 
+from antiphon_workers.recognition.hearing.aligner import starting_with
+from antiphon_workers.recognition.hearing.digits import dictated
+from antiphon_workers.runtime.recognition import Hypothesis
 from antiphon_workers.text.words import split_words
 
 HELD_BACK_WORDS = 4
@@ -16,9 +19,7 @@ class StableText:
 
     def conform(self, hypothesis: str) -> str:
         """The hypothesis, made to start with the settled text if the engine strayed from it."""
-        if hypothesis.startswith(self.settled):
-            return hypothesis
-        return self.settled + "".join(split_words(hypothesis)[len(split_words(self.settled)) :])
+        return starting_with(self.settled, Hypothesis(hypothesis, "")).text
 
     def update(self, hypothesis: str) -> str:
         """Take a hypothesis of more audio than the last, and return it conformed."""
@@ -29,6 +30,8 @@ class StableText:
             if word != previous:
                 break
             agreed += word
+        if number := next(dictated(text), None):  # The final may have to count its digits again.
+            agreed = agreed[: text.rfind(" ", 0, number.start) + 1].rstrip()
         self.settled = max(self.settled, agreed, key=len)
         self._previous = words
         return text

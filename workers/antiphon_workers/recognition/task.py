@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from antiphon.v1.recognition_pb2 import TURN_DETECTION_SEMANTIC, RecognitionConfig
 from antiphon.worker.v1.worker_pb2 import Failed, Open, WarmUpResponse
 from antiphon_workers.recognition.decoding import Decoding
-from antiphon_workers.recognition.endpointing import Rules
-from antiphon_workers.recognition.forgetting import judge_forgetfully
+from antiphon_workers.recognition.detection.endpointing import Rules
+from antiphon_workers.recognition.detection.forgetting import judge_forgetfully
+from antiphon_workers.recognition.detection.scanner import Scanner, all_speech
+from antiphon_workers.recognition.detection.voice_activity import Judge, VoiceActivity
 from antiphon_workers.recognition.holdings import Holdings
 from antiphon_workers.recognition.job import RecognitionJob
-from antiphon_workers.recognition.scanner import Scanner, all_speech
-from antiphon_workers.recognition.voice_activity import Judge, VoiceActivity
 from antiphon_workers.recognition.warm_up import warm_up
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.recognition import (
@@ -32,7 +33,7 @@ DEFAULT_UNFINISHED_SILENCE_MS = 2000.0
 
 
 class RecognitionTask(Task[RecognitionJob]):
-    """Reads `fixed_segments`, `segment_seconds` and `max_audio_mib`, if the engine has them."""
+    """Reads `fixed_segments`, `segment_seconds` and `max_audio_mib`, which every recogniser has."""
 
     info: RecognitionInfo
 
@@ -50,6 +51,9 @@ class RecognitionTask(Task[RecognitionJob]):
             if not 1 <= seconds <= longest:
                 raise SetupError(f"segment_seconds is {seconds}; choose from 1 to {longest:g}")
             self._fixed_rules = Rules.fixed(round(seconds * SAMPLE_RATE_HZ))
+            # A blind cut leaves no silence at which to share out the words again.
+            policies = replace(self.info.policies, window_seconds=0)
+            self.info = replace(self.info, short_seconds=0, policies=policies)
         else:
             self.judge = partial(judge_forgetfully, VoiceActivity().judge)
         self._scanner = Scanner(self.judge)
@@ -77,6 +81,7 @@ class RecognitionTask(Task[RecognitionJob]):
             wake_loop=wake,
             wake_scanner=self._scanner.wake,
             holdings=self.holdings,
+            info=self.info,
         )
 
     def step(self, batch: Sequence[RecognitionJob]) -> None:
@@ -90,10 +95,11 @@ class RecognitionTask(Task[RecognitionJob]):
                 job.fail(Failed.CAUSE_BAD_REQUEST, str(error))
             else:
                 spare -= max(len(work[job]) - 1, 0)
-        states = [decoding.state for decodings in work.values() for decoding in decodings]
-        answers = iter(self._engine.step(states) if states else ())
+        waiting = [each for decodings in work.values() for each in decodings if each.under_way]
+        states = [decoding.state for decoding in waiting]
+        answers = dict(zip(waiting, self._engine.step(states) if states else (), strict=True))
         for job, decodings in work.items():
-            job.end_step([(decoding, next(answers)) for decoding in decodings])
+            job.end_step([(decoding, answers.get(decoding)) for decoding in decodings])
 
     def warm_up(self, measure_capacity: bool) -> WarmUpResponse:
         return warm_up(self._engine, self.judge, measure_capacity, on_gpu=self._on_gpu)

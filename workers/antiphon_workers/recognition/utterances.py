@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from functools import partial
-
-import numpy as np
+from typing import TypeAlias
 
 from antiphon.v1.recognition_pb2 import (
     Finalized,
@@ -15,13 +14,24 @@ from antiphon.v1.recognition_pb2 import (
 )
 from antiphon.worker.v1.checkpoint_pb2 import ChannelState, Checkpoint, PendingUtterance
 from antiphon.worker.v1.worker_pb2 import Settle
+from antiphon_workers.recognition import passages
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
 from antiphon_workers.recognition.channel import Channel
-from antiphon_workers.recognition.endpointing import TAIL, WINDOW, Ended, Started
-from antiphon_workers.recognition.pitch import has_pitch
+from antiphon_workers.recognition.detection.endpointing import (
+    SURE_PROBABILITY,
+    TAIL,
+    WINDOW,
+    Ended,
+    Started,
+)
+from antiphon_workers.recognition.detection.pitch import has_pitch
+from antiphon_workers.recognition.detection.talker import CROSSTALK_DB, decibels
+from antiphon_workers.recognition.detection.voice_activity import Activity
+from antiphon_workers.recognition.fitting import Hotwords
+from antiphon_workers.recognition.hearing.asking import Sound
+from antiphon_workers.recognition.hearing.faintness import sound_of
 from antiphon_workers.recognition.settings import Schedule
 from antiphon_workers.recognition.stable_text import StableText
-from antiphon_workers.recognition.voice_activity import Activity
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Hypothesis
 
@@ -37,15 +47,19 @@ class Utterance:
         self.showed_text = False
 
 
+Passage: TypeAlias = list[Utterance]
+"""Utterances of one channel that are heard together. On a live call there is only one."""
+
+
 class Utterances:
     """Results collect in `results`; `checkpoint` accounts for exactly those made so far."""
 
     def __init__(
-        self, schedule: Schedule, checkpoint: Checkpoint, preceding_seconds: float = 0
+        self, schedule: Schedule, checkpoint: Checkpoint, passage_samples: int = 0
     ) -> None:
         self._schedule = schedule
         self._rules = schedule.at(0).rules
-        self._preceding_samples = round(preceding_seconds * SAMPLE_RATE_HZ)
+        self._passage_samples = passage_samples
         self._scanned = checkpoint.scanned_samples
         self._next_number = checkpoint.next_utterance
         self._channels = [Channel(self._rules, state) for state in checkpoint.channels]
@@ -80,15 +94,26 @@ class Utterances:
         for window in range(len(activity[0].probabilities) if activity else 0):
             self._scanned += WINDOW
             rules = self._schedule.at(self._scanned - 1).rules
+            levels = [decibels(judged.loudness[window]) for judged in activity]
             for index, judged in enumerate(activity):
                 probability, loudness = judged.probabilities[window], judged.loudness[window]
-                endpointer = self._channels[index].endpointer
-                endpointer.rules, pitch = rules, partial(self._has_pitch, index)
-                self._mark(index, endpointer.advance(self._scanned, probability, loudness, pitch))
+                channel, pitch = self._channels[index], partial(self._has_pitch, index)
+                talker_db, below = channel.talker.level_db, None
+                if talker_db is not None:
+                    below = talker_db - levels[index]
+                channel.endpointer.rules = rules
+                edges = channel.endpointer.advance(
+                    self._scanned, probability, loudness, pitch, below
+                )
+                self._mark(index, edges)
+                if probability >= SURE_PROBABILITY and max(levels) - levels[index] < CROSSTALK_DB:
+                    channel.talker.spoke(levels[index])
                 if utterance := self._open_on(index):
                     windows = (self._scanned - utterance.record.start) // WINDOW
                     pre_roll = bytes(max(windows - 1 - len(utterance.activity), 0))
                     utterance.activity += pre_roll + bytes([round(100 * probability)])
+            if self._passage_samples:
+                passages.close_overdue(self._waiting(), self._scanned)
         for channel, judged in zip(self._channels, activity, strict=False):
             channel.detector = judged.memory
 
@@ -96,6 +121,9 @@ class Utterances:
             if self._unapplied[0][0] >= self._scanned and self._is_stalled():
                 break
             position, settle = self._unapplied.popleft()
+            if not settle.reason:
+                passages.close(self._waiting())
+                continue
             self._unanswered.append((position, settle))
             if position < self._scanned:
                 continue  # A replay: the checkpoint already shows its effect.
@@ -103,8 +131,21 @@ class Utterances:
                 self._mark(index, channel.endpointer.settle(self._scanned, position, settle.reason))
                 # Otherwise the speech that just ended would ring on and open another utterance.
                 channel.detector = b""
+            passages.close(self._waiting())
             self._scanned = position
         self._answer_settles()
+
+    def passages(self) -> list[Passage]:
+        """Those that can be heard, in the order of their starts."""
+        found: list[Passage] = []
+        last: dict[int, Passage] = {}
+        for utterance in self.pending:
+            if utterance.record.joins:
+                last[utterance.record.channel].append(utterance)
+            else:
+                found.append([utterance])
+                last[utterance.record.channel] = found[-1]
+        return [passage for passage in found if not passage[0].record.waits]
 
     def extent(self, utterance: Utterance) -> tuple[int, bool]:
         """Where its audio ends for now, and whether that looks like all of it."""
@@ -125,19 +166,15 @@ class Utterances:
         self._mark(channel, endpointer.take_verdict(self._scanned, finished))
         self.scan([])
 
-    def hotwords(self, utterance: Utterance, end: int) -> tuple[str, ...]:
+    def hotwords(self, utterance: Utterance, end: int) -> Hotwords:
         """Those in force at the last of its speech before `end`."""
         return self._schedule.at(max(utterance.record.start, end - TAIL - 1)).hotwords
 
-    def samples(self, utterance: Utterance, end: int) -> Samples:
-        """A copy, because a view would keep all the audio of every channel alive."""
-        return np.array(self.audio.read(utterance.record.start, end)[utterance.record.channel])
-
-    def preceding(self, utterance: Utterance) -> tuple[Samples, tuple[str, ...]]:
-        return self._channels[utterance.record.channel].preceding(utterance.record.start)
-
-    def last_language(self, channel: int) -> str:
-        return self._channels[channel].language
+    def sound(self, utterance: Utterance, end: int, settled: str = "") -> Sound:
+        record = utterance.record
+        talker_db = record.talker_db if record.HasField("talker_db") else None
+        audio = self.audio.read(record.start, end)
+        return sound_of(audio, record.channel, bytes(utterance.activity), talker_db, settled)
 
     def interim(self, utterance: Utterance, hypothesis: Hypothesis, end: int) -> None:
         """Show a hypothesis of the audio up to `end`, unless there is nothing to show or undo."""
@@ -164,12 +201,6 @@ class Utterances:
             )
             for word in hypothesis.words
         )
-        if text:
-            channel = self._channels[record.channel]
-            channel.language = hypothesis.language
-            if self._preceding_samples:
-                audio = self.samples(utterance, record.end)
-                channel.said(record.start, audio, text, self._preceding_samples)
         self.pending.remove(utterance)
         self._answer_settles()
 
@@ -186,7 +217,7 @@ class Utterances:
             scanned_samples=self._scanned,
             next_utterance=self._next_number,
             utterances=[utterance.record for utterance in self.pending],
-            channels=[c.state(self._needed_from(i)) for i, c in enumerate(self._channels)],
+            channels=[channel.state() for channel in self._channels],
         )
         for record, utterance in zip(checkpoint.utterances, self.pending, strict=True):
             record.activity = bytes(utterance.activity)
@@ -202,8 +233,25 @@ class Utterances:
     def _is_stalled(self) -> bool:
         return self._scan_limit(self._scanned + WINDOW) <= self._scanned
 
-    def _has_pitch(self, channel: int) -> bool:
-        return has_pitch(self.audio.read(self._scanned - WINDOW, self._scanned)[channel])
+    def _has_pitch(self, channel: int, likeness: float) -> bool:
+        return has_pitch(self.audio.read(self._scanned - WINDOW, self._scanned)[channel], likeness)
+
+    def _waiting(self) -> list[PendingUtterance]:
+        return [utterance.record for utterance in self.pending if utterance.record.waits]
+
+    def _gather(self, ended: Utterance) -> None:
+        record, hotwords = ended.record, self.hotwords(ended, ended.record.end)
+        talker_db = self._channels[record.channel].talker.level_db
+        own = [u for u in self.pending if u.record.waits and u.record.channel == record.channel]
+        for each in own:  # A file's first sounds can be measured against the speech after them.
+            if not each.record.HasField("talker_db") and talker_db is not None:
+                each.record.talker_db = talker_db
+        semantic = self._channels[record.channel].endpointer.rules.semantic
+        if semantic or (own and self.hotwords(own[0], own[0].record.end) is not hotwords):
+            passages.close(utterance.record for utterance in own)
+            own = []
+        if not semantic:  # Such an utterance has been heard already, for its verdict.
+            passages.gather(record, [utterance.record for utterance in own], self._passage_samples)
 
     def _needed_from(self, channel: int) -> int:
         starts = (u.record.start for u in self.pending if u.record.channel == channel)
@@ -215,7 +263,11 @@ class Utterances:
             if isinstance(edge, Started):
                 number, self._next_number = self._next_number, self._next_number + 1
                 record = PendingUtterance(
-                    number=number, channel=channel, start=edge.position, activity=beyond
+                    number=number,
+                    channel=channel,
+                    start=edge.position,
+                    activity=beyond,
+                    talker_db=self._channels[channel].talker.level_db,
                 )
                 self.pending.append(Utterance(record))
                 started = SpeechStarted(
@@ -225,6 +277,8 @@ class Utterances:
             elif ending := self._open_on(channel):
                 ending.record.end, ending.record.end_reason = edge.position, edge.reason
                 beyond = bytes(ending.activity[(edge.position - ending.record.start) // WINDOW :])
+                if self._passage_samples:
+                    self._gather(ending)
 
     def _open_on(self, channel: int) -> Utterance | None:
         last = next((u for u in reversed(self.pending) if u.record.channel == channel), None)

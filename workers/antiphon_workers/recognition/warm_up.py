@@ -7,8 +7,8 @@ import numpy as np
 
 from antiphon.worker.v1.worker_pb2 import WarmUpResponse
 from antiphon_workers.models.clip import spoken_clip
-from antiphon_workers.recognition.endpointing import SPEECH_PROBABILITY, WINDOW
-from antiphon_workers.recognition.voice_activity import Judge
+from antiphon_workers.recognition.detection.endpointing import SPEECH_PROBABILITY, WINDOW
+from antiphon_workers.recognition.detection.voice_activity import Judge
 from antiphon_workers.runtime.engine import EngineDeadError, Samples
 from antiphon_workers.runtime.recognition import (
     SAMPLE_RATE_HZ,

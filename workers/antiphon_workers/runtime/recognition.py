@@ -1,9 +1,11 @@
 """The interface of an engine that listens.
 
-An engine only turns an utterance's audio, plus the text already settled, into a hypothesis. Voice
-activity, endpointing, stable text and the audio clock belong to `antiphon_workers.recognition`.
+An engine only turns audio, plus the text already settled, into a hypothesis with its evidence. What
+to ask it and what to believe belong to `antiphon_workers.recognition`, as do voice activity,
+endpointing, stable text and the audio clock.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,6 +23,35 @@ SAMPLE_RATE_HZ = 16_000
 
 
 @dataclass(frozen=True, kw_only=True)
+class Policies:
+    """How the shared layer hears with an engine. The defaults are safe for any model, so change
+    one only after measuring it."""
+
+    context_seconds: float = 4.0
+    """How much of a channel's earlier speech is put before an utterance."""
+    prompted: bool = True
+    """The model continues `Query.settled_text`, and may copy hotwords from its prompt. One that
+    can't be prompted must time its words, which the layer then lines up with the settled text."""
+    opening_language: str = ""
+    """Set it to "en" if the model can't be told a language. An English call's first utterance is
+    then heard after a built-in sentence."""
+    tells_languages: bool = False
+    """The engine fills `Hypothesis.languages`. Otherwise it takes a second hearing to notice a
+    change of language."""
+    window_seconds: float = 0.0
+    """A file's utterances are heard together, up to this much at once. Needs timed words."""
+    trim_from_seconds: float = math.inf
+    """Interims of more audio than this leave settled speech behind. Needs timed words."""
+    other_margins: bool = False
+    """The silence around speech changes what the model hears, so a hearing with other margins is a
+    second opinion."""
+    likely: float = 0.5
+    """In context, words with this mean confidence are believed though the detector doubted."""
+    certain: float = 0.9
+    """The same without context."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RecognitionInfo(EngineInfo):
     """The coordinator refuses whatever is not declared here, so an engine never sees it."""
 
@@ -31,15 +62,17 @@ class RecognitionInfo(EngineInfo):
     max_utterance_seconds: float = 28.0
     """Longer speech is cut at the best nearby boundary."""
     preceding_seconds: float = 0.0
-    """The most that the engine wants in `Query.preceding`."""
-    short_seconds: float = 0.0
-    """An utterance up to this long is not asked about until the one before it has its final. An
-    engine that batches needs this wherever it uses `Query.preceding`, which would be incomplete."""
+    """An engine that sets this is given so much earlier speech in `Query.preceding`, to use in its
+    own way, and none in `Query.audio`."""
+    short_seconds: float = 2.5
+    """An utterance up to this long is heard after the speech before it, and so is not asked about
+    until that has its final. A longer one is its own context."""
+    policies: Policies = Policies()
 
 
 @dataclass(frozen=True, kw_only=True)
 class UtteranceRequest:
-    """What stays the same for a whole utterance."""
+    """What stays the same for all the queries that are put to one state."""
 
     language: str = ""
     """One of the declared languages, or empty to detect it."""
@@ -54,9 +87,11 @@ class Query:
     """A request for a hypothesis."""
 
     audio: Samples
-    """The utterance from its start. A later query's starts with the same samples."""
+    """An utterance, perhaps with others of its channel around it. A later query to the same state
+    starts with the same samples."""
     settled_text: str = ""
-    """The hypothesis must start with this, and stay in the language that it was heard in."""
+    """Words that the audio is known to start with. The hypothesis goes on from them, in their
+    language."""
     surely_speech: bool = True
     """False if voice activity is off, or was only half convinced, as by a sneeze."""
     final: bool = False
@@ -64,8 +99,12 @@ class Query:
 
     Such a query is made as soon as speech pauses, so others follow it if the speaker goes on.
     """
+    timed: bool = False
+    """Word times are wanted, though it isn't final."""
+    spans: tuple[tuple[int, int], ...] = ()
+    """The samples of each utterance whose language is wanted in `Hypothesis.languages`."""
     preceding: Samples = field(default_factory=lambda: np.zeros(0, np.float32))
-    """What the channel said just before, if anything, for context. Its words are already sent."""
+    """With `preceding_seconds`, what the channel said before. Its words are already sent."""
     preceding_texts: tuple[str, ...] = ()
     """Those words, utterance by utterance. Empty if `preceding` starts in the middle of one."""
 
@@ -88,10 +127,14 @@ class Hypothesis:
     """A final may have them unasked. Speech that they leave uncovered is then heard again."""
     ending_in_doubt: bool = field(default=False, kw_only=True)
     """The model was unsure of its last word or mark, as it is when a speaker breaks off."""
+    no_speech: float = field(default=0.0, kw_only=True)
+    """The chance that the audio holds no speech, and that the text is made up."""
+    languages: tuple[tuple[str, float], ...] = field(default=(), kw_only=True)
+    """For each of `Query.spans`, the language that it sounds like, and how probably."""
     cut_short: bool = False
     """The engine had to stop the model, so the audio may hold more. A final is heard again."""
     wordless: bool = False
-    """The model wrote nothing for what was surely speech. A final is heard again."""
+    """The model wrote nothing, and less audio at a time might help. A final is heard again."""
 
 
 @dataclass(frozen=True)

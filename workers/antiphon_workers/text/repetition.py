@@ -12,19 +12,11 @@ MAX_WORDS_PER_SECOND = 7
 """Nobody keeps up more, even with words of one syllable."""
 
 
-def loop_start(tokens: list[int]) -> int | None:
-    """If `tokens` ends in a loop, the length that keeps its phrase only once.
-
-    The loop may really have been spoken. `runaway_start` tells.
-    """
-    loop = _loop(tokens)
-    return None if loop is None else sum(loop)
-
-
 def runaway_start(
     tokens: list[int], decode: Callable[[list[int]], str], seconds: float, *, out_of_room: bool
 ) -> int | None:
-    """As `loop_start`, but only for a loop that `seconds` of audio can't have held.
+    """If `tokens` ends in a loop that `seconds` of audio can't have held, the length that keeps its
+    phrase only once.
 
     `out_of_room` says that the tokens have used up a budget that real speech stays within.
     """

@@ -15,21 +15,27 @@ _sym_db = _symbol_database.Default()
 from antiphon.v1 import recognition_pb2 as antiphon_dot_v1_dot_recognition__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#antiphon/worker/v1/checkpoint.proto\x12\x12\x61ntiphon.worker.v1\x1a\x1d\x61ntiphon/v1/recognition.proto\"\xc4\x01\n\nCheckpoint\x12\x17\n\x0fsettled_samples\x18\x01 \x01(\x03\x12\x17\n\x0fscanned_samples\x18\x02 \x01(\x03\x12\x16\n\x0enext_utterance\x18\x03 \x01(\x05\x12\x38\n\nutterances\x18\x04 \x03(\x0b\x32$.antiphon.worker.v1.PendingUtterance\x12\x32\n\x08\x63hannels\x18\x05 \x03(\x0b\x32 .antiphon.worker.v1.ChannelState\"\xba\x01\n\x10PendingUtterance\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\x05\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x03\x12*\n\nend_reason\x18\x05 \x01(\x0e\x32\x16.antiphon.v1.EndReason\x12\x13\n\x0bstable_text\x18\x06 \x01(\t\x12\x10\n\x08language\x18\x07 \x01(\t\x12\x10\n\x08\x61\x63tivity\x18\t \x01(\x0cJ\x04\x08\x08\x10\t\"\xaa\x01\n\x0c\x43hannelState\x12\x33\n\x08\x65ndpoint\x18\x01 \x01(\x0b\x32!.antiphon.worker.v1.EndpointState\x12\x10\n\x08\x64\x65tector\x18\x02 \x01(\x0c\x12\x10\n\x08language\x18\x03 \x01(\t\x12\x11\n\tpreceding\x18\x04 \x01(\x0c\x12\x15\n\rpreceding_end\x18\x05 \x01(\x03\x12\x17\n\x0fpreceding_texts\x18\x06 \x03(\t\"\xf2\x02\n\rEndpointState\x12\r\n\x05\x66loor\x18\x01 \x01(\x03\x12\x15\n\ronset_windows\x18\x02 \x01(\x05\x12\x16\n\x0eonset_believed\x18\t \x01(\x08\x12\x15\n\rfaint_windows\x18\x08 \x01(\x05\x12\x12\n\x05start\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nspeech_end\x18\x04 \x01(\x03\x12\x10\n\x08\x62oundary\x18\x05 \x01(\x03\x12\x16\n\x0e\x62oundary_level\x18\x06 \x01(\x01\x12\r\n\x05level\x18\x07 \x01(\x01\x12:\n\x07verdict\x18\n \x01(\x0e\x32).antiphon.worker.v1.EndpointState.Verdict\"e\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x13\n\x0fVERDICT_AWAITED\x10\x01\x12\x14\n\x10VERDICT_FINISHED\x10\x02\x12\x16\n\x12VERDICT_UNFINISHED\x10\x03\x42\x08\n\x06_startb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n#antiphon/worker/v1/checkpoint.proto\x12\x12\x61ntiphon.worker.v1\x1a\x1d\x61ntiphon/v1/recognition.proto\"\xd5\x02\n\nCheckpoint\x12\x17\n\x0fsettled_samples\x18\x01 \x01(\x03\x12\x17\n\x0fscanned_samples\x18\x02 \x01(\x03\x12\x16\n\x0enext_utterance\x18\x03 \x01(\x05\x12\x38\n\nutterances\x18\x04 \x03(\x0b\x32$.antiphon.worker.v1.PendingUtterance\x12\x32\n\x08\x63hannels\x18\x05 \x03(\x0b\x32 .antiphon.worker.v1.ChannelState\x12<\n\x07\x65\x61rlier\x18\x06 \x03(\x0b\x32+.antiphon.worker.v1.Checkpoint.EarlierEntry\x1aQ\n\x0c\x45\x61rlierEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\x30\n\x05value\x18\x02 \x01(\x0b\x32!.antiphon.worker.v1.EarlierSpeech:\x02\x38\x01\"b\n\rEarlierSpeech\x12\r\n\x05\x61udio\x18\x01 \x01(\x0c\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x0f\n\x07lengths\x18\x03 \x03(\x05\x12\x10\n\x08language\x18\x04 \x01(\t\x12\x10\n\x08hotwords\x18\x05 \x01(\r\"\xfe\x01\n\x10PendingUtterance\x12\x0e\n\x06number\x18\x01 \x01(\x05\x12\x0f\n\x07\x63hannel\x18\x02 \x01(\x05\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x03\x12*\n\nend_reason\x18\x05 \x01(\x0e\x32\x16.antiphon.v1.EndReason\x12\x13\n\x0bstable_text\x18\x06 \x01(\t\x12\x10\n\x08language\x18\x07 \x01(\t\x12\x10\n\x08\x61\x63tivity\x18\t \x01(\x0c\x12\x16\n\ttalker_db\x18\n \x01(\x05H\x00\x88\x01\x01\x12\r\n\x05joins\x18\x0b \x01(\x08\x12\r\n\x05waits\x18\x0c \x01(\x08\x42\x0c\n\n_talker_dbJ\x04\x08\x08\x10\t\"k\n\x0c\x43hannelState\x12\x33\n\x08\x65ndpoint\x18\x01 \x01(\x0b\x32!.antiphon.worker.v1.EndpointState\x12\x10\n\x08\x64\x65tector\x18\x02 \x01(\x0c\x12\x0e\n\x06talker\x18\x07 \x01(\x0cJ\x04\x08\x03\x10\x07\"\xa0\x03\n\rEndpointState\x12\r\n\x05\x66loor\x18\x01 \x01(\x03\x12\x15\n\ronset_windows\x18\x02 \x01(\x05\x12\x16\n\x0eonset_believed\x18\t \x01(\x08\x12\x15\n\rfaint_windows\x18\x08 \x01(\x05\x12\x14\n\x0cloud_windows\x18\x0b \x01(\x05\x12\x16\n\x0evoiced_windows\x18\x0c \x01(\x05\x12\x12\n\x05start\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x12\n\nspeech_end\x18\x04 \x01(\x03\x12\x10\n\x08\x62oundary\x18\x05 \x01(\x03\x12\x16\n\x0e\x62oundary_level\x18\x06 \x01(\x01\x12\r\n\x05level\x18\x07 \x01(\x01\x12:\n\x07verdict\x18\n \x01(\x0e\x32).antiphon.worker.v1.EndpointState.Verdict\"e\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x13\n\x0fVERDICT_AWAITED\x10\x01\x12\x14\n\x10VERDICT_FINISHED\x10\x02\x12\x16\n\x12VERDICT_UNFINISHED\x10\x03\x42\x08\n\x06_startb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'antiphon.worker.v1.checkpoint_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
+  _globals['_CHECKPOINT_EARLIERENTRY']._options = None
+  _globals['_CHECKPOINT_EARLIERENTRY']._serialized_options = b'8\001'
   _globals['_CHECKPOINT']._serialized_start=91
-  _globals['_CHECKPOINT']._serialized_end=287
-  _globals['_PENDINGUTTERANCE']._serialized_start=290
-  _globals['_PENDINGUTTERANCE']._serialized_end=476
-  _globals['_CHANNELSTATE']._serialized_start=479
-  _globals['_CHANNELSTATE']._serialized_end=649
-  _globals['_ENDPOINTSTATE']._serialized_start=652
-  _globals['_ENDPOINTSTATE']._serialized_end=1022
-  _globals['_ENDPOINTSTATE_VERDICT']._serialized_start=911
-  _globals['_ENDPOINTSTATE_VERDICT']._serialized_end=1012
+  _globals['_CHECKPOINT']._serialized_end=432
+  _globals['_CHECKPOINT_EARLIERENTRY']._serialized_start=351
+  _globals['_CHECKPOINT_EARLIERENTRY']._serialized_end=432
+  _globals['_EARLIERSPEECH']._serialized_start=434
+  _globals['_EARLIERSPEECH']._serialized_end=532
+  _globals['_PENDINGUTTERANCE']._serialized_start=535
+  _globals['_PENDINGUTTERANCE']._serialized_end=789
+  _globals['_CHANNELSTATE']._serialized_start=791
+  _globals['_CHANNELSTATE']._serialized_end=898
+  _globals['_ENDPOINTSTATE']._serialized_start=901
+  _globals['_ENDPOINTSTATE']._serialized_end=1317
+  _globals['_ENDPOINTSTATE_VERDICT']._serialized_start=1206
+  _globals['_ENDPOINTSTATE_VERDICT']._serialized_end=1307
 # @@protoc_insertion_point(module_scope)

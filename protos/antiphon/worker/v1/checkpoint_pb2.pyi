@@ -23,7 +23,7 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 @typing.final
 class Checkpoint(google.protobuf.message.Message):
     """Checkpoint is all that another worker needs to carry on a recognition stream. The coordinator
-    reads settled_samples and hands the rest back unread.
+    reads settled_samples, gathers `earlier`, and hands the rest back unread.
 
     It holds every decision made about the audio so far, so replayed audio is never judged twice and
     a recovered stream has the same utterances as an undisturbed one. Positions count frames from the
@@ -32,11 +32,30 @@ class Checkpoint(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class EarlierEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.int
+        @property
+        def value(self) -> global___EarlierSpeech: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.int = ...,
+            value: global___EarlierSpeech | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SETTLED_SAMPLES_FIELD_NUMBER: builtins.int
     SCANNED_SAMPLES_FIELD_NUMBER: builtins.int
     NEXT_UTTERANCE_FIELD_NUMBER: builtins.int
     UTTERANCES_FIELD_NUMBER: builtins.int
     CHANNELS_FIELD_NUMBER: builtins.int
+    EARLIER_FIELD_NUMBER: builtins.int
     settled_samples: builtins.int
     """All audio before this frame is final or silent on every channel, and will not be needed again."""
     scanned_samples: builtins.int
@@ -50,6 +69,12 @@ class Checkpoint(google.protobuf.message.Message):
     def channels(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ChannelState]:
         """Each transcribed channel, as it stood at scanned_samples."""
 
+    @property
+    def earlier(self) -> google.protobuf.internal.containers.MessageMap[builtins.int, global___EarlierSpeech]:
+        """By channel. It is large, so a worker sends an entry only when it changes, and is handed the
+        last of each.
+        """
+
     def __init__(
         self,
         *,
@@ -58,10 +83,49 @@ class Checkpoint(google.protobuf.message.Message):
         next_utterance: builtins.int = ...,
         utterances: collections.abc.Iterable[global___PendingUtterance] | None = ...,
         channels: collections.abc.Iterable[global___ChannelState] | None = ...,
+        earlier: collections.abc.Mapping[builtins.int, global___EarlierSpeech] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["channels", b"channels", "next_utterance", b"next_utterance", "scanned_samples", b"scanned_samples", "settled_samples", b"settled_samples", "utterances", b"utterances"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["channels", b"channels", "earlier", b"earlier", "next_utterance", b"next_utterance", "scanned_samples", b"scanned_samples", "settled_samples", b"settled_samples", "utterances", b"utterances"]) -> None: ...
 
 global___Checkpoint = Checkpoint
+
+@typing.final
+class EarlierSpeech(google.protobuf.message.Message):
+    """EarlierSpeech is the last that a channel said, which its next utterance is heard after. It is
+    settled, so it would not be replayed.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    AUDIO_FIELD_NUMBER: builtins.int
+    TEXTS_FIELD_NUMBER: builtins.int
+    LENGTHS_FIELD_NUMBER: builtins.int
+    LANGUAGE_FIELD_NUMBER: builtins.int
+    HOTWORDS_FIELD_NUMBER: builtins.int
+    audio: builtins.bytes
+    """Without the pauses, as float16."""
+    language: builtins.str
+    """The language of the last, if the engine names one."""
+    hotwords: builtins.int
+    """A checksum of the hotwords that it was heard with."""
+    @property
+    def texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Each utterance's words and length. The first may have lost its start."""
+
+    @property
+    def lengths(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        audio: builtins.bytes = ...,
+        texts: collections.abc.Iterable[builtins.str] | None = ...,
+        lengths: collections.abc.Iterable[builtins.int] | None = ...,
+        language: builtins.str = ...,
+        hotwords: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["audio", b"audio", "hotwords", b"hotwords", "language", b"language", "lengths", b"lengths", "texts", b"texts"]) -> None: ...
+
+global___EarlierSpeech = EarlierSpeech
 
 @typing.final
 class PendingUtterance(google.protobuf.message.Message):
@@ -75,6 +139,9 @@ class PendingUtterance(google.protobuf.message.Message):
     STABLE_TEXT_FIELD_NUMBER: builtins.int
     LANGUAGE_FIELD_NUMBER: builtins.int
     ACTIVITY_FIELD_NUMBER: builtins.int
+    TALKER_DB_FIELD_NUMBER: builtins.int
+    JOINS_FIELD_NUMBER: builtins.int
+    WAITS_FIELD_NUMBER: builtins.int
     number: builtins.int
     channel: builtins.int
     start: builtins.int
@@ -86,6 +153,12 @@ class PendingUtterance(google.protobuf.message.Message):
     """The language of stable_text."""
     activity: builtins.bytes
     """The probability of speech in each window from its start, in percent, a byte each."""
+    talker_db: builtins.int
+    """The level of the channel's talker when it started, in dB, if that was known."""
+    joins: builtins.bool
+    """In a file: it is heard together with the utterance before it on its channel."""
+    waits: builtins.bool
+    """It has ended, and waits for others to be heard with."""
     def __init__(
         self,
         *,
@@ -97,8 +170,13 @@ class PendingUtterance(google.protobuf.message.Message):
         stable_text: builtins.str = ...,
         language: builtins.str = ...,
         activity: builtins.bytes = ...,
+        talker_db: builtins.int | None = ...,
+        joins: builtins.bool = ...,
+        waits: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["activity", b"activity", "channel", b"channel", "end", b"end", "end_reason", b"end_reason", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_talker_db", b"_talker_db", "talker_db", b"talker_db"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_talker_db", b"_talker_db", "activity", b"activity", "channel", b"channel", "end", b"end", "end_reason", b"end_reason", "joins", b"joins", "language", b"language", "number", b"number", "stable_text", b"stable_text", "start", b"start", "talker_db", b"talker_db", "waits", b"waits"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_talker_db", b"_talker_db"]) -> typing.Literal["talker_db"] | None: ...
 
 global___PendingUtterance = PendingUtterance
 
@@ -108,37 +186,22 @@ class ChannelState(google.protobuf.message.Message):
 
     ENDPOINT_FIELD_NUMBER: builtins.int
     DETECTOR_FIELD_NUMBER: builtins.int
-    LANGUAGE_FIELD_NUMBER: builtins.int
-    PRECEDING_FIELD_NUMBER: builtins.int
-    PRECEDING_END_FIELD_NUMBER: builtins.int
-    PRECEDING_TEXTS_FIELD_NUMBER: builtins.int
+    TALKER_FIELD_NUMBER: builtins.int
     detector: builtins.bytes
     """The voice activity model's memory, as float32."""
-    language: builtins.str
-    """The language of the channel's last final that had words."""
-    preceding: builtins.bytes
-    """The last of the audio that gave words, as float16, for an engine that hears it again before a
-    short utterance. It is settled, so it would not be replayed.
-    """
-    preceding_end: builtins.int
+    talker: builtins.bytes
+    """The levels of the talker's latest windows, in dB below full scale, a byte each."""
     @property
     def endpoint(self) -> global___EndpointState: ...
-    @property
-    def preceding_texts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """The finals of that audio. None, once its start has been cut off."""
-
     def __init__(
         self,
         *,
         endpoint: global___EndpointState | None = ...,
         detector: builtins.bytes = ...,
-        language: builtins.str = ...,
-        preceding: builtins.bytes = ...,
-        preceding_end: builtins.int = ...,
-        preceding_texts: collections.abc.Iterable[builtins.str] | None = ...,
+        talker: builtins.bytes = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["endpoint", b"endpoint"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["detector", b"detector", "endpoint", b"endpoint", "language", b"language", "preceding", b"preceding", "preceding_end", b"preceding_end", "preceding_texts", b"preceding_texts"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["detector", b"detector", "endpoint", b"endpoint", "talker", b"talker"]) -> None: ...
 
 global___ChannelState = ChannelState
 
@@ -169,6 +232,8 @@ class EndpointState(google.protobuf.message.Message):
     ONSET_WINDOWS_FIELD_NUMBER: builtins.int
     ONSET_BELIEVED_FIELD_NUMBER: builtins.int
     FAINT_WINDOWS_FIELD_NUMBER: builtins.int
+    LOUD_WINDOWS_FIELD_NUMBER: builtins.int
+    VOICED_WINDOWS_FIELD_NUMBER: builtins.int
     START_FIELD_NUMBER: builtins.int
     SPEECH_END_FIELD_NUMBER: builtins.int
     BOUNDARY_FIELD_NUMBER: builtins.int
@@ -183,6 +248,9 @@ class EndpointState(google.protobuf.message.Message):
     """One of them was surely speech, or had a voice's pitch."""
     faint_windows: builtins.int
     """Consecutive windows that could at least be speech going on."""
+    loud_windows: builtins.int
+    """Consecutive windows that were about as loud as the talker, and how many of them were voiced."""
+    voiced_windows: builtins.int
     start: builtins.int
     """Where the open utterance starts. The remaining fields describe it."""
     speech_end: builtins.int
@@ -200,6 +268,8 @@ class EndpointState(google.protobuf.message.Message):
         onset_windows: builtins.int = ...,
         onset_believed: builtins.bool = ...,
         faint_windows: builtins.int = ...,
+        loud_windows: builtins.int = ...,
+        voiced_windows: builtins.int = ...,
         start: builtins.int | None = ...,
         speech_end: builtins.int = ...,
         boundary: builtins.int = ...,
@@ -208,7 +278,7 @@ class EndpointState(google.protobuf.message.Message):
         verdict: global___EndpointState.Verdict.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_start", b"_start", "start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "faint_windows", b"faint_windows", "floor", b"floor", "level", b"level", "onset_believed", b"onset_believed", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start", "verdict", b"verdict"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_start", b"_start", "boundary", b"boundary", "boundary_level", b"boundary_level", "faint_windows", b"faint_windows", "floor", b"floor", "level", b"level", "loud_windows", b"loud_windows", "onset_believed", b"onset_believed", "onset_windows", b"onset_windows", "speech_end", b"speech_end", "start", b"start", "verdict", b"verdict", "voiced_windows", b"voiced_windows"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_start", b"_start"]) -> typing.Literal["start"] | None: ...
 
 global___EndpointState = EndpointState

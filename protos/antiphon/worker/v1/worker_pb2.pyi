@@ -654,6 +654,9 @@ global___Listen = Listen
 class Settle(google.protobuf.message.Message):
     """Settle ends every open utterance at the audio sent so far. Each is answered, in order, by a
     `finalized` result after its finals.
+
+    One with no reason ends nothing and gets no answer. It says that the sender has stopped, so that a
+    file's utterances wait no longer for others to be heard with.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
@@ -805,7 +808,7 @@ global___Spoken = Spoken
 @typing.final
 class Heard(google.protobuf.message.Message):
     """Heard is a recognition job's results, with the checkpoint that accounts for exactly those sent
-    so far.
+    so far. A job that opens with hotwords sends one as soon as it knows that they fit.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

@@ -32,6 +32,7 @@ class ScriptedListener(RecognitionEngine):
             max_batch=self.options["max_batch"],
             hotwords=True,
             language_detection=True,
+            short_seconds=0,  # Its words come from the length of the audio, which context adds to.
         )
 
     def start(self, request, trace):

@@ -85,7 +85,7 @@ def test_digital_silence_gives_numbers(engine):
 def test_a_language_keeps_to_its_script_and_is_not_reported(engine, language, script):
     foreign = regex.compile(rf"[^\P{{L}}\p{{Script={script}}}]")
     free, kept = hear(engine, speech(20)), hear(engine, speech(20), language=language)
-    assert foreign.search(free.text)
+    assert foreign.search(free.text) or script == "Latn"  # Left free, it is mostly in that.
     assert kept.text
     assert not foreign.search(kept.text)
     assert free.language == kept.language == ""

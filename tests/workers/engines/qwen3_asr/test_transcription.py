@@ -58,16 +58,15 @@ class Script:
         ("No header.", "No header.", ""),
         ("language Engl", "", ""),
         ("language English<asr_text>...", "", "en"),
-        (SILENT, "", ""),
     ],
 )
 def test_the_header_gives_the_language_and_never_shows(transcriber, answer, text, language):
     assert Script(transcriber).hear(answer) == Hypothesis(text, language)
 
 
-def test_words_after_no_language_need_voice_activity_to_vouch_for_them(transcriber):
-    assert Script(transcriber).hear(f"{SILENT}Hm.").text == "Hm."
-    assert Script(transcriber).hear(f"{SILENT}Hm.", surely_speech=False).text == ""
+@pytest.mark.parametrize("text", ["", "Hm."])
+def test_no_language_means_that_there_may_be_no_speech(transcriber, text):
+    assert Script(transcriber).hear(SILENT + text) == Hypothesis(text, "", no_speech=1)
 
 
 def test_a_forced_language_is_written_for_the_model(transcriber):
@@ -123,30 +122,10 @@ def test_real_repeats_and_what_follows_them_are_kept(transcriber):
     assert heard == Hypothesis(said, "en")
 
 
-@pytest.mark.parametrize(
-    ("prompted", "unprompted", "expected"),
-    [
-        ("Antiphon, Kubernetes", "", ""),
-        ("Kubernetes.", "Yes.", "Yes."),
-        (
-            "Thank you for calling today. Antiphon, Kubernetes",
-            *["Thank you for calling today."] * 2,
-        ),
-        ("Antiphon.", "Anti-fawn.", "Antiphon."),
-        (
-            "Run Antiphon, Kubernetes.",
-            "Run anti fawn, Cooper Netties.",
-            "Run Antiphon, Kubernetes.",
-        ),
-    ],
-)
-def test_hotwords_are_kept_only_if_they_were_spoken(transcriber, prompted, unprompted, expected):
+def test_hotwords_reach_the_prompt(transcriber):
     script = Script(transcriber, hotwords=HOTWORDS)
-    header = "language English<asr_text>"
-    assert script.hear(header + prompted, header + unprompted).text == expected
-    with_hotwords, without = script.completions
-    assert with_hotwords.before == script.vocabulary.before_audio("Antiphon, Kubernetes")
-    assert without.before == script.vocabulary.before_audio("")
+    assert script.hear("language English<asr_text>Antiphon.").text == "Antiphon."
+    assert script.completions[0].before == script.vocabulary.before_audio("Antiphon, Kubernetes")
 
 
 def test_a_hotword_cannot_be_a_control_token(transcriber):

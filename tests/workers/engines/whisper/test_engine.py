@@ -10,18 +10,16 @@ from antiphon_client import AudioFormat, SynthesisConfig
 from antiphon_workers.engines.whisper.engine import WhisperEngine
 from antiphon_workers.engines.whisper.model import Model
 from antiphon_workers.engines.whisper.search import continuation
-from antiphon_workers.engines.whisper.trimming import Passed
 from antiphon_workers.models.spectrum import mel_filters
-from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.runtime.engine import SetupError
 from antiphon_workers.runtime.recognition import Query
 from antiphon_workers.runtime.trace import Trace
-from antiphon_workers.text import hotwords
 from tests.support import whisper_peer
 from tests.support.scoring import as_floats, words
 from tests.support.texts import LONG, PARAGRAPH
 from tests.workers.engines.whisper.asking import CLIP, SENTENCE, answer, in_folder, start
-from tests.workers.recognition.calls import RATE, silence
+from tests.workers.recognition.calls import RATE, Call, silence
+from tests.workers.recognition.tones import make_task
 
 
 def decoder_passes(trace):
@@ -38,35 +36,34 @@ def test_a_draft_saves_passes_and_changes_no_word(whisper):
     assert answer(whisper, state) == from_scratch
 
 
-def test_a_long_utterances_interims_leave_settled_audio_behind(whisper, server, monkeypatch):
+def test_a_long_utterances_interims_leave_settled_audio_behind(whisper_call, server, monkeypatch):
     text = f"{LONG} {PARAGRAPH}"
     config = SynthesisConfig(seed=1, format=AudioFormat(sample_rate_hz=RATE))
-    audio = as_floats(server.client.synthesize(text, config).audio)[: 27 * RATE]
+    audio = as_floats(server.client.synthesize(text, config).audio)[: 19 * RATE]
     encoded_s, mel = [], Model.mel
     monkeypatch.setattr(Model, "mel", lambda m, a: encoded_s.append(len(a) / RATE) or mel(m, a))
-    state, stable = start(whisper, language="en"), StableText()
-    for end in [*range(4 * RATE, len(audio), 2 * RATE), len(audio)]:
-        interim = stable.update(
-            answer(whisper, state, audio[:end], settled_text=stable.settled).text
-        )
-    assert len(audio) > 22 * RATE and max(encoded_s) < 16
-    assert jiwer.wer(" ".join(words(text)), " ".join(words(interim))) < 0.1
+    call = whisper_call(language="en", interim_results=True, endpoint_silence_ms=0).say(audio, 2)
+    interim = words(call.interims[-1].text)
+    assert len(audio) == 19 * RATE and max(encoded_s) < 16
+    assert jiwer.wer(" ".join(words(text)[: len(interim)]), " ".join(interim)) < 0.1
 
-    final = answer(whisper, state, audio, settled_text=stable.settled, final=True)
-    assert encoded_s[-1] == len(audio) / RATE and final.text.startswith(stable.settled)
-    assert words(final.text)[-2:] == words(interim)[-2:]
+    [final] = call.finish().finals
+    assert encoded_s[-1] == len(audio) / RATE and len(interim) > 40
+    assert final.text.startswith(call.interims[-1].stable_text)
 
 
-def test_interims_never_settle_more_than_a_final_has_room_for(whisper):
-    state = start(whisper, language="en", word_times=True)
-    passed = " ".join(["yes"] * 440)
-    state.transcription.tokens = tokens = whisper._vocabulary.encode(passed)
-    state.transcription.passed = Passed(RATE, tuple(tokens))
-    assert len(tokens) == 440
-    audio = np.concatenate([silence(1), CLIP])
-    interim = answer(whisper, state, audio, settled_text=passed)
-    assert words(interim.text)[440:] == SENTENCE[:3]
-    assert answer(whisper, state, audio, settled_text=interim.text, final=True).words
+def test_more_settled_text_than_the_decoder_holds_is_kept(whisper):
+    settled = " ".join(["yes"] * 460)
+    final = answer(whisper, start(whisper, language="en"), settled_text=settled, final=True)
+    assert final.text == settled and final.cut_short
+
+
+def test_each_utterance_of_a_query_has_its_own_language(whisper, recordings):
+    spanish = recordings(file="fleurs-es-003.flac")[0][1][RATE : 5 * RATE]
+    audio = np.concatenate([CLIP, spanish])
+    spans = (0, len(CLIP)), (len(CLIP), len(audio))
+    heard = answer(whisper, start(whisper, language="en"), audio, spans=spans)
+    assert [language for language, _ in heard.languages] == ["en", "es"]
 
 
 def test_settled_text_is_continued_even_where_the_model_would_differ(whisper):
@@ -118,18 +115,16 @@ def test_a_draft_is_picked_up_again_after_a_changed_word():
     [silence(2), np.random.default_rng(0).normal(0, 0.05, 2 * RATE).astype(np.float32)],
     ids=["silence", "hiss"],
 )
-def test_hotwords_are_not_echoed_even_without_voice_activity_detection(whisper, audio):
-    state = start(whisper, hotwords=("Antiphon", "Kubernetes", "Envoy"), language="en")
-    assert not {"antiphon", "kubernetes", "envoy"} & set(words(answer(whisper, state, audio).text))
-
-
-def test_copied_hotwords_are_told_from_spoken_ones():
-    listed = ["Antiphon", "Kubernetes", "Envoy"]
-    assert hotwords.looks_copied("Envoy.", listed)
-    assert hotwords.looks_copied("Thanks, Kubernetes, Envoy.", listed)
-    assert not hotwords.looks_copied("Envoy fronts Antiphon.", listed)
-    assert hotwords.sounds_like("Antiphon.", "anti-fawn")
-    assert not hotwords.sounds_like("Antiphon.", "you")
+def test_hotwords_are_not_echoed_even_without_a_detector_and_checking_encodes_nothing(
+    whisper, audio
+):
+    task = make_task(whisper, fixed_segments=True, segment_seconds=5.0)
+    hotwords = ["Antiphon", "Kubernetes", "Envoy"]
+    call = Call(task, whisper, hotwords=hotwords, language="en").say(audio, 60).finish()
+    assert not {"antiphon", "kubernetes", "envoy"} & set(words(call.text))
+    timers = [timer for event in call.events for timer in event.trace.timers]
+    assert sum(event.trace.counts["heard_without_hotwords"] for event in call.events) == 1
+    assert sum(timer.calls for timer in timers if timer.name == "mel") == 1
 
 
 @pytest.mark.parametrize("bands", [80, 128])

@@ -6,7 +6,7 @@ from faster_whisper import decode_audio
 
 from antiphon.v1.common_pb2 import PRIORITY_BATCH
 from tests.support.scoring import words
-from tests.workers.recognition.calls import RATE, assert_promises_kept, silence
+from tests.workers.recognition.calls import RATE, assert_promises_kept, checkpoint_after, silence
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
@@ -71,10 +71,10 @@ def test_a_quiet_talker_whom_the_model_passes_over_is_heard_by_themselves(transc
 
 def test_digits_with_pauses_are_all_heard_even_if_the_worker_changes(whisper_call, read):
     audio = read("field/paused-digits")
-    before = whisper_call(language="en", priority=PRIORITY_BATCH).say(audio[: 2 * RATE])
-    checkpoint = before.events[-1].heard.checkpoint
+    before = whisper_call(language="en").say(audio[: 2 * RATE])
+    checkpoint = checkpoint_after(before.events)
     assert digits(before.text) == [0] and checkpoint.settled_samples > RATE
-    after = whisper_call(language="en", priority=PRIORITY_BATCH, checkpoint=checkpoint)
+    after = whisper_call(language="en", checkpoint=checkpoint)
     after.say(audio[checkpoint.settled_samples :], 60).finish()
     assert_promises_kept(before.events + after.events)
     assert digits(after.text) == [2, 4, 6, 8]

@@ -35,7 +35,7 @@ def vocabulary(folder):
 class Says:
     text: str | list[int] = ""
     languages: dict[str, float] | None = None
-    no_speech: float = 0.01
+    no_speech: float = 0
     probability: float = 0.99
     ending: Ending | None = Ending.STOP
 
@@ -56,7 +56,7 @@ class Script:
         tokens = tokens + [vocabulary.end] * (says.ending is Ending.STOP)
         odds = {vocabulary.languages[code]: p for code, p in (says.languages or {"en": 1}).items()}
         ranked = {
-            t: math.log(p) for t, p in (odds | {vocabulary.no_speech: says.no_speech}).items()
+            t: math.log(p) for t, p in (odds | {vocabulary.no_speech: says.no_speech}).items() if p
         }
         generation = Generation(threading.Condition())
         generation.abort = mock.Mock()
@@ -109,19 +109,11 @@ def test_settled_text_that_fills_the_budget_is_kept_without_a_request(vocabulary
     assert heard == Hypothesis(settled, "en", cut_short=True, ending_in_doubt=True)
 
 
-@pytest.mark.parametrize(
-    ("answers", "expected"),
-    [
-        (["We run Kubernetes."], "We run Kubernetes."),
-        (["Antiphon.", "Anti-fawn."], "Antiphon."),
-        (["Antiphon, Kubernetes.", "Yes."], "Yes."),
-    ],
-)
-def test_hotwords_reach_the_prompt_and_are_kept_only_if_spoken(vocabulary, answers, expected):
+def test_hotwords_reach_the_prompt_and_not_the_detection_of_language(vocabulary):
     script = Script(vocabulary, hotwords=HOTWORDS)
-    assert script.hear(Says(ending=None), *map(Says, answers)).text == expected
+    assert script.hear(Says(ending=None), Says("We run Kubernetes.")).text == "We run Kubernetes."
     plain = vocabulary.prompt("en")
-    assert script.prompts[:2] == [plain, vocabulary.context(HOTWORDS) + plain]
+    assert script.prompts == [plain, vocabulary.context(HOTWORDS) + plain]
 
 
 def test_too_many_hotwords_are_refused(vocabulary):
@@ -129,11 +121,13 @@ def test_too_many_hotwords_are_refused(vocabulary):
         Script(vocabulary, hotwords=tuple(f"term{number}" for number in range(99)))
 
 
-def test_a_guess_at_noise_needs_voice_activity_to_vouch_for_it(vocabulary):
-    guess = Says("Thank you.", no_speech=0.8, probability=0.3)
-    assert Script(vocabulary).hear(guess).text == "Thank you."
-    assert Script(vocabulary).hear(guess, surely_speech=False).text == ""
-    assert Script(vocabulary).hear(Says("...")).text == ""
+def test_a_guess_at_noise_is_marked_as_no_speech(vocabulary):
+    assert (
+        Script(vocabulary).hear(Says("Thank you.", no_speech=0.8, probability=0.3)).no_speech == 1
+    )
+    assert Script(vocabulary).hear(Says("Thank you.", no_speech=0.3)).no_speech == pytest.approx(
+        0.3
+    )
 
 
 def test_an_ending_that_was_guessed_is_marked_for_semantic_turns(vocabulary):

@@ -12,23 +12,30 @@ from antiphon_workers.engines.parakeet.checkpoint import MAX_SECONDS, read_shape
 from antiphon_workers.engines.parakeet.hotwords import Hotwords
 from antiphon_workers.engines.parakeet.model import Encoding, Model
 from antiphon_workers.engines.parakeet.search import Search
-from antiphon_workers.engines.parakeet.transcription import (
-    PRECEDING_SECONDS,
-    SHORT_SECONDS,
-    Transcription,
-    Work,
-)
+from antiphon_workers.engines.parakeet.transcription import Transcription, Work
 from antiphon_workers.engines.parakeet.vocabulary import Vocabulary
 from antiphon_workers.runtime.cache import derived
 from antiphon_workers.runtime.engine import EngineContext
 from antiphon_workers.runtime.recognition import (
     Hypothesis,
+    Policies,
     Query,
     RecognitionEngine,
     RecognitionInfo,
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage, Trace, stage
+
+SHORT_SECONDS = 8.0
+
+POLICIES = Policies(
+    context_seconds=6.0,
+    prompted=False,
+    opening_language="en",
+    window_seconds=24.0,
+    trim_from_seconds=12.0,
+    other_margins=True,
+)
 
 MAX_BATCH = 8
 
@@ -74,8 +81,8 @@ class ParakeetEngine(RecognitionEngine[Utterance]):
             hotwords=True,
             language_detection=True,
             max_utterance_seconds=MAX_SECONDS,
-            preceding_seconds=PRECEDING_SECONDS,
             short_seconds=SHORT_SECONDS,
+            policies=POLICIES,
         )
 
     def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:

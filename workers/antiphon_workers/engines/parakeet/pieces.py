@@ -3,16 +3,9 @@
 import itertools
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from antiphon_workers.runtime.engine import Samples
-from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, TimedWord
-
-_QUIET = 0.03
-"""30 dB below a word's peak, which is about where its faintest consonants lie."""
+from antiphon_workers.runtime.recognition import TimedWord
 
 
 class Piece(NamedTuple):
@@ -61,18 +54,3 @@ def timed_words(pieces: Sequence[Piece], frame_seconds: float) -> list[TimedWord
             confidence = statistics.fmean(piece.probability for piece in spoken)
             words.append(TimedWord(text, start_s, end_s, confidence))
     return words
-
-
-def from_first_sound(words: list[TimedWord], audio: Samples) -> list[TimedWord]:
-    """The model often writes its first word on the first frame, however long the silence there."""
-    if not words:
-        return words
-    first, *rest = words
-    next_s = rest[0].start_seconds if rest else len(audio) / SAMPLE_RATE_HZ
-    sizes = np.abs(audio[: round(next_s * SAMPLE_RATE_HZ) + 1])
-    sound_s = min(int((sizes >= _QUIET * sizes.max()).argmax()) / SAMPLE_RATE_HZ, next_s)
-    late_s = max(sound_s - first.start_seconds, 0.0)
-    end_s = first.end_seconds
-    if end_s <= sound_s:
-        end_s = min(end_s + late_s, next_s)
-    return [replace(first, start_seconds=first.start_seconds + late_s, end_seconds=end_s), *rest]

@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 
 from antiphon_workers.runtime.engine import SetupError
 
+SCRIPTS = ("Latn", "Cyrl", "Grek")
+
+UNKNOWN = "\ufffd"
+"""What the token for a letter that the vocabulary lacks spells."""
+
 _CONTROL = re.compile(r"<.+>")
 _BREAKS = re.compile(r"[\W_]+")
 
@@ -22,19 +27,27 @@ def folded(text: str) -> str:
     return _BREAKS.sub(" ", text.casefold())
 
 
+def script_of(language: str) -> str:
+    """Empty if it is none of `SCRIPTS`."""
+    likely = get_global("likely_subtags").get(language.partition("-")[0], "")  # ru_Cyrl_RU
+    return next((script for script in SCRIPTS if script in likely), "")
+
+
 class Vocabulary:
     def __init__(self, folder: Path, size: int) -> None:
         self.texts = [""] * size
-        """A token that starts a word starts with a space. One like `<unk>` spells nothing."""
+        """A token that starts a word starts with a space. One like `<pad>` spells nothing."""
         try:
             pieces = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
             for piece, token in pieces.items():
                 self.texts[token] = "" if _CONTROL.fullmatch(piece) else piece.replace("▁", " ")
+            if "<unk>" in pieces:
+                self.texts[pieces["<unk>"]] = UNKNOWN
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise SetupError(
                 f"tokenizer.json is not this checkpoint's BPE vocabulary ({error!r})"
             ) from None
-        self.folded = [folded(text) for text in self.texts]
+        self.folded = [folded(text.replace(UNKNOWN, "")) for text in self.texts]
         by_folded = defaultdict(list)
         for token, text in enumerate(self.folded):
             by_folded[text].append(token)
@@ -42,15 +55,13 @@ class Vocabulary:
         self.longest = max(map(len, self.folded))
         self.breaks = np.flatnonzero([text.startswith(" ") for text in self.folded])
         """The tokens that end the word before them."""
-        self._in_script = cache(self._find_in_script)
+        self.written_in = cache(self._written_in)
+        self._has_final_sigma = any("ς" in text for text in self.texts)
 
-    def written_in(self, language: str) -> NDArray[np.bool_]:
+    def lacks_a_letter_for(self, text: str) -> bool:
+        return not self._has_final_sigma and bool(regex.search(r"\p{Script=Grek}", text))
+
+    def _written_in(self, script: str) -> NDArray[np.bool_]:
         """For each token, whether it spells something with no letter of another script."""
-        likely = get_global("likely_subtags").get(language.partition("-")[0], "")  # ru_Cyrl_RU
-        return self._in_script(likely.split("_")[1] if likely else "")
-
-    def _find_in_script(self, script: str) -> NDArray[np.bool_]:
-        if script not in ("Latn", "Cyrl", "Grek"):
-            return np.array([bool(text) for text in self.texts])
         own = regex.compile(rf"[\P{{L}}\p{{Script={script}}}]+")
         return np.array([bool(own.fullmatch(text)) for text in self.texts])

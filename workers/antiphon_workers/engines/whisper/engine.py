@@ -1,5 +1,6 @@
 """The `whisper` engine."""
 
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import partial
 
 from antiphon_workers.engines.whisper import graphs
 from antiphon_workers.engines.whisper.model import Model
-from antiphon_workers.engines.whisper.transcription import PRECEDING_SECONDS, Steps, Transcription
+from antiphon_workers.engines.whisper.transcription import LastMemory, Steps, Transcription
 from antiphon_workers.engines.whisper.window import is_short
 from antiphon_workers.models.clip import spoken_clip
 from antiphon_workers.models.whisper.settings import read_settings
@@ -16,6 +17,7 @@ from antiphon_workers.runtime.cache import CacheError, derived
 from antiphon_workers.runtime.engine import EngineContext, SetupError
 from antiphon_workers.runtime.recognition import (
     Hypothesis,
+    Policies,
     Query,
     RecognitionEngine,
     RecognitionInfo,
@@ -58,12 +60,19 @@ class WhisperEngine(RecognitionEngine[Utterance]):
             word_times=True,
             hotwords=True,
             language_detection=True,
-            preceding_seconds=PRECEDING_SECONDS,
+            short_seconds=8.0,
+            policies=Policies(
+                context_seconds=6.0,
+                tells_languages=self._vocabulary.multilingual and not self._vocabulary.own_language,
+                window_seconds=24.0,
+                trim_from_seconds=12.0 if short_window else math.inf,
+            ),
         )
+        self._last = LastMemory()
 
     def start(self, request: UtteranceRequest, trace: Trace) -> Utterance:
         request = replace(request, language=request.language or self._vocabulary.own_language)
-        return Utterance(Transcription(self._model, self._vocabulary, request, trace))
+        return Utterance(Transcription(self._model, self._vocabulary, self._last, request, trace))
 
     def ask(self, state: Utterance, query: Query) -> None:
         state.work = state.transcription.answer(query)

@@ -42,6 +42,13 @@ class Memory:
     def seconds(self) -> float:
         return self.audio_positions * POSITION_SAMPLES / SAMPLE_RATE_HZ
 
+    def within(self, start: int, end: int) -> "Memory":
+        """With the audio outside these samples hidden from the decoder."""
+        log_weights = self.inputs["log_weights"].copy()
+        heard = log_weights[LEAD_POSITIONS : LEAD_POSITIONS + self.audio_positions]
+        heard[: start // POSITION_SAMPLES] = heard[end // POSITION_SAMPLES :] = -np.inf
+        return Memory(self.inputs | {"log_weights": log_weights}, self.audio_positions)
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -74,10 +81,6 @@ class Model:
         self._no_cache = [np.zeros((heads, 0, HEAD_WIDTH), np.float32)] * len(self._memory_names)
         self._padding = self._no_cache
         self._min_positions = WINDOW_POSITIONS
-
-    @property
-    def shortened(self) -> bool:
-        return self._min_positions < WINDOW_POSITIONS
 
     def shorten_window(self, speech: Samples) -> None:
         """Encode one whole window, to stand in for the padding of every utterance."""

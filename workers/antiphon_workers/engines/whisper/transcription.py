@@ -1,30 +1,19 @@
-"""From one utterance's queries to hypotheses: what is encoded, decoded and believed."""
+"""From queries to hypotheses: what is encoded and decoded, and the evidence that comes of it."""
 
-import math
+import weakref
 from collections.abc import Generator
-from dataclasses import dataclass
-from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from antiphon_workers.engines.whisper.model import Memory, Model
 from antiphon_workers.engines.whisper.search import Search
-from antiphon_workers.engines.whisper.trimming import TRIM_FROM_SAMPLES, Passed, trimmed
-from antiphon_workers.engines.whisper.word_times import Alignment, confidences, word_spans
-from antiphon_workers.models import Floats
-from antiphon_workers.models.whisper.belief import choose_language, invented, may_echo
+from antiphon_workers.engines.whisper.word_times import Alignment, confidences
+from antiphon_workers.models.whisper.belief import chance_of_no_speech, choose_language
 from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.runtime.engine import Samples
-from antiphon_workers.runtime.recognition import (
-    SAMPLE_RATE_HZ,
-    Hypothesis,
-    Query,
-    TimedWord,
-    UtteranceRequest,
-)
+from antiphon_workers.runtime.recognition import Hypothesis, Query, TimedWord, UtteranceRequest
 from antiphon_workers.runtime.trace import Stage, Trace
-from antiphon_workers.text import hotwords
 
 Result = TypeVar("Result")
 Steps: TypeAlias = Generator[None, None, Result]
@@ -33,158 +22,86 @@ Steps: TypeAlias = Generator[None, None, Result]
 PASSES_PER_STEP = 4
 """Decoder passes that take about as long as one layer of the encoder."""
 
-SHORT_SAMPLES = 2 * SAMPLE_RATE_HZ
-"""A word or two with their margins, which are too few for the model to tune in to a voice."""
 
-PRECEDING_SECONDS = 4.0
-"""Four digits, as they are when the pauses between them are left out."""
+class LastMemory:
+    """The latest encoding, while its audio lives, so that a second decode of that is cheap."""
 
-CERTAIN_PROBABILITY = 0.9
-"""A first word or a language that is this likely needs no help from what was said before."""
+    def __init__(self) -> None:
+        self._kept: tuple[weakref.ref[Samples], Memory] | None = None
 
-CONVINCING_PROBABILITY = 0.5
-"""A word that is more likely than not, given what was said before, outweighs other doubts."""
+    def of(self, audio: Samples) -> Memory | None:
+        kept = self._kept
+        return kept[1] if kept and kept[0]() is audio else None
 
+    def keep(self, audio: Samples, memory: Memory) -> None:
+        self._kept = weakref.ref(audio, self._forget), memory
 
-@dataclass(frozen=True)
-class _Heard:
-    search: Search
-    language: str
-    language_probability: float
-    no_speech: float
+    def _forget(self, _: object) -> None:
+        self._kept = None
 
 
 class Transcription:
     def __init__(
-        self, model: Model, vocabulary: Vocabulary, request: UtteranceRequest, trace: Trace
+        self,
+        model: Model,
+        vocabulary: Vocabulary,
+        last: LastMemory,
+        request: UtteranceRequest,
+        trace: Trace,
     ) -> None:
-        self._model, self._vocabulary = model, vocabulary
+        self._model, self._vocabulary, self._last = model, vocabulary, last
         self._request, self._trace = request, trace
         self._context = vocabulary.context(request.hotwords)
         self._language = request.language
-        self.tokens: list[int] = []
+        self._tokens: list[int] = []
         """The last hypothesis, which is the draft for the next."""
-        self.passed = Passed()
 
     def answer(self, query: Query) -> Steps[Hypothesis]:
-        hypothesis, certainty = yield from self._alone(query)
-        short = query.final and len(query.audio) <= SHORT_SAMPLES
-        if short and len(query.preceding) and certainty < CERTAIN_PROBABILITY:
-            return (yield from self._after_preceding(query, hypothesis, certainty))
-        return hypothesis
-
-    def _alone(self, query: Query) -> Steps[tuple[Hypothesis, float]]:
-        """The hypothesis, and the probability that one made with context has to beat."""
-        vocabulary, passed = self._vocabulary, self.passed
-        with self._trace.stage(Stage.PREPARE):
-            settled = vocabulary.spell(query.settled_text, self.tokens)
-        if query.final or tuple(settled[: len(passed.tokens)]) != passed.tokens:
-            passed = Passed()
-        skip = len(passed.tokens)
-        audio, settled = query.audio[passed.samples :], settled[skip:]
-        language = self._language if query.settled_text else ""
-        memory = yield from self._encode(audio)
-        heard = yield from self._hear(memory, language, settled, self.tokens[skip:], skip)
-
-        search, tokens = heard.search, heard.search.tokens
-        if not query.settled_text and (
-            not any(map(str.isalnum, vocabulary.text(tokens)))
-            or (not query.surely_speech and invented(search.log_probabilities, heard.no_speech))
-        ):
-            tokens = []
-        words: tuple[TimedWord, ...] = ()
-        trims = self._model.shortened and settled and len(audio) > TRIM_FROM_SAMPLES
-        room = self._model.max_tokens - len(vocabulary.prompt(heard.language))
-        if (query.final or trims) and 0 < len(tokens) <= room:
-            yield
-            with self._trace.stage(Stage.DECODE), self._trace.timer("word_times"):
-                alignment, confidence = self._align(audio, search, query)
-                words = alignment.words(confidence)
-            if not query.final:
-                spans = word_spans(vocabulary, tokens)
-                self.passed, words = trimmed(passed, len(audio), settled, words, spans), ()
-        self._language, self.tokens = heard.language, [*passed.tokens, *tokens]
-        text = vocabulary.text(self.tokens)
-        cut_short, in_doubt = search.cut_short and bool(text), search.ending_in_doubt
-        hypothesis = Hypothesis(text, heard.language, words, cut_short, ending_in_doubt=in_doubt)
-        return hypothesis, 1.0 if query.settled_text else self._certainty(heard)
-
-    def _certainty(self, heard: _Heard) -> float:
-        switched = heard.language != (self._request.language or self._request.likely_language)
-        if switched and heard.language_probability >= CERTAIN_PROBABILITY:
-            return 1.0  # Speech in another language would only mislead.
-        return math.exp(heard.search.log_probabilities[0])
-
-    def _after_preceding(
-        self, query: Query, alone: Hypothesis, certainty: float
-    ) -> Steps[Hypothesis]:
-        """Hear both together, and keep the words that fall in the utterance.
-
-        The earlier words are given as text only on a second try, as a wrong one misleads the model.
-        """
-        self._trace.count("heard_with_context")
-        audio = np.concatenate([query.preceding, query.audio])
-        memory = yield from self._encode(audio)
-        prefixes: list[list[int]] = [[]]
-        if query.preceding_texts:
-            listed = " ".join(text.rstrip(".,") + "," for text in query.preceding_texts)
-            prefixes.append(self._vocabulary.encode(listed))
-        best = alone
-        best_probability = max(certainty, 0.0 if query.surely_speech else CONVINCING_PROBABILITY)
-        for prefix in prefixes:
-            heard = yield from self._hear(memory, "", prefix, [], 0)
-            search = heard.search
-            if search.cut_short or not search.tokens:
-                continue
-            yield
-            with self._trace.stage(Stage.DECODE), self._trace.timer("word_times"):
-                alignment, confidence = self._align(audio, search, query)
-                first = alignment.first_token_after(len(query.preceding))
-                if first is None or first < len(prefix):
-                    continue
-                words = alignment.words(confidence, first, len(query.preceding))
-            probability = math.exp(search.log_probabilities[first - len(prefix)])
-            text = self._vocabulary.text(search.tokens[first:])
-            # Context may mend words. Any more than were heard without it came from the context.
-            added = len(words) > max(len(alone.words), 1) or (
-                hotwords.looks_copied(text, self._request.hotwords)
-                and not hotwords.sounds_like(text, alone.text)
-            )
-            if probability > best_probability and not added:
-                best, best_probability = Hypothesis(text, heard.language, words), probability
-                if probability >= CONVINCING_PROBABILITY:
-                    break
-        return best
-
-    def _hear(
-        self, memory: Memory, language: str, settled: list[int], draft: list[int], passed: int
-    ) -> Steps[_Heard]:
-        """`passed` counts the tokens before `settled`. A final must have room for them too."""
-        vocabulary, request = self._vocabulary, self._request
-        probability, no_speech = 1.0, 0.0
-        if not language:
-            with self._trace.stage(Stage.DECODE), self._trace.timer("detect"):
-                language, probability, no_speech = self._detect(memory)
+        vocabulary, trace = self._vocabulary, self._trace
+        with trace.stage(Stage.PREPARE):
+            settled = vocabulary.spell(query.settled_text, self._tokens)
+        memory = self._last.of(query.audio) or (yield from self._encode(query.audio))
+        language, no_speech = self._language if settled else "", 0.0
+        with trace.stage(Stage.DECODE), trace.timer("detect"):
+            if not language:
+                odds, no_speech = self._detect(memory)
+                language = choose_language(odds, self._request)
+            languages = tuple(self._language_of(memory.within(*span)) for span in query.spans)
 
         prompt = vocabulary.prompt(language)
-        room = self._model.max_tokens - len(self._context + prompt) - passed - 1
-        search_after = partial(
-            Search,
+        search = Search(
             self._model,
             vocabulary,
             memory,
+            context=self._context,
             prompt=prompt,
             settled=settled,
-            draft=draft,
-            room=room,
+            draft=self._tokens,
+            room=self._model.max_tokens - len(self._context + prompt) - 1,
         )
-        search = yield from self._run(search_after(context=self._context))
+        yield from self._run(search)
+        self._language, self._tokens = language, search.tokens
         text = vocabulary.text(search.tokens)
-        if self._context and may_echo(text, no_speech, request.hotwords):
-            unprompted = yield from self._run(search_after(context=[]))
-            if not hotwords.sounds_like(text, vocabulary.text(unprompted.tokens)):
-                search = unprompted
-        return _Heard(search, language, probability, no_speech)
+        words: tuple[TimedWord, ...] = ()
+        fits = len(prompt + search.tokens) <= self._model.max_tokens
+        if (query.final or query.timed) and text and fits:
+            yield
+            with trace.stage(Stage.DECODE), trace.timer("word_times"):
+                words = self._words(query, search, len(settled))
+            text = _spaced_like(words, text)
+        if not settled:
+            no_speech = chance_of_no_speech(search.log_probabilities, no_speech)
+        if self._context:  # Only a hearing with hotwords is ever checked against another.
+            self._last.keep(query.audio, memory)
+        return Hypothesis(
+            text,
+            language,
+            words,
+            search.cut_short and bool(text),
+            ending_in_doubt=search.ending_in_doubt,
+            no_speech=no_speech,
+            languages=languages,
+        )
 
     def _encode(self, audio: Samples) -> Steps[Memory]:
         trace = self._trace
@@ -197,16 +114,20 @@ class Transcription:
         with trace.stage(Stage.PREFILL), trace.timer("cross_attention_cache"):
             return self._model.remember(x, len(audio))
 
-    def _detect(self, memory: Memory) -> tuple[str, float, float]:
-        """The language, its probability, and the probability that there is no speech."""
-        vocabulary, request = self._vocabulary, self._request
+    def _detect(self, memory: Memory) -> tuple[dict[str, float], float]:
+        """The odds of each language, and the probability that there is no speech."""
+        vocabulary = self._vocabulary
         logits = self._model.logits(self._model.decode(memory, [vocabulary.start]).hidden)[0]
         odds = np.exp(logits - logits.max())
-        no_speech = float(odds[vocabulary.no_speech] / odds.sum())
         by_language = {code: float(odds[token]) for code, token in vocabulary.languages.items()}
-        return *choose_language(by_language, request), no_speech
+        return by_language, float(odds[vocabulary.no_speech] / odds.sum())
 
-    def _run(self, search: Search) -> Steps[Search]:
+    def _language_of(self, memory: Memory) -> tuple[str, float]:
+        odds, _ = self._detect(memory)
+        language = max(odds, key=odds.__getitem__)
+        return language, odds[language] / (sum(odds.values()) or 1)
+
+    def _run(self, search: Search) -> Steps[None]:
         trace = self._trace
         while not search.done:
             yield
@@ -218,13 +139,27 @@ class Transcription:
         trace.count("tokens", len(search.log_probabilities))
         if search.cut_short:
             trace.count("hypotheses_cut_short")
-        return search
 
-    def _align(
-        self, audio: Samples, search: Search, query: Query
-    ) -> tuple[Alignment, Floats | None]:
-        """Confidence costs a pass of the output layer, so it is only for a caller who sees it."""
-        reading, confidence = search.reading(), None
-        if query.final and self._request.word_times:
-            confidence = confidences(self._model, self._vocabulary, search.tokens, reading.hidden)
-        return Alignment(self._vocabulary, audio, search.tokens, reading.attention), confidence
+    def _words(self, query: Query, search: Search, settled: int) -> tuple[TimedWord, ...]:
+        """Settled tokens' confidence costs a pass, so it is only for a caller who sees it."""
+        reading, tokens = search.reading(), search.tokens
+        confidence = np.ones(len(tokens), np.float32)
+        confidence[settled:] = np.exp(search.log_probabilities[: len(tokens) - settled])
+        if settled and query.final and self._request.word_times:
+            hidden = reading.hidden[: settled + 2]
+            confidence[:settled] = confidences(
+                self._model, self._vocabulary, tokens[:settled], hidden
+            )
+        return Alignment(self._vocabulary, query.audio, tokens, reading.attention).words(
+            confidence, settled
+        )
+
+
+def _spaced_like(words: tuple[TimedWord, ...], text: str) -> str:
+    """The text, with a space where the words part a numeral."""
+    parted, rest = "", text
+    for word in words:
+        gap, _, rest = rest.partition(word.text)
+        parts = parted[-1:].isdigit() and word.text[0].isdigit() and gap in ("", "-")
+        parted += (" " if parts else gap) + word.text
+    return parted + rest

@@ -1,6 +1,5 @@
 """When each word was said, read from the decoder's attention to the audio."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +18,8 @@ _QUIET = 0.03
 """30 dB below a word's peak, which is about where its faintest consonants lie."""
 _PAUSE_POSITIONS = 10
 """200 ms: longer than any closure inside a word."""
-_SHARED = 0.2
-"""More of a token's sound than the tail of the word before it would give."""
+_BREAK_POSITIONS = 25
+"""500 ms: less than lies between two utterances that are heard together."""
 
 
 class Alignment:
@@ -35,41 +34,36 @@ class Alignment:
         self._edges = _edges(_affinity(attention))[1:]
         self._loudness = np.add.reduceat(np.abs(audio), np.arange(0, len(audio), POSITION_SAMPLES))
 
-    def words(
-        self, confidence: Floats | None, first_token: int = 0, origin_samples: int = 0
-    ) -> tuple[TimedWord, ...]:
+    def words(self, confidence: Floats, settled: int) -> tuple[TimedWord, ...]:
+        """After the `settled` tokens, a numeral that spans a long pause becomes two."""
         vocabulary, tokens, words = self._vocabulary, self._tokens, []
-        for span in word_spans(vocabulary, tokens[first_token:]):
-            start, end = (first_token + edge for edge in span)
+        pauses = self._pauses_in_numerals(settled)
+        for start, end in _word_spans(vocabulary, tokens, pauses):
             text = vocabulary.text(tokens[start:end])
+            text = text.rstrip("-") if end in pauses else text
             # Closing punctuation is predicted during the pause after the word.
             while end - 1 > start and _is_punctuation(vocabulary.decode(tokens[end - 1 : end])):
                 end -= 1
             since, until = (
-                max(position * POSITION_SAMPLES - origin_samples, 0) / SAMPLE_RATE_HZ
+                position * POSITION_SAMPLES / SAMPLE_RATE_HZ
                 for position in _sound(self._loudness, self._edges[start], self._edges[end])
             )
-            mean = None if confidence is None else float(confidence[start:end].mean())
-            words.append(TimedWord(text, since, until, mean))
+            words.append(TimedWord(text, since, until, float(confidence[start:end].mean())))
         return tuple(words)
 
-    def first_token_after(self, samples: int) -> int | None:
-        """Where the words after a pause start. None if there are none, or one spans the pause."""
-        pause, decode = samples // POSITION_SAMPLES, self._vocabulary.decode
-        for index, (start, end) in enumerate(itertools.pairwise(self._edges)):
-            piece = decode(self._tokens[index : index + 1])
-            if _is_punctuation(piece) or _sound(self._loudness, start, end)[1] <= pause:
-                continue
-            # Only a number of several digits can be one token for two things that were said.
-            spans = sum(map(str.isdigit, piece)) > 1 and (
-                self._loudness[start:pause].sum() > _SHARED * self._loudness[start:end].sum()
-            )
-            last = decode(self._tokens[:index])[-1:]
-            continues = last == "\ufffd" or (
-                last.isalpha() and piece[0].isalpha() and not is_unspaced(last)
-            )
-            return None if spans or continues else index
-        return None
+    def _pauses_in_numerals(self, first: int) -> set[int]:
+        """The tokens that go on with a numeral after a pause."""
+        pauses, ended = set(), None
+        for index in range(first, len(self._tokens)):
+            piece = self._vocabulary.decode(self._tokens[index : index + 1])
+            if piece.strip().isdigit():
+                since, until = _sound(self._loudness, self._edges[index], self._edges[index + 1])
+                if ended is not None and piece.isdigit() and since - ended >= _BREAK_POSITIONS:
+                    pauses.add(index)
+                ended = until
+            elif piece != "-":
+                ended = None
+        return pauses
 
 
 def confidences(model: Model, vocabulary: Vocabulary, tokens: list[int], hidden: Floats) -> Floats:
@@ -116,14 +110,17 @@ def _edges(affinity: Floats) -> list[int]:
     return edges
 
 
-def word_spans(vocabulary: Vocabulary, tokens: Sequence[int]) -> list[tuple[int, int]]:
+def _word_spans(
+    vocabulary: Vocabulary, tokens: Sequence[int], breaks: set[int]
+) -> list[tuple[int, int]]:
     """Where each word's tokens start and end."""
     starts, piece_start = [0], 0
     for end in range(1, len(tokens) + 1):
         piece = vocabulary.decode(tokens[piece_start:end])
         if piece.endswith("\ufffd"):
             continue  # The next token completes the character.
-        if piece_start and (piece[0].isspace() or (is_unspaced(piece[0]) and piece[0].isalnum())):
+        opens = piece[0].isspace() or (is_unspaced(piece[0]) and piece[0].isalnum())
+        if piece_start and (opens or piece_start in breaks):
             starts.append(piece_start)
         piece_start = end
     spans = zip(starts, [*starts[1:], len(tokens)], strict=True)

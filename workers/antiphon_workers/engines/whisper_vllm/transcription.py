@@ -12,7 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from antiphon_workers.backends.vllm.generation import Delta, Ending, Generation
-from antiphon_workers.models.whisper.belief import choose_language, invented, may_echo
+from antiphon_workers.models.whisper.belief import chance_of_no_speech, choose_language
 from antiphon_workers.models.whisper.vocabulary import Vocabulary
 from antiphon_workers.models.whisper.writing import Writing
 from antiphon_workers.runtime.engine import Samples
@@ -24,7 +24,6 @@ from antiphon_workers.runtime.recognition import (
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage, Trace
-from antiphon_workers.text.hotwords import sounds_like
 
 Result = TypeVar("Result")
 Steps: TypeAlias = Generator[None, None, Result]
@@ -110,19 +109,16 @@ class Transcription:
         if writing is None:
             writing = yield from self._write(self._begin(audio, language, self._context, settled))
         text = vocabulary.text(writing.tokens)
-        if self._context and may_echo(text, no_speech, request.hotwords):
-            unprompted = yield from self._write(self._begin(audio, language, [], settled))
-            if not sounds_like(text, vocabulary.text(unprompted.tokens)):
-                writing, text = unprompted, vocabulary.text(unprompted.tokens)
-
         self._language, self._tokens = language, writing.tokens
-        if not settled and (
-            not any(map(str.isalnum, text))
-            or (not query.surely_speech and invented(writing.log_probabilities, no_speech))
-        ):
-            text = ""
-        cut_short, in_doubt = writing.cut_short and bool(text), writing.ending_in_doubt
-        return Hypothesis(text, language, cut_short=cut_short, ending_in_doubt=in_doubt)
+        if not settled:
+            no_speech = chance_of_no_speech(writing.log_probabilities, no_speech)
+        return Hypothesis(
+            text,
+            language,
+            cut_short=writing.cut_short and bool(text),
+            ending_in_doubt=writing.ending_in_doubt,
+            no_speech=no_speech,
+        )
 
     def _begin(
         self,
@@ -162,7 +158,7 @@ class Transcription:
         vocabulary, after_start = self._vocabulary, self._deltas[0].prompt_log_probabilities[1]
         odds = {token: math.exp(score) for token, score in after_start.items()}
         by_language = {code: odds.get(token, 0.0) for code, token in vocabulary.languages.items()}
-        return choose_language(by_language, self._request)[0], odds.get(vocabulary.no_speech, 0.0)
+        return choose_language(by_language, self._request), odds.get(vocabulary.no_speech, 0.0)
 
     def _write(self, writing: Writing) -> Steps[Writing]:
         while not writing.done:

@@ -5,7 +5,6 @@ All that a caller sees of the model is decided here, so the two engines behave a
 
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from typing import TypeAlias, TypeVar
 
 from antiphon_workers.models.qwen3_asr.checkpoint import Checkpoint
@@ -21,8 +20,6 @@ from antiphon_workers.runtime.recognition import (
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Stage, Trace
-from antiphon_workers.text.hotwords import looks_copied, sounds_like
-from antiphon_workers.text.words import split_words
 
 Result = TypeVar("Result")
 Completions: TypeAlias = Generator[Completion, None, Result]
@@ -113,28 +110,24 @@ class Transcription:
         return None
 
     def _answer(self, query: Query) -> Completions[Hypothesis]:
-        hotwords = self._request.hotwords
-        answer = yield from self._continue(query, self._context)
-        cut_short = self.completion.ran_away
-        if hotwords and looks_copied(answer.text, hotwords):
-            unprompted = yield from self._continue(query, "")
-            if not _was_spoken(answer.text, unprompted.text):
-                answer, cut_short = unprompted, self.completion.ran_away
+        answer = yield from self._continue(query)
         text = (query.settled_text + answer.text).strip()
         if not any(map(str.isalnum, text)):
             text = query.settled_text
         if text:
             self._last = replace(answer, text=text)
         language = self._request.language or self._codes.get(answer.language_name, "")
-        return Hypothesis(text, language, cut_short=cut_short and bool(text))
+        cut_short = self.completion.ran_away and bool(text)
+        silent = answer.language_name == NO_LANGUAGE and not query.settled_text
+        return Hypothesis(text, language, cut_short=cut_short, no_speech=float(silent))
 
-    def _continue(self, query: Query, context: str) -> Completions[Answer]:
+    def _continue(self, query: Query) -> Completions[Answer]:
         """What follows the settled text."""
         vocabulary, settled_text = self._vocabulary, query.settled_text
         name = self._forced_name
         if settled_text:
             name = name or self._last.language_name or NO_LANGUAGE
-        elif name and not query.surely_speech and (yield from self._is_silent(context)):
+        elif name and not query.surely_speech and (yield from self._is_silent()):
             return Answer(NO_LANGUAGE, "")
 
         settled = vocabulary.encode(settled_text)
@@ -147,29 +140,24 @@ class Transcription:
         else:
             prefix, draft = [], vocabulary.header(self._last.language_name) + draft
         room = max(self._transcriber.budget(len(query.audio)) - len(settled), 1)
-        completion = replace(self._completion(context, prefix, draft, room), settled=settled)
+        completion = replace(self._completion(prefix, draft, room), settled=settled)
         yield completion
         if completion.cut_short:
             self.trace.count("hypotheses_cut_short")
-        answer = vocabulary.read(completion.tokens, name)
-        if answer.language_name == NO_LANGUAGE and not (settled_text or query.surely_speech):
-            return Answer(NO_LANGUAGE, "")
-        return answer
+        return vocabulary.read(completion.tokens, name)
 
-    def _is_silent(self, context: str) -> Completions[bool]:
+    def _is_silent(self) -> Completions[bool]:
         """A model that is given a header can't say that it heard nothing, so it is asked first.
 
         That answer proves little, as fine-tunes are taught it for speech of no stated language.
         """
         silence = self._vocabulary.header(NO_LANGUAGE)[:-1]
-        yield (completion := self._completion(context, [], silence, len(silence)))
+        yield (completion := self._completion([], silence, len(silence)))
         return completion.tokens == silence
 
-    def _completion(
-        self, context: str, prefix: list[int], draft: list[int], room: int
-    ) -> Completion:
+    def _completion(self, prefix: list[int], draft: list[int], room: int) -> Completion:
         return Completion(
-            before=self._vocabulary.before_audio(context),
+            before=self._vocabulary.before_audio(self._context),
             windows=self._windows,
             after=self._vocabulary.after_audio() + prefix,
             end_ids=self._vocabulary.end_ids,
@@ -178,14 +166,3 @@ class Transcription:
             seconds=len(self.query.audio) / SAMPLE_RATE_HZ,
             draft=draft[: room - 1],
         )
-
-
-def _was_spoken(text: str, unprompted: str) -> bool:
-    """Whether each word that the hotwords brought in stands for something heard without them."""
-    words, plain = split_words(text), split_words(unprompted)
-    changes = SequenceMatcher(None, words, plain, autojunk=False).get_opcodes()
-    return all(
-        sounds_like("".join(words[start:end]), "".join(plain[plain_start:plain_end]))
-        for _, start, end, plain_start, plain_end in changes
-        if start < end
-    )

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from antiphon_workers.runtime.recognition import UtteranceRequest
-from antiphon_workers.text.hotwords import looks_copied
 
 NO_SPEECH_PROBABILITY = 0.6
 MIN_LOG_PROBABILITY = -1.0
@@ -27,21 +26,20 @@ LIKELY_LANGUAGE_ODDS = 20
 """How much the speaker's last language is favoured. A sentence in another overrules it easily."""
 
 
-def choose_language(odds: Mapping[str, float], request: UtteranceRequest) -> tuple[str, float]:
-    """The language and its probability, from the model's odds for each."""
+def choose_language(odds: Mapping[str, float], request: UtteranceRequest) -> str:
+    """From the model's odds for each."""
     odds = dict(odds)
-    if request.likely_language:
+    if request.likely_language in odds:
         odds[request.likely_language] *= LIKELY_LANGUAGE_ODDS
-    language = request.language or max(odds, key=odds.__getitem__)
-    return language, odds[language] / (sum(odds.values()) or 1)
+    return request.language or max(odds, key=odds.__getitem__)
 
 
-def may_echo(text: str, no_speech: float, hotwords: Sequence[str]) -> bool:
-    """Whether a text that was prompted with hotwords must be checked against one that wasn't."""
-    return no_speech > NO_SPEECH_PROBABILITY or looks_copied(text, hotwords)
+def chance_of_no_speech(scores: Sequence[float], no_speech: float) -> float:
+    """The model's own, unless the way in which it wrote the text gives it away."""
+    return 1.0 if scores and _invented(scores, no_speech) else no_speech
 
 
-def invented(scores: Sequence[float], no_speech: float) -> bool:
+def _invented(scores: Sequence[float], no_speech: float) -> bool:
     """Whisper writes something for any noise. These signs also show on some real short words.
 
     `scores` has the log probability of each token, and of the end.

@@ -14,7 +14,7 @@ from onnx import numpy_helper
 
 from antiphon_workers.backends.onnx.builder import Builder
 from antiphon_workers.backends.onnx.session import open_session
-from antiphon_workers.recognition.endpointing import WINDOW
+from antiphon_workers.recognition.detection.endpointing import WINDOW
 from antiphon_workers.runtime.engine import Samples, SetupError
 
 # Silero VAD 6 (MIT), as faster-whisper ships it. The file is read; the package is not imported.

@@ -1,32 +1,20 @@
 """Engines that lose their place, as real ones do, in ways that the tests choose."""
 
-import dataclasses
-import itertools
-
 import numpy as np
 import pytest
 
-from antiphon_workers.recognition import evidence
-from antiphon_workers.runtime.recognition import Hypothesis, TimedWord
-from tests.workers.recognition.calls import RATE, assert_promises_kept
-from tests.workers.recognition.tones import ToneEngine, Worker, speech, spelt
-
-
-def apart(words):
-    return np.concatenate([speech(word, 0.1) for word in words])
-
-
-def timed(audio):
-    levels, position, words = np.rint((audio[::16] - 0.5) * 1024).astype(int).tolist(), 0, []
-    for level, run in itertools.groupby(levels):
-        start, position = position, position + len(list(run))
-        if level >= 0:
-            words.append(TimedWord(f"w{level}", start / 1000, position / 1000))
-    return words
-
-
-def hypothesis(words, **fields):
-    return Hypothesis(" ".join(word.text for word in words), "en", tuple(words), **fields)
+from antiphon_workers.recognition.hearing import evidence
+from antiphon_workers.runtime.recognition import Hypothesis
+from tests.workers.recognition.calls import assert_promises_kept
+from tests.workers.recognition.tones import (
+    ToneEngine,
+    Worker,
+    apart,
+    hypothesis,
+    speech,
+    spelt,
+    timed,
+)
 
 
 class RunsAway(ToneEngine):
@@ -58,7 +46,7 @@ def test_all_that_follows_a_runaway_is_heard_and_the_caller_is_told(repeats, int
     assert_promises_kept(call.events)
     assert [final.text for final in call.finals] == [spelt(said)]
     [notice] = call.notices
-    assert notice.startswith("The model did not stop by itself from 0.0 s to ")
+    assert notice.startswith("The model did not stop by itself on channel 0 from 0.0 s to ")
     assert not worker.engine.live
 
 
@@ -103,7 +91,7 @@ def test_speech_that_never_gets_words_is_reported_with_its_times():
     call = Worker(Deaf()).call().say(audio, 60).finish()
     assert call.text == spelt(range(5))
     assert call.notices == [
-        "There seems to be speech from 12.1 s to 15.9 s that the model passed over."
+        "There seems to be speech on channel 0 from 12.1 s to 15.9 s that the model passed over."
     ]
 
 
@@ -121,37 +109,6 @@ def test_the_detector_must_be_sure_of_much_of_a_sound(activity, sure):
     assert evidence.surely_speech(bytes(activity)) is sure
 
 
-def with_context():
-    engine = ToneEngine()
-    engine.info = dataclasses.replace(engine.info, preceding_seconds=3.0)
-    return Worker(engine)
-
-
-def test_an_utterance_is_given_what_came_just_before_on_its_channel():
-    worker = with_context()
-    left = speech(0.5, 1, 1.2, 2, 1.2, 3, 1.2, 4, 1.2, 5, 6.0, 6, 1.0)
-    right = np.pad(speech(0.5, 9), (0, len(left) - 4 * RATE // 5))
-    worker.call(separate_channels=True).say(np.stack([left, right], axis=1)).finish()
-    given = {
-        timed(query.audio)[0].text: (hypothesis(timed(query.preceding)).text, query.preceding_texts)
-        for query in worker.engine.queries
-    }
-    assert given["w1"] == given["w9"] == given["w6"] == ("", ())
-    assert given["w3"] == ("w1 w2", ("w1", "w2"))
-    assert given["w5"] == ("w2 w3 w4", ())
-
-
-def test_what_came_before_survives_recovery_and_holds_no_audio_unsettled():
-    audio, first, second = speech(0.5, 1, 1.2, 2, 1.0), with_context(), with_context()
-    first.call().say(audio)
-    checkpoint = with_context().call().say(audio[: 9 * RATE // 5]).events[-1].heard.checkpoint
-    assert checkpoint.settled_samples > RATE
-    second.call(checkpoint=checkpoint).say(audio[checkpoint.settled_samples :])
-    undisturbed, recovered = first.engine.queries[-1], second.engine.queries[-1]
-    assert recovered.preceding_texts == ("w1",)
-    assert np.array_equal(recovered.preceding, undisturbed.preceding)
-
-
 def test_speech_that_got_no_words_at_all_is_heard_again():
     class DeafToLongOnes(ToneEngine):
         def answer(self, query):
@@ -161,13 +118,3 @@ def test_speech_that_got_no_words_at_all_is_heard_again():
     assert Worker(DeafToLongOnes()).call().say(apart(range(10)), 60).finish().text == spelt(
         range(10)
     )
-
-
-def test_in_a_batch_a_short_utterance_waits_for_the_speech_that_precedes_it():
-    engine = ToneEngine(max_batch=4)
-    engine.info = dataclasses.replace(engine.info, preceding_seconds=3.0, short_seconds=2.0)
-    call = Worker(engine).call().say(speech(range(10), 1.2, 20, 1.2, range(30, 40), 1.2), 60)
-    assert len(call.finish().finals) == 3
-    assert max(engine.batch_sizes) == 2
-    assert timed(engine.queries[-1].audio)[0].text == "w20"
-    assert timed(engine.queries[-1].preceding)[-1].text == "w9"

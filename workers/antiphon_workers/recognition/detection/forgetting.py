@@ -9,12 +9,12 @@ import struct
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from antiphon_workers.recognition.endpointing import (
+from antiphon_workers.recognition.detection.endpointing import (
     STILL_SPEECH_PROBABILITY,
     SURE_PROBABILITY,
     WINDOW,
 )
-from antiphon_workers.recognition.voice_activity import Activity, Judge
+from antiphon_workers.recognition.detection.voice_activity import Activity, Judge
 from antiphon_workers.runtime.engine import Samples
 
 TALKER_WINDOWS = 4

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from antiphon.v1.recognition_pb2 import END_REASON_MAX_LENGTH, END_REASON_SILENCE, EndReason
 from antiphon.worker.v1.checkpoint_pb2 import EndpointState
+from antiphon_workers.recognition.detection.pitch import VOWEL_LIKENESS
 
 WINDOW = 512
 """The samples that Silero judges at once: 32 ms."""
@@ -27,6 +28,13 @@ FAINT_WINDOWS = 6
 FAINT_REACH = 48 * WINDOW
 """A faint voice may never be more than "still speech". This much of it ends a pause, and starts an
 utterance within 1.5 s of the last."""
+
+ANSWER_DB = 10
+ANSWER_WINDOWS = range(4, 9)
+ANSWER_LIKENESS = 0.5
+ANSWER_PROBABILITY = 0.05
+"""Silero can all but miss a clipped "okay" on a telephone line. So a sound is speech too if it
+rises to the talker's level, stays there for a syllable, is roughly periodic, and stirs Silero."""
 
 PRE_ROLL = 12 * WINDOW
 """Kept before an onset. Silero can miss all of an unvoiced start such as the "s" of "six"."""
@@ -83,23 +91,28 @@ class Endpointer:
         position: int,
         probability: float,
         loudness: float,
-        has_pitch: Callable[[], bool] = lambda: True,
+        has_pitch: Callable[[float], bool] = lambda likeness: True,
+        below_talker_db: int | None = None,
     ) -> Iterator[Started | Ended]:
         """Take the window that ends at `position`."""
         state, rules = self._state, self.rules
         faint = probability >= STILL_SPEECH_PROBABILITY
         state.faint_windows = state.faint_windows + 1 if faint else 0
+        answers = self._is_answer(probability, has_pitch, below_talker_db)
         if not state.HasField("start"):
-            follows = state.floor and position - state.floor <= FAINT_REACH
-            if self._is_onset(probability, has_pitch) or (
-                follows and state.faint_windows >= FAINT_WINDOWS
+            if (
+                self._is_onset(probability, has_pitch)
+                or (self._follows(position) and state.faint_windows >= FAINT_WINDOWS)
+                or answers
             ):
                 yield self._open(self.needed_from(position), position)
             return
 
         speaking = state.speech_end == position - WINDOW
-        if probability >= SPEECH_PROBABILITY or state.faint_windows >= (
-            1 if speaking else FAINT_WINDOWS
+        if (
+            probability >= SPEECH_PROBABILITY
+            or state.faint_windows >= (1 if speaking else FAINT_WINDOWS)
+            or answers
         ):
             state.speech_end, state.verdict = position, state.VERDICT_UNSPECIFIED
         elif rules.semantic and position - state.speech_end == TAIL:
@@ -164,18 +177,40 @@ class Endpointer:
         state = self._state
         if state.HasField("start"):
             return state.start
-        return max(state.floor, position - state.onset_windows * WINDOW - PRE_ROLL)
+        faint = min(state.faint_windows, FAINT_WINDOWS) if self._follows(position) else 0
+        return max(state.floor, position - max(state.onset_windows, faint) * WINDOW - PRE_ROLL)
 
-    def _is_onset(self, probability: float, has_pitch: Callable[[], bool]) -> bool:
+    def _follows(self, position: int) -> bool:
+        return bool(self._state.floor) and position - self._state.floor <= FAINT_REACH
+
+    def _is_onset(self, probability: float, has_pitch: Callable[[float], bool]) -> bool:
         state = self._state
         if probability < SPEECH_PROBABILITY:
             state.onset_windows, state.onset_believed = 0, False
             return False
         state.onset_windows += 1
         if not state.onset_believed:
-            state.onset_believed = probability >= SURE_PROBABILITY or has_pitch()
+            state.onset_believed = probability >= SURE_PROBABILITY or has_pitch(VOWEL_LIKENESS)
         needed = ONSET_WINDOWS if state.onset_believed else DOUBTFUL_ONSET_WINDOWS
         return state.onset_windows >= needed
+
+    def _is_answer(
+        self, probability: float, has_pitch: Callable[[float], bool], below_db: int | None
+    ) -> bool:
+        """Whether a short word has just been said in the talker's voice, unnoticed."""
+        state = self._state
+        if below_db is None or abs(below_db) > ANSWER_DB or probability >= SPEECH_PROBABILITY:
+            state.loud_windows = state.voiced_windows = 0
+            return False
+        state.loud_windows += 1
+        if state.loud_windows > ANSWER_WINDOWS[-1]:
+            return False
+        state.voiced_windows += has_pitch(ANSWER_LIKENESS)
+        return (
+            state.loud_windows in ANSWER_WINDOWS
+            and 2 * state.voiced_windows >= state.loud_windows
+            and probability >= ANSWER_PROBABILITY
+        )
 
     def _is_silent_enough(self, position: int) -> bool:
         silence = position - self._state.speech_end

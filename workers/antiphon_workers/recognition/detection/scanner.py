@@ -3,13 +3,13 @@
 import logging
 import threading
 from collections.abc import Sequence
+from typing import Protocol
 
 from antiphon.worker.v1.worker_pb2 import Failed
-from antiphon_workers.recognition.endpointing import SPEECH_PROBABILITY, WINDOW
-from antiphon_workers.recognition.job import RecognitionJob
-from antiphon_workers.recognition.voice_activity import Activity, Judge
+from antiphon_workers.recognition.detection.endpointing import SPEECH_PROBABILITY, WINDOW
+from antiphon_workers.recognition.detection.voice_activity import Activity, Judge
 from antiphon_workers.runtime.engine import Samples
-from antiphon_workers.runtime.trace import Stage, stage
+from antiphon_workers.runtime.trace import Stage, Trace, stage
 
 log = logging.getLogger(__name__)
 
@@ -18,13 +18,26 @@ ROUND_WINDOWS = 32
 stream that sends a minute at once holds the others up by no more than that."""
 
 
+class Scanned(Protocol):
+    """A call, as the scanner sees it."""
+
+    trace: Trace
+    closed: bool
+
+    def unscanned(self, max_windows: int) -> list[tuple[Samples, bytes]]: ...
+
+    def scanned(self, activity: Sequence[Activity]) -> None: ...
+
+    def fail(self, cause: Failed.Cause.ValueType, message: str) -> None: ...
+
+
 def all_speech(channels: Sequence[tuple[Samples, bytes]]) -> list[Activity]:
     """Stands in for voice activity where segments have a fixed length: all may be speech."""
     counts = [len(audio) // WINDOW for audio, _ in channels]
     return [Activity([SPEECH_PROBABILITY] * count, [0.0] * count, b"") for count in counts]
 
 
-def scan_round(judge: Judge, jobs: Sequence[RecognitionJob]) -> list[RecognitionJob]:
+def scan_round(judge: Judge, jobs: Sequence[Scanned]) -> list[Scanned]:
     """Scan some of each job's audio in one batch, and return the jobs that have more."""
     pieces = {job: job.unscanned(ROUND_WINDOWS) for job in jobs}
     activity = []
@@ -40,11 +53,11 @@ def scan_round(judge: Judge, jobs: Sequence[RecognitionJob]) -> list[Recognition
 class Scanner:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
-        self._waiting: dict[RecognitionJob, None] = {}
+        self._waiting: dict[Scanned, None] = {}
         self._arrival = threading.Condition()
         threading.Thread(target=self._run, name="voice-activity", daemon=True).start()
 
-    def wake(self, job: RecognitionJob) -> None:
+    def wake(self, job: Scanned) -> None:
         with self._arrival:
             self._waiting[job] = None
             self._arrival.notify()

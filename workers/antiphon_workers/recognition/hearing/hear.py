@@ -1,0 +1,143 @@
+"""The policies in their order: from utterances to what the caller gets. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from antiphon_workers.recognition.hearing import aligner, belief, digits, evidence, language
+from antiphon_workers.recognition.hearing.asking import Hearing, Reach, Sound, Terms
+from antiphon_workers.recognition.hearing.context import ahead_of, lead_for, together
+from antiphon_workers.recognition.hearing.earlier import Earlier
+from antiphon_workers.recognition.hearing.faintness import goes_on_from
+from antiphon_workers.recognition.hearing.outcome import Doubt, Outcome
+from antiphon_workers.recognition.hearing.pieces import in_pieces, joined, piece_of
+from antiphon_workers.recognition.hearing.trimming import Passed
+from antiphon_workers.runtime.recognition import Hypothesis
+
+FULLER = 1.2
+"""A hearing without context replaces one with it only if it has this many times the letters."""
+
+
+def hear_interim(
+    terms: Terms, earlier: Earlier, sound: Sound, passed: Passed
+) -> Hearing[tuple[Outcome, Passed]]:
+    """Also says how much of the sound the next interim can leave out."""
+    if sound.reach is Reach.BEYOND:
+        return Outcome(Hypothesis("", "")), passed
+    rest = passed.rest_of(sound)
+    earlier = earlier.silent() if passed.samples else earlier
+    heard = yield from _believed(terms, earlier, rest, thread=passed.samples)
+    text = aligner.spaced(passed.text, heard.text)
+    if rest.seconds > terms.policies.trim_from_seconds:
+        passed = passed.further(sound, heard)
+    return Outcome(Hypothesis(text, heard.language)), passed
+
+
+def hear_finals(
+    terms: Terms, earlier: Earlier, sounds: Sequence[Sound], *, thread: int | None
+) -> Hearing[list[Outcome]]:
+    """An outcome for each of a channel's consecutive utterances."""
+    shares = yield from _at_once(terms, earlier, sounds)
+    swallowed, outcomes = digits.swallowed(shares), []
+    for sound in sounds:
+        if sound.reach is Reach.BEYOND:
+            outcome = Outcome(Hypothesis("", ""), _whole(Doubt.FAINT, sound) if sound.sure else ())
+        elif sound in swallowed:
+            outcome = Outcome(shares[sound], _whole(Doubt.DIGITS, sound) if sound.sure else ())
+        else:
+            heard = yield from _believed(terms, earlier, sound, shares.get(sound), thread=thread)
+            outcome = yield from _completed(terms, sound, heard)
+        outcomes.append(outcome)
+        if sound is not sounds[-1]:
+            hotwords = terms.request.hotwords
+            earlier = earlier.then(sound.audio, outcome.hypothesis, hotwords, terms.info)
+            terms = replace(terms, request=replace(terms.request, likely_language=earlier.language))
+            thread = None
+    return outcomes
+
+
+def _at_once(
+    terms: Terms, earlier: Earlier, sounds: Sequence[Sound]
+) -> Hearing[dict[Sound, Hypothesis]]:
+    """One hearing of several utterances. Those that it leaves out are heard one at a time."""
+    near = [sound for sound in sounds if sound.reach is Reach.NEAR]
+    if len(near) < 2 or not any(sound.sure for sound in near):
+        return {}
+    lead = lead_for(terms, earlier, near)
+    shares = dict(zip(near, (yield from together(terms, lead, near)), strict=True))
+    spoilt = any(h.cut_short or language.has_changed(sound, h) for sound, h in shares.items())
+    return shares if any(share.text for share in shares.values()) and not spoilt else {}
+
+
+def _believed(
+    terms: Terms,
+    earlier: Earlier,
+    sound: Sound,
+    share: Hypothesis | None = None,
+    *,
+    thread: int | None,
+) -> Hearing[Hypothesis]:
+    """What the sound says in its context or, where that fails, by itself."""
+    lead, alone = lead_for(terms, earlier, [sound]), None
+    thread = None if sound.muted else thread
+    if sound.reach is Reach.FAINT and goes_on_from(earlier.audio, sound):
+        sound = replace(sound, reach=Reach.NEAR)
+    if share is None and lead.said and sound.reach is Reach.NEAR:
+        if language.must_be_asked(terms, lead, sound):
+            alone = yield from _alone(terms, sound)
+        if alone is None or alone.language in ("", lead.language):
+            [share] = yield from together(terms, lead, [sound], thread=thread)
+    if share is None:
+        return alone or (yield from _alone(terms, sound, thread))
+    if language.has_changed(sound, share):
+        return (yield from _alone(terms, sound))
+    return (yield from _confirmed(terms, lead, sound, share, alone))
+
+
+def _confirmed(
+    terms: Terms, lead: Earlier, sound: Sound, share: Hypothesis, alone: Hypothesis | None
+) -> Hearing[Hypothesis]:
+    """Context can make a model pass over speech, or go on from it into a noise."""
+    policies = terms.policies
+    brief = evidence.speech_seconds(sound.activity) < language.CHANGE_SECONDS
+    if brief and terms.final and lead.said and not (share.text or policies.prompted):
+        share = yield from ahead_of(terms, sound, lead)
+    doubted = not (sound.sure or sound.settled or belief.is_at_least(share, policies.likely))
+    skipped = terms.final and share.words and evidence.skipped(sound.activity, share.words)
+    if share.text and not (doubted or skipped or share.cut_short):
+        return share
+    if not terms.final and (brief or not sound.sure):
+        return replace(belief.nothing(share), text=sound.settled)
+
+    if brief or share.languages:
+        terms = terms.in_language(share.language)
+    alone = alone or (yield from _alone(terms, sound))
+    if doubted and share.text:
+        return share if alone.text else alone
+    if brief and not (policies.prompted or belief.is_at_least(alone, policies.certain)):
+        return share  # By itself, a word that the model doubts is as likely in any language.
+    if not (sound.sure or belief.is_at_least(alone, policies.likely)):
+        return share
+    fuller = len(aligner.letters(alone.text)) > FULLER * len(aligner.letters(share.text))
+    return alone if fuller or share.cut_short else share
+
+
+def _alone(terms: Terms, sound: Sound, thread: int | None = None) -> Hearing[Hypothesis]:
+    [heard] = yield from together(terms, Earlier(), [sound], thread=thread)
+    if not sound.settled and (change := language.change_within(sound, heard)):
+        first = yield from _alone(terms, piece_of(sound, 0, change))
+        return joined(first, (yield from _alone(terms, piece_of(sound, change, None))), change)
+    return (yield from belief.believed_alone(terms, sound, heard))
+
+
+def _completed(terms: Terms, sound: Sound, heard: Hypothesis) -> Hearing[Outcome]:
+    """With what the model passed over or miscounted, and without what it added."""
+    outcome = yield from in_pieces(terms, sound, heard, _alone)
+    outcome = digits.counted(sound, outcome, terms.request.language)
+    heard = belief.without_invented_ending(sound, outcome.hypothesis)
+    if sound.sure and not heard.text:
+        return Outcome(heard, _whole(Doubt.PASSED_OVER, sound))
+    return replace(outcome, hypothesis=heard)
+
+
+def _whole(doubt: Doubt, sound: Sound) -> tuple[tuple[Doubt, int, int], ...]:
+    return ((doubt, 0, len(sound.audio)),)
