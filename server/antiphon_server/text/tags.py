@@ -67,7 +67,10 @@ _VALUE = "|".join(
         ("['‘’]", "'‘’", "(?:['‘’]|(?=>))"),
     )
 )
-_ATTRIBUTES = rf"(?:[\s,]*+(?P<key>[\w:-]++)\s*+=\s*+(?>{_VALUE}|(?P<value>(?:[^\s<>/]|/(?!>))*+)))"
+_ATTRIBUTES = (
+    r'(?:[\s,]*+(?P<key>[\w:-]++)\s*+=\s*+(?>(?<=alias=)"(?P<value>[^"<]*+)"(?=\s*+>)'
+    rf"|{_VALUE}|(?P<value>(?:[^\s<>/]|/(?!>))*+)))"
+)
 _FLAG = r"(?:\s++[\w-]++(?!\s*+=))"
 _QUOTED = r"\s++[\w:-]++\s*+=\s*+\\?[\"'“‘]"
 _WHOLE = (
@@ -84,9 +87,12 @@ _UNENDED = (
 )
 _COMMENT = r"<!--.*?-->|<(?:\?xml|!DOCTYPE)[^<>]*+>"
 _STRUCK = r"(?<!~)~~(?=[^\s~])(?:[^~\n]|~(?!~)|\n(?!\s*\n))++(?<=\S)~~"
+# SSML's `<s>` is a sentence, which is never a bare price, and HTML's strikes out.
+_OLD_PRICE = r"<s>(?:\p{Sc} ?[\d.,]++|[\d.,]++ ?\p{Sc})</s>"
 _TOKEN = regex.compile(
-    rf"(?s)(?P<code>`[^`\n]{{1,200}}+`)|(?P<struck>{_STRUCK})|(?P<comment>{_COMMENT})"
+    rf"(?s)(?P<code>`[^`\n]{{1,200}}+`)|(?P<struck>{_STRUCK}|{_OLD_PRICE})|(?P<comment>{_COMMENT})"
     rf"|(?P<whole>{_WHOLE})|{_UNENDED}|<!--.*|</?{_starts(_SSML_NAMES, 2)}\Z|</\Z"
+    rf"|<!\[CDATA\[|(?<=<!\[CDATA\[.*)\]\]>|&lt;/?{_SSML}(?:[^<>&]|&quot;){{0,200}}+&gt;"
 )
 _WELL_FORMED = regex.compile(
     rf"""</?{_NAME}(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<>]*+"|'[^'<>]*+'))*+\s*+/?>"""

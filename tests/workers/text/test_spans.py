@@ -65,6 +65,15 @@ def test_the_field_cases_are_read_as_their_writers_meant(corpus):
     4000 is your code for part number 10-20 ⇒ four zero zero zero is your code for part number one zero, two zero
     a balance of ($4), or $(5) ⇒ a balance of minus four dollars, or minus five dollars
     20270105T063000Z ⇒ January fifth, twenty twenty seven, six thirty UTC
+    It ends in 10-15 minutes. Phone 8am-6pm. ⇒ It ends in ten to fifteen minutes. Phone eight A-M to six P-M.
+    Your card was 120 over, from 20-10 percent ⇒ Your card was one hundred twenty over, from twenty to ten percent
+    $1.5 MM, ₹2.5 lakh, $20 dollars ⇒ one point five million dollars, two point five lakh rupees, twenty dollars
+    Shipping: ($5) is paid. Balance: (4.50) ⇒ Shipping, five dollars, is paid. Balance: minus four point five zero
+    A $5 fee, a 10 ft pole, 12st 4lb ⇒ A five dollar fee, a ten foot pole, twelve stone four pounds
+    Is 4521 your PIN? Thanks, MD. ⇒ Is four five two one your pin? Thanks, M-D.
+    Was <s>$50</s> now <sub alias="a > b">x</sub> <![CDATA[ok]]> ⇒ Was now a greater than b ok
+    Hi &lt;break time="1s"/&gt; there ⇒ Hi there
+    $<say-as interpret-as="cardinal">1500</say-as> <say-as interpret-as="ordinal">3</say-as>rd ⇒ one thousand five hundred dollars third
     3-5 days, pages 112-134 ⇒ three to five days, pages one hundred twelve to one hundred thirty four
     We open 9-5. They won 3-2. It is 50-50. ⇒ We open nine to five. They won three to two. It is fifty-fifty.
     Jan 5 - Feb 7, 5-7 May ⇒ January fifth to February seventh, the fifth to the seventh of May
@@ -99,6 +108,14 @@ def test_english_goes_by_the_evidence(written, words):
     fr ⇒ la 1re fois, au 2e étage, 80 % ⇒ la première fois, au deuxième étage, quatre-vingts pour cent
     fr ⇒ 10€50, 2 000 000 habitants, 28/02 ⇒ dix euros cinquante, deux millions d'habitants, vingt-huit février
     de-DE ⇒ Lieferung 3. Mai, 12,50 Euro, 1 neue Mail ⇒ Lieferung dritter Mai, zwölf Euro fünfzig, eine neue Mail
+    es-MX ⇒ $250.00 M.N. o $1,500 pesos o $5 dólares ⇒ doscientos cincuenta pesos o mil quinientos pesos o cinco dólares
+    es-CO ⇒ Calle 26 # 13-19, $1.000.000 de pesos ⇒ Calle veintiséis número trece-diecinueve, un millón de pesos
+    es-ES ⇒ 1'5 l c/8 h. Contacte en el 900 123 456 ⇒ uno coma cinco litros cada ocho horas. Contacte en el nueve cero cero, uno dos tres, cuatro cinco seis
+    fr ⇒ au 06 12 34 56 78 à 21h01 ⇒ au zéro six, douze, trente-quatre, cinquante-six, soixante-dix-huit à vingt-et-une heures une
+    de-DE ⇒ Sie haben 1 Paket und 1 Termin um 14.30 ⇒ Sie haben ein Paket und einen Termin um vierzehn Uhr dreißig
+    de-CH ⇒ Fr. 1'250.50 ⇒ eintausendzweihundertfünfzig Schweizer Franken fünfzig
+    pt-BR ⇒ 1º/03/2027, 12x de R$ 50 reais ⇒ primeiro de março de dois mil e vinte e sete, doze vezes de cinquenta reais
+    pt-PT ⇒ 1 000 000 000 € ⇒ mil milhões de euros
     fr-BE ⇒ 70 ⇒ septante
     de-DE ⇒ der 3. Mai 1984, vom 3. bis 5. Juni ⇒ der dritte Mai neunzehnhundertvierundachtzig, vom dritten bis fünften Juni
     de-DE ⇒ Montag, 3. Juni, in der 2. Etage ⇒ Montag, dritter Juni, in der zweiten Etage
@@ -147,6 +164,8 @@ def say_as(kind, text):
     cases("""
     en-US ⇒ digits ⇒ 12-00 ⇒ one two, zero zero
     en-US ⇒ characters ⇒ a1*B-# ⇒ A one star B dash hash
+    en-US ⇒ characters ⇒ _x_@&amp; ⇒ underscore X underscore at ampersand
+    en-US ⇒ date my ⇒ 09/27 ⇒ September twenty twenty seven
     en-US ⇒ cardinal ⇒ -1984 ⇒ minus one thousand nine hundred eighty four
     en-US ⇒ ordinal ⇒ 21 ⇒ twenty first
     en-US ⇒ date dmy ⇒ 03/04/2027 ⇒ April third, twenty twenty seven
@@ -185,3 +204,13 @@ def test_each_spoken_word_knows_the_written_words_that_it_stands_for():
         *[("kilogramos", "kg"), ("financial", "finan-\ncial")],
     ]
     assert found[-1] == ("tres", "3</say-as>")
+
+
+def test_a_tag_goes_with_the_text_that_it_opens():
+    text = f"by {say_as('date dm', '3/4')} or"
+    assert [word.origin for word in read_aloud(text, "en-US").words] == [
+        (0, 0),
+        (1, 3),
+        (1, 3),
+        (4, 4),
+    ]

@@ -10,7 +10,7 @@ from antiphon_workers.text.rewriting import Match, table
 _SHORT_CHARACTERS = 40
 # No item of a list ends in one of these.
 _GOES_ON = regex.compile(
-    r"(?r)(?:[^\p{L}\p{N}\p{Sc}%)\]*_`\"”’\p{So}\ufe0f]|(?<![\w-])(?:an?|the|of|to|in|at|for|with|by|from"
+    r"(?r)(?:[^\p{L}\p{N}\p{Sc}%)\]*_`\"”’\p{So}\ufe0f]|(?<![\w-])(?:an?|the|of|to|in|on|at|for|with|by|from"
     r"|and|or|but|is|are|was|were|that|my|your|our|his|their|el|la|los|las|les?|il|o|os|as|une?|uma?"
     r"|una|del?|des|du|di|da|en|em|con|com|por|para|pour|per|y|et|e|que|che|der|die|das|und|von"
     r"|mit|für|zu|eine?))\Z"
@@ -44,6 +44,7 @@ def _with_pauses(found: Match) -> str:
 RULES = table(
     (r"\r(?!\n)|[\x0b\x85\u2028\u2029]", "\n"),
     (rf"(?=-)(?<=\b(?i:{_COMPOUND}))-{_BREAK}(?=\p{{L}})", "-"),
+    (rf"-(?:(?<=\bco-){_BREAK}(?=op\b|own)|(?<=\bre-){_BREAK}(?=e))", "-"),
     # But not "pre-" and "and post-war".
     (rf"[-\u00ad](?<=\p{{L}}\p{{Ll}}.){_BREAK}(?=\p{{Ll}})(?!(?:and|or|und|oder)\b)", ""),
     (rf"[-\u00ad](?<=\b\p{{Lu}}{{2,}}.){_BREAK}(?=\p{{Lu}}{{2,}}\b)", ""),

@@ -6,6 +6,7 @@ The text is one segment, so the other half of a pair of marks may be in another.
 """
 
 import html
+import string
 import unicodedata
 
 import regex
@@ -18,6 +19,10 @@ _STAR, _HASH = "∗", "⌗"
 _YES, _NO = "⍻", "⌧"  # and so has a tick or cross that is an answer
 _MASK = f" {_STAR * 3}"
 _KEPT = str.maketrans("*#", _STAR + _HASH)
+# The punctuation that `say-as` spells waits out the rules as symbols that no text has.
+_STAND_INS = "".join(chr(0x1D300 + index) for index in range(len(string.punctuation)))
+_HIDDEN = str.maketrans(string.punctuation, _STAND_INS)
+_SHOWN = str.maketrans(_STAND_INS, string.punctuation)
 
 _SAME = {"‑": "-", "‐": "-", "➕": "+", "➖": "−", "➗": "÷", "✕": "×", "⩽": "≤", "⩾": "≥"}
 _SAME |= {"ſ": "s"}  # A pattern that ignores case takes it for one, and a table doesn't.
@@ -46,6 +51,10 @@ def _compatible(found: Match) -> str:
 
 def _keep(found: Match) -> str:
     return found["sign"].translate(_KEPT)
+
+
+def _hidden(found: Match) -> str:
+    return html.unescape(found[0]).translate(_HIDDEN)
 
 
 def _without_brackets(found: Match) -> str:
@@ -77,7 +86,7 @@ _CHARACTERS = table(
 )
 
 _TAGS = table(
-    (r'(?<=<say-as interpret-as="(?:characters|telephone|digits)">)(?P<sign>[^<]++)', _keep),
+    (r'(?<=<say-as interpret-as="(?:characters|telephone|digits)">)[^<]++', _hidden),
     (r"(?<!`)`[^`\n]{1,200}+`", _without_brackets),  # a tag in a code span is its subject
     (r"(?=\n)(?<=\w[^\S\n]*)(?=\n\s*\n|\n\Z)", "."),  # a heading or list item ends like a sentence
     (rf" ?<break{_ATTRIBUTES}", ", "),
@@ -167,6 +176,7 @@ _UNSPOKEN = table(
     (r"(?![→↑↓])[\p{Cc}\p{Cn}\p{Co}\p{Cs}\u2190-\u21ff\u2500-\u27bf•\ufffd]", " "),
     (r"(\p{Sc})[-−](?=\.?\d)", r"-\1"),
     (r"(\p{Sc}) ?\((\d[\d.,]*+)\)", r"-\1\2"),  # as accountants write it
+    (f"[{_STAND_INS}]+", lambda found: found[0].translate(_SHOWN)),
     (_STAR, "*"),
     (_HASH, "#"),
     (_YES, "✓"),

@@ -48,6 +48,7 @@ _PAUSES = table(
     (r"\A | \Z", ""),
 )
 _CLEANING = markup.RULES + _FOR_ESPEAK
+_TAG = regex.compile(r"<[A-Za-z][\w:-]*+\s[^<>=]*+=[^<>]*+>(?P<rest>\w*+)")
 _CAPITAL = regex.compile(r"(?<![\w'])[A-Z](?![\w'])")
 _WORD = regex.compile(r"(?=\S)[^\w\s-]*+(?P<sounds>\w(?:[^\s-]*\w)?)?[^\s-]*+-*+")
 _WARMING = (
@@ -146,6 +147,12 @@ def _traced(said: Iterable[Piece], cleaned: Traced[int], written: str) -> Traced
     plain: list[_Source] = []
     for index, word in enumerate(written_words(written)):
         plain += [_Source(Origin(index, index), False)] * len(word)
+    # A tag with spaces in it is several written words, which go with the text that it opens.
+    for tag in _TAG.finditer(written):
+        opened = _Source(
+            Origin(plain[tag.start()].origin.first, plain[tag.end() - 1].origin.last), False
+        )
+        plain[tag.start("rest") : tag.end("rest")] = [opened] * len(tag["rest"])
     plain = [plain[source] for source in cleaned.sources]
     texts: list[str] = []
     sources: list[_Source] = []

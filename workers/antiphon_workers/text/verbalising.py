@@ -12,8 +12,8 @@ from antiphon_workers.text.spans.scanning import Finder, Marked, scan
 
 _WORD = regex.compile(r"\S+")
 _OPENS, _CLOSES = " .-&'\"([“‘„«¿¡", " ,.;:!?-&'’\")]”»"
-# Enough for "am Donnerstag, 3. und", the longest that a number agrees with.
-_CONTEXT_CHARACTERS = 30
+# Enough to reach the verb of "Sie haben 1 Nachricht und 1 Paket und 1 Termin".
+_CONTEXT_CHARACTERS = 60
 
 
 class Piece(NamedTuple):

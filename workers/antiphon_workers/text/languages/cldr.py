@@ -36,8 +36,9 @@ UNITS = {
 }
 _SIGNS = {"€": "EUR", "$": "USD", "£": "GBP", "¥": "JPY", "₹": "INR", "R$": "BRL"}
 _CODES = ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "JPY", "CNY", "INR", "BRL", "MXN", "ARS", "COP"]
-CURRENCIES = _SIGNS | {"US$": "USD", "CA$": "CAD", "MX$": "MXN", "CLP": "CLP", "PEN": "PEN"}
-CURRENCIES |= {code: code for code in _CODES}
+_CURRENCIES = _SIGNS | {"US$": "USD", "CA$": "CAD", "MX$": "MXN", "CLP": "CLP", "PEN": "PEN"}
+_CURRENCIES |= dict.fromkeys(("U$S", "U$D", "dls", "dlls", "Dlls", "DLLS"), "USD")
+_CURRENCIES |= {code: code for code in _CODES}
 
 
 class Region:
@@ -60,10 +61,12 @@ class Region:
         between = re.search(r"'(\w+)'", self._locale.date_formats["long"].pattern)
         self.date_joint: str = between[1] if between else ""
         """The word between the parts of a date: the "de" of "3 de mayo de 2027"."""
-        self._currencies = dict(CURRENCIES)
+        self.currencies = dict(_CURRENCIES)
         for code in numbers.get_territory_currencies(self._locale.territory or ""):
             if numbers.get_currency_symbol(code, self._locale) == "$":  # pesos, in Mexico
-                self._currencies["$"] = code
+                self.currencies["$"] = code
+            elif code == "CHF":
+                self.currencies["Fr."] = code
 
     def is_singular(self, amount: Amount) -> bool:
         return len(amount.whole) < 3 and self._locale.plural_form(_value(amount)) == "one"
@@ -81,7 +84,7 @@ class Region:
 
     def currency(self, written: str, *, singular: bool, noun_first: bool) -> str | None:
         """A sign is called by its noun alone: "dólares", and not "dólares estadounidenses"."""
-        if (code := self._currencies.get(written)) is None:
+        if (code := self.currencies.get(written)) is None:
             return None
         name = numbers.get_currency_name(code, 1 if singular else 2, self._locale)
         if noun_first:

@@ -42,7 +42,8 @@ _NUMBER = (
     r"|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
 )
 _SCALE = (
-    r"(?i: (?:thousand|[mb]illion|trillion)\b|(?:[kmbt]|bn|mm)\b|(?-i: (?:[KMBb]|bn)(?![\w&'’-])))"
+    r"(?i: (?:thousand|[mb]illion|trillion|lakhs?|crores?)\b|(?:[kmbt]|[bm]n|mm)\b"
+    r"|(?-i: (?:[KMBbm]|[bm]n|MM|mil)(?![\w&'’²³/-]|\.\w)))"
 )
 _MARKS = {".": "dot", "/": "slash", "@": "at", "-": "dash", "_": "underscore", ":": "colon"}
 _MARKS |= {"~": "tilde", ",": "comma", "!": "exclamation mark", "?": "question mark"}
@@ -107,9 +108,10 @@ class English(Figures):
             case Fraction():
                 return _fraction(span)
             case Measure(amount, unit, scale, per):
-                return [*_counted(amount, UNITS.get(unit, ("", "")), scale), *_per(per)]
+                noun = _before_noun(UNITS.get(unit, ("", "")), before)
+                return [*_counted(amount, noun, scale), *_per(per)]
             case Money():
-                return _money(span)
+                return _money(span, before)
             case Date():
                 return _date(span)
             case Time():
@@ -156,9 +158,16 @@ def _per(units: tuple[str, ...]) -> list[str]:
     return [f"per {UNITS.get(unit, [shorthand.PERIODS.get(unit, unit)])[0]}" for unit in units]
 
 
-def _money(money: Money) -> list[str]:
+def _before_noun(noun: Noun, before: str) -> Noun:
+    """After an article, an amount describes what follows: "a ten foot ladder"."""
+    return (noun[0], noun[0]) if re.search(r"(?:\ban?|(?:^|[.!?] )An?) $", before) else noun
+
+
+def _money(money: Money, before: str) -> list[str]:
     amount, sign_name = money.amount, name(money.currency, "en") if len(money.currency) == 1 else ""
     unit, hundredth = CURRENCIES.get(money.currency, ((sign_name, sign_name), None))
+    unit = _before_noun((money.name, money.name) if money.name else unit, before)
+    hundredth = hundredth and _before_noun(hundredth, before)
     if money.scale or hundredth is None or len(amount.decimals) > 2:
         parts = _counted(amount, unit, money.scale)
     else:

@@ -19,15 +19,17 @@ CURRENCIES: dict[str, tuple[Noun, Noun | None]] = {
     "C$": (_noun("Canadian dollar"), _noun("cent")),
     "A$": (_noun("Australian dollar"), _noun("cent")),
     "R$": (("real", "reais"), _noun("centavo")),
+    "HK$": (_noun("Hong Kong dollar"), _noun("cent")),
+    "S$": (_noun("Singapore dollar"), _noun("cent")),
     "MXN": (_noun("Mexican peso"), _noun("centavo")),
     "NZD": (_noun("New Zealand dollar"), _noun("cent")),
     "CHF": (_noun("Swiss franc"), _noun("centime")),
 }
 _CODES = {"USD": "US$", "CAD": "C$", "AUD": "A$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥"}
-_CODES |= {"BRL": "R$", "CA$": "C$", "AU$": "A$", "MX$": "MXN", "NZ$": "NZD"}
+_CODES |= {"Rs": "₹", "Rs.": "₹", "BRL": "R$", "CA$": "C$", "AU$": "A$", "MX$": "MXN", "NZ$": "NZD"}
 CURRENCIES |= {code: CURRENCIES[sign] for code, sign in _CODES.items()}
 SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion", "t": "trillion"}
-SCALES |= {"mm": "million"}
+SCALES |= dict.fromkeys(("mm", "mn", "mil"), "million")
 
 _PREFIXES = {"n": "nano", "µ": "micro", "μ": "micro", "m": "milli", "c": "centi", "k": "kilo"}
 _PREFIXES |= {"K": "kilo", "M": "mega", "G": "giga", "T": "tera"}

@@ -29,6 +29,7 @@ class Grammar:
     """The word for the first of a month, or "" if every day is an ordinal."""
     year_form: str = "numbering"
     hour_form: str = "cardinal-feminine"
+    minute_form: str = "numbering"
     on_the_hour: str
     past_the_hour: str
     """These have `{hour}` and `{minute}`, or `{hours}`, which includes the unit."""
@@ -50,6 +51,8 @@ class Grammar:
     noun_first: bool = True
     """Whether the noun of "US dollars" is its first word."""
     decimals_by_digit: bool = False
+    phone: str = ""
+    """The pattern of a telephone's number whose groups are said as numbers."""
     marks: Mapping[str, str]
     """The names of `.`, `,`, `@`, `-`, `_` and `:`, and the words for "v1.2" and "x12"."""
     letters: Mapping[str, str] = field(default_factory=dict)

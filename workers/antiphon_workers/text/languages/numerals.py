@@ -55,7 +55,7 @@ def has_rules(code: str) -> bool:
 @lru_cache(maxsize=4096)
 def _words(engine: RbnfEngine, value: int, form: str) -> str:
     words: str = engine.format_number(value, ruleset_names=[f"spellout-{form}"]).text
-    return words.replace("\u00ad", "")
+    return words.replace("\u00ad", "").removeprefix("um " if words.startswith("um mil ") else "")
 
 
 @cache

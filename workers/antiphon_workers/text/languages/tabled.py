@@ -12,6 +12,7 @@ from antiphon_workers.text.rewriting import any_of
 from antiphon_workers.text.spans import calendar, counts, identifiers, quantities, signs
 from antiphon_workers.text.spans.kinds import (
     Amount,
+    Code,
     Date,
     Fraction,
     Measure,
@@ -28,7 +29,7 @@ from antiphon_workers.text.spans.writing import Writing
 # Any of these languages may group with a full stop, a comma, a space or an apostrophe.
 _NUMBER = (
     r"(?:(?<!\d[.,])(?:[1-9]\d{0,2}(?:(?:\.\d{3})++(?!\d)(?:,\d++)?|(?:,\d{3})++(?!\d)(?:\.\d++)?"
-    r"|(?:[ ']\d{3}(?!\d)){1,6}+(?:[.,]\d++)?)|\d++[.,]\d++(?![.,]\d))|\d++)"
+    r"|(?:[ ']\d{3}(?!\d)){1,6}+(?:[.,]\d++)?)|\d++[.,]\d++(?![.,]\d)|\d++'\d\d?\b)|\d++)"
 )
 # Beyond this, CLDR's ordinals are doubtful, and speakers use the plain number.
 _MOST_ORDINAL_DIGITS = 4
@@ -51,8 +52,8 @@ class Tabled(Figures):
             day_first=True,
             months=region.months,
             units=cldr.UNITS,
-            currencies=cldr.CURRENCIES,
-            scale=rf"(?: {words}\b(?:(?<=Mio|Mrd|Tsd)\.(?= ))?| ?[kKM]\b)",
+            currencies=region.currencies,
+            scale=rf"(?: {words}\b(?:(?<=Mio|Mrd|Tsd)\.(?= ))?| ?[kKM]\b(?!\.? ?N\b|[.-]\w))",
             marks=grammar.marks,
         )
 
@@ -94,6 +95,12 @@ class Tabled(Figures):
                 return [*self._counted(amount, noun, before, scale), *map(self._region.per, per)]
             case Money():
                 return [*self._money(span, before), *map(self._region.per, span.per)]
+            case Code(groups) if self._grammar.phone and re.fullmatch(
+                self._grammar.phone, " ".join(groups)
+            ):
+                return [f"{self._numerals.words(group)}," for group in groups[:-1]] + [
+                    self._numerals.words(groups[-1])
+                ]
             case Date():
                 return self._date(span, before)
             case Time():
@@ -148,7 +155,7 @@ class Tabled(Figures):
         if has_cents:
             amount = Amount(amount.whole.lstrip("0") or "0")
         singular = self._is_singular(amount, money.scale)
-        noun = self._region.currency(
+        noun = money.name or self._region.currency(
             money.currency, singular=singular, noun_first=grammar.noun_first
         )
         parts = self._counted(amount, noun or name(money.currency, self.code), before, money.scale)
@@ -192,7 +199,7 @@ class Tabled(Figures):
         words = (grammar.past_the_hour if time.minute else grammar.on_the_hour).format(
             hour=self._numerals.words(hour.whole, grammar.hour_form),
             hours=" ".join(self.say(Measure(hour, "h"), "")),
-            minute=self._numerals.words(str(time.minute)),
+            minute=self._numerals.words(str(time.minute), grammar.minute_form),
         )
         if time.second:
             words = " ".join(

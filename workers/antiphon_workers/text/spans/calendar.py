@@ -26,7 +26,7 @@ _BEGIN = rf"{START}(?<!/|\w-(?<!{_WHOLE_DATE}+-))"
 _END = rf"(?:(?P<timed>T(?=\d\d:?\d\d))|(?![\w/]|\.\d|-(?!{_WHOLE_DATE})\w))"
 NUMERIC_DATE = (
     rf"(?:(?P<y>{YEAR})(?P<mark>[-/.])(?P<a>\d\d?)(?P=mark)(?P<b>\d\d?)"
-    rf"|(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<y>{YEAR}|(?<=/)\d\d))"
+    rf"|(?P<a>\d\d?)º?(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<y>{YEAR}|(?<=/)\d\d))"
 )
 
 
@@ -54,7 +54,7 @@ def dates(writing: Writing) -> Iterator[Finder]:
     )
     # With no year, a date looks like a fraction. The word before it tells them apart.
     yield numeric(
-        rf"(?=\d\d?/)(?<=\b(?i:{writing.cues.date}):? )(?P<a>\d\d?)/(?P<b>\d\d?)(?<!24/7)"
+        rf"(?=\d\d?º?/)(?<=\b(?i:{writing.cues.date}):? )(?P<a>\d\d?)º?/(?P<b>\d\d?)(?<!24/7)"
         rf"(?![\w/]|[.,]\d| (?:of|de|di|{writing.unit}|tab(?:let)?s?|cups?|inch|dose|tank)\b)",
         lambda found: date(int(found["a"]), int(found["b"]), "", writing),
     )

@@ -64,7 +64,7 @@ def abbreviations(words: Mapping[str, str]) -> Iterator[Finder]:
     """Each key is a pattern, which may ask for a name or a number after it."""
     said = list(words.values())
     yield finder(
-        r"(?<![\w.])(?:" + "|".join(f"({short})" for short in words) + ")",
+        r"(?<![\p{L}.])(?:" + "|".join(f"({short})" for short in words) + ")",
         lambda found: Words(said[(found.lastindex or 1) - 1]),
     )
 

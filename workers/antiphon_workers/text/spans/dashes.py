@@ -71,7 +71,7 @@ _MAY_FALL = (
     r"(?i)(?<=\b(?:w[io]n|los[et]|beat|lead|led|scor|vot|odds|ratio|defeat|upset)\w{0,4}\b[^.]{1,40})"
     r"|\d+.\d+ (?:\w+ )?(?:win|victory|lead|loss|defeat|vote|decision|majority|record"
     r"|score|job|tie|draw)"
-    r"|(?<=\b(?:open|hours|work\w*|from|available|\w+days?|mon|fri|sat|sun)\b[^.]{1,12})1?\d.\d\b"
+    r"|(?<=\b(?:open|call|hours|work\w*|from|available|\w+days?|mon|fri|sat|sun)\b[^.]{1,12})1?\d.\d\b"
 )
 
 
@@ -100,7 +100,8 @@ def _between(pair: regex.Match[str], writing: Writing | None) -> Span | None:
         until = int(pair["low"][: -len(pair["high"])] + pair["high"])  # "2008-09"
         if 0 < until - int(pair["low"]) <= 150:
             return TO
-    if any(re.match(r"0\d", pair[each]) for each in ("low", "high")):
+    is_numbered = holds(r"(?<=[#№] ?)", text, start)  # "Calle 26 # 13-19"
+    if is_numbered or any(re.match(r"0\d", pair[each]) for each in ("low", "high")):
         return None
     low, high = (_size(pair[each], writing) for each in ("low", "high"))
     is_hyphen = text[pair.start()] == "-"
@@ -116,9 +117,9 @@ def _between(pair: regex.Match[str], writing: Writing | None) -> Span | None:
     is_measured &= low < high or not holds(r"\p{Lu}", text, end)
     if pair["sign"] or is_measured or not (pair["low"] + pair["high"]).isdigit():
         return TO
-    if low >= high:
-        return TO if low < 200 and holds(_MAY_FALL, text, start) else None
     is_cued = writing is not None and holds(rf"(?i)(?<=\b(?:{writing.cues.range}):? )", text, start)
+    if low >= high:
+        return TO if low < 200 and (is_cued or holds(_MAY_FALL, text, start)) else None
     step = 25 if high % 10 else 10
     is_round = high % step == 0 and (
         (high <= 10 * low and low % step == 0) or (high % 100 == 0 and low <= 100)

@@ -64,7 +64,9 @@ def labelled(writing: Writing) -> Iterator[Finder]:
     # "The last four digits of your card are", but not "the code for a total of".
     aside = rf"(?: (?!(?:{cues.amount})\b)[\p{{L}}']{{1,15}}){{1,5}}(?::| (?:{cues.link}):?)"
     joint = rf"(?:\.?:| (?:{cues.link}):?|\.|,(?= \d++,))?"
-    earlier = r"(?:\d[\d-]{2,20}(?:,|,? (?:and|or|y|et|und|e)) ){0,4}"
+    earlier = (
+        r"(?:(?:\d[\d-]{2,20}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})(?:,|,? (?:and|or|y|et|und|e)) ){0,4}"
+    )
     label = (
         rf"(?<=\b(?i:(?P<sure>{sure})(?:{joint}|{aside})|(?:{cues.numbered})s?{joint})"
         rf"(?: ?#)?(?: |(?<=[#:])){earlier})"
@@ -79,10 +81,16 @@ def labelled(writing: Writing) -> Iterator[Finder]:
         r"(?![\w%']|[,:]\d)",
         partial(_labelled, writing),
     )
+    # Where spaces group thousands, only a word such as "call" tells a telephone from millions.
+    yield numeric(
+        rf"(?=\d)(?<=\b(?i:{cues.phone})[^\d.]{{1,25}})\d{{2,4}}+(?: \d{{2,4}}+){{2,4}}+{more}",
+        lambda found: code(found[0]),
+    )
     # As in "4000 is your code".
     yield numeric(
         rf"(?=\d){START}\d{{3,}}+(?:[ -]\d{{3,}}+){{0,5}}+"
-        rf"(?= (?i:(?:{cues.link}|as) (?:\p{{L}}++[ -]){{1,3}}(?:{sure}))\b)",
+        rf"(?= (?i:(?:{cues.link}|as|your) (?:\p{{L}}++[ -]){{0,3}}(?:{sure}))\b"
+        rf"(?! (?i:{cues.amount})\b))",
         lambda found: code(found[0]),
     )
 
@@ -99,16 +107,21 @@ def _labelled(writing: Writing, found: Match) -> Spans | None:
         return code(value) if is_sure and stands_out and value not in ("OK", "ID", "PIN") else None
     if regex.match(r"\p{L}*\p{Ll}\p{L}* |\p{Ll}{4}|\p{Lu}\p{Ll}{2}|\d+(?:st|nd|rd|th)$", value):
         return None
+    if re.fullmatch(r"(?i)(?:\d\d?(?:[ap]m|h)?[-–])?\d\d?[ap]m|\d\d?h[-–]\d\d?h", value):
+        return None  # opening hours
     if re.fullmatch(r"[\d .–-]+", value):
         is_short = len(re.findall(r"\d", value)) < 3
         is_count = holds(writing.counted, text, found.end())
         is_decimal = re.fullmatch(r"\d+\.\d\d?", value)
-        if is_short or is_decimal or (is_count and not (is_sure and len(value) > 4)):
+        is_range = re.fullmatch(r"[1-9]\d{0,3}[-–][1-9]\d{0,3}", value)
+        if is_short or is_decimal or (is_count and (is_range or not is_sure or len(value) <= 4)):
             return None
         if not is_sure and re.fullmatch(_MAY_BE_AMOUNT, value):
             return None
         # "The check is 1500", unlike "check 1500".
-        is_linked = holds(rf"(?<= (?:{writing.cues.link}) )[1-9]\d*[05]0\b", text, found.start())
+        is_linked = holds(
+            rf"(?<= (?:{writing.cues.link}) )[1-9](?:\d*[05]0|\d\d)\b", text, found.start()
+        )
         if is_linked and not is_sure and value.isdigit():
             return None
     is_other = regex.fullmatch(
@@ -140,7 +153,9 @@ def hyphenated(writing: Writing, is_word: Callable[[str], bool]) -> Iterator[Fin
         # "F-16", "COVID-19" and "30-60-90" are said as they stand.
         if all(re.fullmatch(r"[1-9]?\d", each) for each in figures):
             return None
-        if re.fullmatch(r"[A-Z]-[1-9]\d\d", found[0]):  # a road or an aircraft
+        if re.fullmatch(
+            r"[A-Z]-[1-9]\d\d|1[0-4]\d-(?:1[0-4]|[6-9])\d", found[0]
+        ):  # a road, a score
             return None
         if len(groups) == 2 and is_word(groups[0]) and re.fullmatch(YEAR, groups[1]):
             return None

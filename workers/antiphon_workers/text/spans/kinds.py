@@ -64,6 +64,8 @@ class Money:
     currency: str
     scale: str = ""
     per: tuple[str, ...] = ()
+    name: str = ""
+    """The currency's name, if it was written beside its sign: "$500 dólares"."""
 
 
 @dataclass(frozen=True)

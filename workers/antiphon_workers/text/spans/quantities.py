@@ -17,7 +17,7 @@ from antiphon_workers.text.spans.kinds import (
     number,
 )
 from antiphon_workers.text.spans.scanning import Finder, Spans, compiled, holds, numeric
-from antiphon_workers.text.spans.writing import START, Writing
+from antiphon_workers.text.spans.writing import DOT, START, Writing
 
 _PER = r"(?:/(?P<per>\p{L}++[²³]?))*+"
 _DIGIT = r"(?=\.?\d)"
@@ -34,7 +34,8 @@ def money(writing: Writing) -> Iterator[Finder]:
         rf"(?=[\p{{Sc}}A-Z])(?P<currency>{sign}|\b{codes}) ?(?P<amount>{amount})"
         rf"(?:(?:(?P<dash>[-–])| (?P<dash>[-–]) (?=\p{{Sc}})| to (?=\p{{Sc}}|[\d.]++ \w+illion))"
         rf"(?P=currency)?(?P<upper>{amount}))?{scale}(?:[.,][-–](?!\w))?"
-        rf"(?: ?(?P<code>{codes})\b)?{_PER}",
+        rf"(?: ?(?P<code>{codes})\b| (?:de )?(?P<name>{writing.cues.currency})\b)?"
+        rf"(?: M\.? ?N\b{DOT})?{_PER}",  # Mexico's "moneda nacional"
         partial(_money, writing),
     )
     yield numeric(
@@ -58,21 +59,24 @@ def euros(writing: Writing) -> Iterator[Finder]:
     )
 
 
-def _money(writing: Writing, found: Match) -> Spans:
+def _money(writing: Writing, found: Match) -> Spans | None:
     fields = found.groupdict()
     currency, per = fields.get("code") or found["currency"], tuple(found.captures("per"))
-    scale = (found["scale"] or "").strip()
+    scale, name = (found["scale"] or "").strip(), fields.get("name") or ""
+    if currency == "Fr." and holds(r"\. \p{Lu}\p{Ll}+ \d|\.\d|:| Uhr", found.string, found.end()):
+        return None  # a Friday
     # "$1,500" is written as its home writes it. A price by the litre may have three decimals.
     is_first = found.start("currency") == found.start()
     is_whole = is_first and "," in found["amount"] and not (per or scale or currency == "R$")
     amount = writing.amount(found["amount"], is_whole=is_whole)
     if not fields.get("upper"):
-        return Money(amount, currency, scale, per)
-    upper = Money(writing.amount(found["upper"], is_whole=is_whole), currency, scale, per)
+        return Money(amount, currency, scale, per, name)
+    upper = Money(writing.amount(found["upper"], is_whole=is_whole), currency, scale, per, name)
     joint = dashes.meaning(found.string, found.start("dash"), writing) if found["dash"] else TO
     # "$5-10 million" is five million at least, and "$500 to $2 million" is not.
     shares_scale = scale and joint == TO and len(amount.whole) <= len(upper.amount.whole)
-    return Number(amount) if shares_scale else Money(amount, currency), joint or Words(","), upper
+    lower = Number(amount) if shares_scale else Money(amount, currency, name=name)
+    return lower, joint or Words(","), upper
 
 
 def measures(writing: Writing) -> Iterator[Finder]:

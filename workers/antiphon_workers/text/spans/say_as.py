@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from datetime import datetime
 
 import regex
 
@@ -20,7 +21,7 @@ from antiphon_workers.text.spans.kinds import (
     Words,
     Year,
 )
-from antiphon_workers.text.spans.scanning import Marked, Spans
+from antiphon_workers.text.spans.scanning import Marked, Spans, holds
 from antiphon_workers.text.spans.writing import Writing
 
 MISFIT = "a say-as tag held text that is not of its kind, so the text was read as it stands"
@@ -44,8 +45,20 @@ def marked(
         start, end = (bisect_left(cleaned.sources, each) for each in element.span("text"))
         text = cleaned.text[start:end]
         start, text = start + len(text) - len(text.lstrip()), text.strip()
-        if not text:
+        end = start + len(text)
+        # The cardinal of a price or a measure is read as one anyway, and keeps its unit.
+        has_unit = writing and (
+            holds(r"(?<=\p{Sc} ?)", cleaned.text, start)
+            or holds(rf" ?(?:{writing.unit}(?![\w'])|\p{{Sc}})", cleaned.text, end)
+        )
+        if not text or (element["kind"] == "cardinal" and has_unit):
             continue
+        if (
+            element["kind"] == "ordinal"
+            and writing
+            and holds(r" (?:st|nd|rd|th)\b", cleaned.text, end)
+        ):
+            end += len(" th")
         spans = _spelt(element["kind"], text, writing)
         if spans is None and writing:
             spans = _value(element["kind"], element["format"] or "", text, writing)
@@ -53,7 +66,7 @@ def marked(
             if spans is None and not (element["kind"] in ("date", "time") and _has_words(text)):
                 on_misfit()
         if spans is not None:
-            yield Marked(start, start + len(text), spans if isinstance(spans, tuple) else (spans,))
+            yield Marked(start, end, spans if isinstance(spans, tuple) else (spans,))
 
 
 def _has_words(text: str) -> bool:
@@ -122,4 +135,6 @@ def _date(order: str, figures: list[str], writing: Writing) -> Spans | None:
     day, month, year = int(given.get("d", 0)), int(given.get("m", 0)), given.get("y", "")
     if ("d" in given and not 1 <= day <= 31) or ("m" in given and not 1 <= month <= 12):
         return None
+    if month and not day and len(year) == 2:  # "September twenty seven" would be heard as a day
+        year = str(datetime.strptime(year, "%y").year)
     return Date(day, month, year, writing.day_first) if day or month else Year(year)

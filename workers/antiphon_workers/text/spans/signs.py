@@ -53,10 +53,15 @@ _DEBIT = r"\((?:\p{Lu}{0,2}\p{Sc} ?\d[\d.,]{0,20}|\d[\d., ]{0,20}\p{Sc})"
 def operators(writing: Writing | None = None) -> Iterator[Finder]:
     """The signs that a voice may take for punctuation."""
     link = writing.cues.link if writing else "is|was|are"
+    amount = writing.cues.amount if writing else "balance|total"
     # Accountants bracket a negative amount. After a noun, brackets are an aside: "Pro ($45)".
-    debit = rf"(?<=^|[:=,] |\b(?i:{link}|of|at|now|currently) ){_DEBIT}"
-    yield numeric(rf"(?=\()(?={debit}\))\(", Sign("-"))
-    yield numeric(rf"\)(?<={debit}\))", NOTHING)
+    debit = (
+        rf"(?:(?<=\b(?i:{link}|of|at|now|currently) ){_DEBIT}\)|(?<=^"
+        rf"|[:=,] ){_DEBIT}\)(?! \p{{Ll}})"
+        rf"|(?<=\b(?i:{amount})(?::| (?:{link})) )\(\d[\d,]{{0,20}}\.\d\d\))"
+    )
+    yield numeric(rf"(?=\()(?={debit})\(", Sign("-"))
+    yield numeric(rf"\)(?<={debit})", NOTHING)
     yield numeric(rf"(?=\p{{Sc}})(?={dashes.CREDIT}{dashes.AFTER_CREDIT})", Sign("-"))
     yield finder(_DIGRAPHS, lambda found: Sign(_MEANINGS[found.lastgroup or ""]))
     yield finder(r"-=(?<=\w ?-=)", (Sign("−"), Sign("=")))

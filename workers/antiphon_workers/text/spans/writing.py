@@ -30,6 +30,10 @@ class Cues:
     """What stands between a label and its value: "is"."""
     amount: str = NEVER
     """What follows is an amount: "total"."""
+    currency: str = NEVER
+    """The names of currencies, which may follow an amount that has its sign."""
+    phone: str = NEVER
+    """A telephone's number may follow, a few words on: "call"."""
     range: str = NEVER
     date: str = NEVER
     time: str = NEVER
@@ -69,7 +73,7 @@ class Writing:
 
     def amount(self, written: str, *, is_whole: bool = False) -> Amount:
         """The value of a `number`. Only the likes of "1,500" depend on the region."""
-        written = re.sub(r"[ ']", "", written)
+        written = re.sub(r"[ ']", "", re.sub(r"'(?=\d\d?$)", ",", written))  # Spain's "1'5"
         if not (found := re.fullmatch(r"(.*)([.,])(\d+)", written)):
             return Amount(written)
         whole, mark, rest = found.groups()

@@ -5,11 +5,11 @@ from antiphon_workers.text.spans.writing import DOT, Cues
 
 _FEMININE = (
     r"(?=\p{Lu})(?i:\w*(?:ung|heit|keit|schaft|ion|tät|nacht|person|zahl|uhrzeit|mail|nachricht|frau"
-    r"|stadt|fahrt|tür|antwort|datei|mio|mrd|std|min|[^e]e)(?<!byte|(?<!se)kunde|name|ende|gebäude|käse|tage|monate|jahre|punkte))\b"
+    r"|stadt|fahrt|tür|antwort|datei|\bm(?:io|rd|in)|\bstd|[^e]e)(?<!byte|(?<!se)kunde|name|ende|gebäude|käse|tage|monate|jahre|punkte))\b"
 )
 _MASCULINE = (
     r"(?=\p{Lu})(?i:\w*(?:tag|monat|euro|dollar|cent|franken|meter|liter|punkt|platz|termin"
-    r"|artikel|anruf|gast))\b"
+    r"|artikel|anruf|gast|brief|auftrag|vertrag|gutschein))\b"
 )
 _ADJECTIVE = r"(?:neu|weiter|offen|groß|klein|ganz|frei|verpasst|ungelesen|\p{Ll}+(?:ig|lich|los))"
 _DATIVE = r"\b(?i:in|an|mit|nach|vor|seit|von|bei|zu|ab|aus|unter)"
@@ -30,10 +30,13 @@ GRAMMAR = Grammar(
         number=r"nummer|nr",
         link=r"(?:ist|lautet)(?: die)?|sind|lauten|war",
         amount=r"summe|betrag|kontostand|preis",
+        currency=r"Dollar|Euro|Franken",
+        phone=r"ruf\w*|wählen|erreich\w+|hotline|fax",
         range=r"von|zwischen|seiten",
         date=rf"am|vom|zum|den|dem|der|ab|bis|seit|datum:?|{_DAYS},?",
         year=r"jahre?s?|seit|bis|von|ab|vor|nach|anno|geboren|sommer|winter|herbst|frühjahr|ende|anfang"
         r"|mitte|baujahr|war|wurde|ist|er|sie|ich",
+        time=r"um|gegen",
         counted=r"\p{Lu}\p{Ll}{2,}+(?<=e|en|er|ln|s|Euro|Dollar|Stück|Prozent)",
     ),
     cardinals=(
@@ -50,7 +53,9 @@ GRAMMAR = Grammar(
         (rf"#1 {_FEMININE}", "cardinal-feminine"),
         (rf"{_DATIVE} #1 (?!Uhr\b)", "cardinal-m"),
         (
-            rf"\b(?i:für|um|ohne|durch|gegen|kostet|dauert|haben(?: Sie)?) #1 {_MASCULINE}",
+            r"\b(?i:(?:für|um|ohne|durch|gegen) |(?:ha(?:ben?|s?t)|(?:kost|dau|brauch"
+            r"|erhalt|benötig|buch"
+            rf"|bestell|bekomm)\p{{Ll}}+|gibt)\b[^.]*)#1 {_MASCULINE}",
             "cardinal-n",
         ),
         (r"#", "cardinal-masculine"),
@@ -98,6 +103,7 @@ GRAMMAR = Grammar(
     decimals_by_digit=True,
     marks=marks("Punkt|Komma|at|Bindestrich|Unterstrich|Doppelpunkt|Version|Durchwahl"),
     abbreviations={
+        r"(?<=\d)x(?= \p{L})": "mal",
         r"Nr\.": "Nummer",
         r"Dr\.(?= \p{Lu})": "Doktor",
         r"Str\.(?= \d)": "Straße",

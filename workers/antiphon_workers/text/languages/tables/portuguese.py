@@ -26,6 +26,8 @@ GRAMMAR = Grammar(
         number=r"número|n\.?[º°]",
         link=r"é(?: o)?|são|era|será",
         amount=r"total|valor|saldo|preço|quantia",
+        currency=r"rea(?:l|is)|dólar(?:es)?|euros?",
+        phone=r"(?:lig[ua]|contac?t|telef)\w*|whatsapp|linha|fax",
         range=r"de|entre|páginas",
         date=r"em|dia|até|desde|data",
         time=r"às",
@@ -64,6 +66,7 @@ GRAMMAR = Grammar(
     abbreviations={
         r"Sr\.(?= \p{Lu})": "senhor",
         r"Sra\.(?= \p{Lu})": "senhora",
+        r"(?<=\d)x(?= \p{Ll})": "vezes",
         r"Dr\.(?= \p{Lu})": "doutor",
         r"Dra\.(?= \p{Lu})": "doutora",
         r"Av\.(?= )": "avenida",

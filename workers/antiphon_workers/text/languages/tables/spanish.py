@@ -12,7 +12,7 @@ _LABEL = (
     r"(?i:opción|número|línea|puerta|sala|tecla|página|paso|pulse|marque|presione|oprima|el|del|al)"
 )
 _FEMININE = (
-    r"(?!(?:días?|mapas?|\w*(?:gram|blem|stem|diom|lim)as?|temas?|planetas?|av[ií]on\w*|camion\w*"
+    r"(?!(?:días?|mapas?|\w*(?:gram|blem|stem|diom|lim)as?|temas?|planetas?|águila|hacha|aula|área|arma|av[ií]on\w*|camion\w*"
     r"|camión|avión|\w*illon\w*|\w+istas?)\b)(?:\w+(?:as?|[dt]ad(?:es)?|[csx]i[oó]n(?:es)?|tud(?:es)?)"
     r"|vez|veces|(?:noche|tarde|parte|calle|clase|llave|fuente|foto|moto|mano|base|suite)s?"
     r"|(?:mujer|red|flor|ley|reunion|region|orden|imagen|sucursal|señal)(?:es)?|reunión|región)\b"
@@ -29,6 +29,8 @@ GRAMMAR = Grammar(
         number=r"número|núm|n\.?[º°]",
         link=r"es(?: el| la)?|son|era|será",
         amount=r"total|importe|saldo|precio|monto|cantidad",
+        currency=r"pesos?(?: \w+[ai]nos?)?|dólar(?:es)?|euros?|soles",
+        phone=r"(?:ll[aá]m|cont[aá]ct|marqu|tel[eé]f)\w+|whatsapp|fax",
         range=r"de|entre|páginas|edades",
         date=r"el|del|al|día|fecha|vence",
         time=r"a las?",
@@ -73,6 +75,8 @@ GRAMMAR = Grammar(
         rf"Ud(?=\.){DOT}": "usted",
         r"Av(?:da)?\.(?= )": "avenida",
         r"(?i:n\.?[º°]|núm\.)": "número",
+        r"No\.(?= ?\d)": "número",
+        r"c/(?= ?\d)": "cada",
         r"(?i:ext)\.(?= ?\d)": "extensión",
         r"(?i:tel)\.(?=:? [\d+(])": "teléfono",
         rf"aprox(?=\.){DOT}": "aproximadamente",

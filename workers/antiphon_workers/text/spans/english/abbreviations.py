@@ -39,6 +39,10 @@ FINDERS = (
         lambda found: _cased(found, _LABELS),
     ),
     numeric(rf"[Ff]l(?<=\d(?:st|nd|rd|th) ..)r?\b{DOT}", Words("floor")),
+    finder(
+        r"\b(?P<short>[Mm](?:in|ax))\.(?= (?i:payment|balance|amount|order|deposit|due|purchase))",
+        lambda found: _cased(found, {"min": "minimum", "max": "maximum"}),
+    ),
     finder(r"\bP\.? ?O\.?(?= (?i:box)\b)", Letters("PO")),
     # "St." and "Dr." are titles before a name, unless they follow one: "Elm St. Monday".
     finder(

@@ -34,7 +34,13 @@ ABBREVIATIONS = {
     **{"vs": "versus", "approx": "approximately", "Tue": "Tuesday", "Tues": "Tuesday"},
     **{"Mon": "Monday", "Wed": "Wednesday", "Thu": "Thursday", "Thurs": "Thursday"},
     **{"Fri": "Friday", "Bros": "Brothers", "Assn": "Association", "Univ": "University"},
-    **{"incl": "including", "excl": "excluding", "misc": "miscellaneous", "bal": "balance"},
+    **{
+        "ea": "each",
+        "incl": "including",
+        "excl": "excluding",
+        "misc": "miscellaneous",
+        "bal": "balance",
+    },
     **{"Bal": "Balance", "Approx": "Approximately"},
 }
 # These are no words, so they need no full stop, and may have any letter case.

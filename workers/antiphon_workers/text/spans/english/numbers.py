@@ -15,6 +15,7 @@ from antiphon_workers.text.spans.kinds import (
     Date,
     Letters,
     Measure,
+    Money,
     Number,
     Ordinal,
     Span,
@@ -37,7 +38,8 @@ CUES = Cues(
         rf"|(?<!{_PERIOD}s? )ending in|ends in(?! {YEAR})"
         r"|(?:call|dial|text|reach)(?: us| me| them)? (?:at|on)(?= [\d -]{7})|(?:call"
         r"|dial)(?= \d{3}\b)"
-        r"|(?!(?:the|an?|total|average|maximum|minimum|large|small|prime|even|odd|whole|magic|lucky"
+        r"|(?<!\ban? )(?!(?:the|an?|total|average|maximum|minimum|large|small|prime|even|odd"
+        r"|whole|magic|lucky"
         r"|flight|room|page|is|and|or|of|to|at)\b)\p{L}{2,12} number|enter(?= (?!19|20)\d{4})"
     ),
     # "Order" and "check" are verbs too.
@@ -50,6 +52,7 @@ CUES = Cues(
         r"|quantity|qty|owes?|pay|paid|payment|limit|salary|rent|worth|sold|bought|spent|earn(?:ed|s)?"
         r"|answer|value|budget|deposit|refund|bill|capacity|mileage"
     ),
+    currency=r"(?:US |Canadian |Australian )?dollars?|euros?|pounds?|pesos?|rupees?|bucks",
     range=r"from|between|ages?d?|pages?|pp\.|verses?|lines?|rows?|rooms|range(?: is"
     r"| of)?|about|around",
     date=rf"on|due|until|dated|since|{shorthand.DAY},?",
@@ -59,7 +62,7 @@ CUES = Cues(
         r"|starts|goes|gets|gives|means|says|comes|covers|costs|totals|leaves|departs|requires|begins"
         r"|marks|brings|opens|closes|unlocks|applies|saves|lets|takes|rings|connects|reaches)\b)"
         r"(?:(?:more|new|other|extra|bonus|reward|loyalty|business|square) )?"
-        r"(?:\p{Ll}++(?<=[^su]s)|people|men|women|children|feet|percent|staff|each|apiece|yen|of)"
+        r"(?:\p{Ll}++(?<=[^su]s)|people|men|women|children|feet|percent|staff|each|left|remaining|apiece|yen|of)"
     ),
 )
 
@@ -98,7 +101,8 @@ _NAMES_A_YEAR = (
 _LENGTH = (
     r"(?i)\b(?:long|tall|wide|high|deep|away|apart|thick|ahead|behind|above|below|length|width|height"
     r"|depth|distance|altitude|radius|within|cable|rope|pool|race|sprint|dash|walk\w*|r[au]n|sw[ia]m"
-    r"|turn|from the|range|measur\w+|k?m|cm|ft|feet)\b|\d ?(?:[x×]|by) ?\d|\d[kc]m\b"
+    r"|turn|exit|div(?:e|ing)|climb\w*|from the|range|measur\w+|k?m|cm|ft|feet)\b|\d ?(?:[x×]"
+    r"|by) ?\d|\d[kc]m\b"
     r"|\bunder(?:water|ground)"
 )
 _WAIT = (
@@ -159,6 +163,16 @@ def idioms(writing: Writing) -> Iterator[Finder]:
         r"(?<![\w.:])(\d\d?):([0-5]\d)\.(\d++)(?![\w:])",  # a lap's time
         lambda found: (number(found[1]), Year(found[2]), number(f".{found[3]}")),
     )
+    yield numeric(
+        rf"{START}(\d\d?) ?st\b(?:(?= \d\d? ?lb)|(?<=\bweigh\w* .{{3,12}}))",
+        lambda found: (number(found[1]), Words("stone")),
+    )
+    yield numeric(
+        rf"{START}(\d\d?):(\d\d)(?= (?:ratio|scale|dilution|odds)\b)",
+        lambda found: (number(found[1]), TO, number(found[2])),
+    )
+    if writing.day_first:
+        yield numeric(r"(?<![\w.:-])(\d\d?)p\b", lambda f: Money(Amount("0", f[1].zfill(2)), "£"))
     # The number of a house, which is no wattage in "12 W 34th St".
     yield numeric(
         rf"(?=\d)(?<![\w.,/:-])[1-9]\d{{0,3}}(?= (?:[NSEW]{{1,2}}\.? )?(?:\d+{_TH} |"

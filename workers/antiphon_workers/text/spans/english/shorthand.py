@@ -52,7 +52,8 @@ _IS_STATE = "|".join(
         rf"(?<={PLACE} )(?!ID|OR|IN|OK|ME|HI|PR|CT)..{_ZIP}",
         rf"(?<=(?:\b(?:in|near) |\d[\w .]{{1,30}}, )(?:{PLACE} ){{0,2}}{PLACE}, ).."
         rf"(?!\?){_AFTER_PLACE}",
-        rf"(?<=\p{{Lu}}\p{{Ll}}{{1,20}}, )(?!OK|ID|(?<={PLACE} {PLACE}, )(?:MD|PA|MS"
+        rf"(?<=\p{{Lu}}\p{{Ll}}{{1,20}}, )(?<!\b(?:Thanks|Hello|Hi|Yes|No|Sorry|Regards), )"
+        rf"(?!OK|ID|(?<={PLACE} {PLACE}, )(?:MD|PA|MS"
         rf"|MA))..{_AFTER_PLACE}",
     )
 )
