@@ -79,6 +79,27 @@ async def test_a_cut_that_another_recording_follows_is_damage(name, decode):
     await assert_refused(decode(data[: len(data) // 2 | 1] + data), "corrupt")
 
 
+@pytest.mark.parametrize("name", [name for name in KINDS if name not in (*UNFRAMED, "ima.caf")])
+async def test_zeros_that_run_to_the_end_are_a_missing_end_and_others_are_damage(name):
+    data = recorded(name)
+    at = int(0.7 * len(data))
+    for zeros in (10_000 if name == "live.mp3" else len(data) - at), 100_000:  # less is padding
+        for whole in True, False:
+            samples = await until_cut(data[:at] + bytes(zeros), whole=whole)
+            assert len(samples) / 8000 == pytest.approx(2.1, abs=0.5)
+    holed = data[:at] + bytes(len(data) - at - 1500) + data[-1500:]
+    if name not in ("plain.wma", "live.ac3") and len(data) - at > 3000:
+        await assert_refused(decode_whole(holed), "corrupt")
+
+
+@pytest.mark.parametrize("name", ["pcm.aiff", "pcm.au", "pcm.caf"])
+async def test_audio_that_a_header_does_not_count_is_not_dropped_in_silence(name):
+    data = recorded(name)
+    for whole in True, False:
+        assert len(await until_cut(data + b"\x81\x02" * 4000, whole=whole)) >= 3 * 8000
+    assert len(await decode_whole(data + bytes(4000))) >= 3 * 16_000
+
+
 async def test_an_m4a_that_never_got_its_index_says_why_it_cannot_be_read():
     data = ffmpeg_file(sweep(1, 16_000), 16_000, "ipod", "aac")
     await assert_refused(decode_whole(data[: len(data) // 2]), "before its index, without which")

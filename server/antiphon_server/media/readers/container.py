@@ -15,6 +15,7 @@ from antiphon_server.media.readers.gaps import GapFiller
 from antiphon_server.media.readers.kinds import Demuxer
 from antiphon_server.media.readers.packets import CODECS, Packet, PacketDecoder
 from antiphon_server.media.readers.source import (
+    ZERO_TAIL,
     Block,
     CutOffError,
     Notify,
@@ -72,8 +73,11 @@ def _until_tags(packets: Iterator[Packet], file: TaggedFile) -> Iterator[Packet]
             file.saw_packet(packet.pos, packet.size)
             yield packet
     except av.InvalidDataError:
-        if not file.only_tags_remain():
-            raise
+        if file.only_tags_remain():
+            return
+        if file.only_zeros_remain():
+            raise CutOffError(ZERO_TAIL) from None
+        raise
 
 
 def _pictures(container: InputContainer) -> list[av.VideoStream]:
@@ -130,7 +134,7 @@ class _TrackReader:
         self._earliest_s = math.inf  # of any track, until the audio begins
         self._filler: GapFiller | None = None
         self._last_packet_bytes = 0
-        self._has_audio = self._is_damaged = self._ends_short = False
+        self._has_audio = self._is_damaged = self._ends_short = self._zeros_follow = False
         self._failure: av.FFmpegError | None = None
 
     def take(self, packet: Packet) -> Iterator[Block]:
@@ -140,6 +144,9 @@ class _TrackReader:
         if packet.stream_index != self._stream.index or not packet.size:
             return
         if self._failure:
+            self._zeros_follow = not bytes(packet).strip(b"\0")
+            if self._zeros_follow:
+                return
             raise corrupt(f"the frame before byte {packet.pos} can't be decoded")
         self._ends_short = self._demuxer.even_frames and packet.size < self._last_packet_bytes - 2
         self._last_packet_bytes = packet.size
@@ -165,6 +172,8 @@ class _TrackReader:
             raise corrupt("its M4A index counts audio but leads to none")
         if self._ends_short or (self._failure and self._demuxer.frames_only):
             raise CutOffError("its last frame is incomplete or damaged")
+        if self._zeros_follow:
+            raise CutOffError(ZERO_TAIL)
         if self._failure:
             raise self._failure
         if self._demuxer.broadcast and not self._has_audio:

@@ -14,6 +14,7 @@ from antiphon_server.media.readers.source import Block, CutOffError, Reader, Sou
 Decode: TypeAlias = Callable[[io.RawIOBase], Iterator[Block]]
 
 _READ_BYTES = 32 * 1024  # FFmpeg's own buffer size
+_TELLING_ZEROS = 16
 
 
 def demux(
@@ -32,6 +33,7 @@ def demux(
             has_audio = True
             yield block
     except (av.FFmpegError, CallError) as error:
+        file.check_zeros()
         # A missing end explains a failure in the header, or one that nothing follows.
         is_at_end = not has_audio or isinstance(error, av.FFmpegError)
         if file.fault and (is_at_end or not isinstance(file.fault, CutOffError)):
@@ -57,6 +59,9 @@ class _File(io.RawIOBase):
 
     def _read(self, size: int) -> bytes:
         raise NotImplementedError
+
+    def check_zeros(self) -> None:
+        """Checks on for as long as zeros come, which may prove to be a missing end."""
 
     def check_rest(self) -> None:
         """A demuxer stops at the last sample that it knows of. Whatever follows is checked too."""
@@ -102,6 +107,7 @@ class _Arriving(_File):
         self._wait_for_bytes = wait_for_bytes
         self._header = io.BytesIO(prelude.header)
         self._copy = Source()
+        self._in_zeros = False
         self._checking = prelude.check(self._copy)
 
     def _read(self, size: int) -> bytes:
@@ -111,6 +117,7 @@ class _Arriving(_File):
             self._wait_for_bytes()
         data = self._source.take(size)
         self._copy.append(data)
+        self._in_zeros = bool(data) and not any(data[-_TELLING_ZEROS:])
         self._copy.ended = not data
         try:
             next(self._checking, None)
@@ -118,6 +125,10 @@ class _Arriving(_File):
             self.fault = error
             return b""
         return data
+
+    def check_zeros(self) -> None:
+        while self._in_zeros and self.read(_READ_BYTES):
+            pass
 
     def check_rest(self) -> None:
         while self.read(_READ_BYTES):

@@ -90,7 +90,9 @@ def _read_frame(
         return len(block.samples)
     if last and not false_headers:
         raise CutOffError("its last FLAC frame is incomplete or damaged")
-    raise corrupt(f"a FLAC frame near byte {source.position} fails its checksum")
+    detail = f"a FLAC frame near byte {source.position} fails its checksum"
+    source.take(len(frame))
+    raise (yield from source.damage(detail))
 
 
 def _decode(codec: av.AudioCodecContext, data: bytes) -> Block | None:

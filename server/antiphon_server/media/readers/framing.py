@@ -29,6 +29,10 @@ _ASF_OBJECT = struct.Struct("<16sQ")  # a GUID and a size
 # How the GUIDs of the data object and of the simple index end
 _ASF_BODIES = tuple(map(bytes.fromhex, ("8e66cf11a6d900aa0062ce6c", "b1e5cf1189f400a0c90349cb")))
 _ASF_EMPTY_DATA_BYTES = 50
+_ASF_PACKET_START = b"\x82"  # the usual flags for error correction
+# Editors leave a little padding after a file. Much more is audio that the header doesn't count.
+MAX_STRAY_BYTES = 1024
+TRAILERS = (b"ID3", b"id3 ", b"TAG", b"LIST")
 
 
 def check_ogg(source: Source) -> Waiting[None]:
@@ -40,7 +44,8 @@ def check_ogg(source: Source) -> Waiting[None]:
             if not next_pages and start.startswith(b"TAG"):
                 yield from source.discard(128)  # an ID3v1 tag
                 continue
-            raise corrupt(f"an Ogg page should start at byte {position}")
+            source.take(len(start))
+            raise (yield from source.damage(f"an Ogg page should start at byte {position}"))
         header = yield from source.read(ogg.PAGE_HEADER.size, "an Ogg page")
         _, flags, granule, serial, number, _, segments = ogg.PAGE_HEADER.unpack(header)
         lacing = yield from source.peek(segments)
@@ -50,7 +55,7 @@ def check_ogg(source: Source) -> Waiting[None]:
             raise CutOffError("it ends inside an Ogg page")
         page = header + source.take(size)
         if ogg.with_checksum(page) != page:
-            raise corrupt(f"the Ogg page at byte {position} fails its checksum")
+            raise (yield from source.damage(f"the Ogg page at byte {position} fails its checksum"))
         if next_pages.pop(serial, number) != number and not flags & ogg.FIRST_PAGE:
             raise corrupt(f"an Ogg page is missing before byte {position}")
         # A listener who joins a broadcast gets its header pages, and then a jump.
@@ -95,13 +100,11 @@ def _check_asf_data(source: Source, size: int) -> Waiting[None]:
     )
     left = size - _ASF_EMPTY_DATA_BYTES
     packet_bytes = left // count if count and not left % count else left
-    start, in_step = (yield from source.peek(1)), True
+    has_marks = (yield from source.peek(1)) == _ASF_PACKET_START
     for _ in range(left // packet_bytes):
-        in_step &= (yield from source.peek(1)) in (start, b"")
-        if (yield from source.discard(packet_bytes)) < packet_bytes:
-            if not in_step:
-                raise corrupt("bytes are missing between its WMA packets")
-            raise CutOffError("it ends inside the length that its WMA header gives")
+        if has_marks and (yield from source.peek(1)) not in (_ASF_PACKET_START, b""):
+            raise (yield from source.damage(f"a WMA packet should start at byte {source.position}"))
+        yield from source.skip(packet_bytes, "the length that its WMA header gives")
 
 
 def check_rest(
@@ -113,7 +116,19 @@ def check_rest(
         yield from source.skip(size - padded, "the length that its header gives")
         if magic in (yield from source.peek(2 + len(magic))):
             raise second_file(kind)
+        source.take(padded)
+        if (yield from samples_follow(source)) and any(source.look(MAX_STRAY_BYTES)):
+            yield from check_nothing(source)
+            raise CutOffError(f"its {kind} header counts only part of it, and the rest is not read")
     yield from check_nothing(source)
+
+
+def samples_follow(source: Source) -> Waiting[bool]:
+    """Whether there is much more, which doesn't start with the name of a chunk, tag or file."""
+    start = (yield from source.peek(5)).removeprefix(b"\0")
+    if start.startswith(TRAILERS) or start[:4].replace(b" ", b"").isalnum():
+        return False
+    return (yield from source.wait(MAX_STRAY_BYTES))
 
 
 def check_nothing(source: Source) -> Waiting[None]:

@@ -104,7 +104,7 @@ def _next_header(source: Source) -> Waiting[mpeg.FrameHeader | None]:
         else:
             position = source.position
             if (yield from find_frame(source)) or (yield from source.wait()):
-                raise corrupt(f"an MP3 frame should start at byte {position}")
+                raise (yield from source.damage(f"an MP3 frame should start at byte {position}"))
     return None
 
 

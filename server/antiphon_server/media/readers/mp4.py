@@ -5,7 +5,7 @@ import sys
 
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.readers.framing import index_last, second_file
-from antiphon_server.media.readers.source import CutOffError, Source, Waiting, corrupt
+from antiphon_server.media.readers.source import CutOffError, Source, Waiting
 
 
 def check_mp4(source: Source) -> Waiting[None]:
@@ -33,7 +33,7 @@ def check_mp4(source: Source) -> Waiting[None]:
         if rest < 0 or (yield from source.discard(rest)) < rest:
             # Where bytes were lost, any that follow are taken for a size and a name.
             if rest < 0 or not name.isalnum():
-                raise corrupt(f"the M4A box at byte {start} claims {size} bytes")
+                raise (yield from source.damage(f"the M4A box at byte {start} claims {size} bytes"))
             if indexed:
                 raise CutOffError("it ends inside an M4A box")
     if not indexed:

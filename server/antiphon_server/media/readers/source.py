@@ -18,6 +18,10 @@ from antiphon_server.media.stored import WholeFile
 
 T = TypeVar("T")
 
+ZERO_TAIL = "only zeros follow"
+_LEAST_ZEROS = 16
+_SCAN_BYTES = 32 * 1024
+
 
 @dataclass(frozen=True)
 class Block:
@@ -102,6 +106,19 @@ class Source:
             self._advance(step)
             left -= step
         return count - left
+
+    def damage(self, detail: str) -> Waiting[CallError]:
+        """The error for damage that has just been read past.
+
+        A recorder that dies often leaves zeros where its file was to go on, so if nothing else
+        follows, that is a missing end.
+        """
+        zeros = 0
+        while (yield from self.wait()):
+            if (data := self.take(_SCAN_BYTES)).strip(b"\0"):
+                return corrupt(detail)
+            zeros += len(data)
+        return CutOffError(ZERO_TAIL) if zeros >= _LEAST_ZEROS else corrupt(detail)
 
     def _advance(self, count: int) -> None:
         self._at += count

@@ -2,6 +2,7 @@
 
 import io
 
+_ADTS_HEADER_BYTES = 7
 _ID3V1_BYTES = 128
 _APE_MAGIC = b"APETAGEX"
 _APE_HEADER_BYTES = 32
@@ -38,6 +39,13 @@ class TaggedFile:
         if self._look(end, 3) == b"TAG":
             end += _ID3V1_BYTES
         return end > self._audio_end and not self._look(end, 1) and self._size_bytes == end
+
+    def only_zeros_remain(self) -> bool:
+        """Whether the last packet is followed by no more than part of a header, and zeros."""
+        position = self._audio_end + _ADTS_HEADER_BYTES
+        while (data := self._look(position, _READ_BYTES)) and not any(data):
+            position += len(data)
+        return self._audio_end + _ADTS_HEADER_BYTES < position == self._size_bytes
 
     def _look(self, position: int, size: int) -> bytes:
         while self._size_bytes < position + size and self.read(_READ_BYTES):

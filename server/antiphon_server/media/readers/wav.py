@@ -12,7 +12,14 @@ from functools import partial
 from typing import Literal
 
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.media.readers.framing import Prelude, check_rest, second_file
+from antiphon_server.media.readers.framing import (
+    MAX_STRAY_BYTES,
+    TRAILERS,
+    Prelude,
+    check_rest,
+    samples_follow,
+    second_file,
+)
 from antiphon_server.media.readers.pcm import PcmLayout, read_pcm
 from antiphon_server.media.readers.source import (
     Notify,
@@ -30,9 +37,6 @@ _PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE  # format tags
 # A writer that can't seek back puts a size near 2 or 4 GiB in the header, or else zero.
 _PLACEHOLDER_BYTES = 0x7FFF0000
 _MAX_FMT_BYTES = 4096
-# Editors leave a little padding after a file. Much more is audio that the header doesn't count.
-_MAX_STRAY_BYTES = 1024
-_TRAILERS = (b"ID3", b"id3 ", b"TAG", b"LIST")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def read_wav(source: Source, notify: Notify) -> Reader:
             )
         data_end = source.position + (header.data_bytes or 0)
         yield from read_pcm(source, layout, header.data_bytes)
-        if header.end <= data_end + 1 and (yield from _samples_follow(source)):
+        if header.end <= data_end + 1 and (yield from samples_follow(source)):
             notify(
                 "the audio goes on past the length in its WAV header, as when a recorder dies; "
                 "it was read to its end"
@@ -69,22 +73,14 @@ def read_wav(source: Source, notify: Notify) -> Reader:
         following = yield from source.peek(12)
         if not SIGNATURE.match(following):
             break
-    if following.startswith(_TRAILERS):
+    if following.startswith(TRAILERS):
         yield from source.discard(sys.maxsize)
-    elif (yield from source.wait(_MAX_STRAY_BYTES)):
+    elif (yield from source.wait(MAX_STRAY_BYTES)):
         raise CallError(
             Reason.INVALID_AUDIO,
             "the audio goes on past the length in its WAV header; "
             "give the true length there, or 0xFFFFFFFF if it is unknown",
         )
-
-
-def _samples_follow(source: Source) -> Waiting[bool]:
-    """Whether there is much more, which doesn't start with the name of a chunk, tag or file."""
-    start = (yield from source.peek(5)).removeprefix(b"\0")
-    if start.startswith(_TRAILERS) or start[:4].replace(b" ", b"").isalnum():
-        return False
-    return (yield from source.wait(_MAX_STRAY_BYTES))
 
 
 def read_prelude(source: Source) -> Waiting[Prelude]:

@@ -57,6 +57,6 @@ def _read_number(source: Source, max_bytes: int) -> Waiting[tuple[int, int]]:
     first = yield from source.read(1, "a WebM block")
     length = 9 - first[0].bit_length()
     if length > max_bytes:
-        raise corrupt(f"its WebM structure breaks at byte {source.position - 1}")
+        raise (yield from source.damage(f"its WebM structure breaks at byte {source.position - 1}"))
     rest = yield from source.read(length - 1, "a WebM block")
     return int.from_bytes(first + rest, "big"), length
