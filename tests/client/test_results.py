@@ -10,6 +10,7 @@ import pytest
 
 from antiphon_client.cli import bulk
 from antiphon_client.cli.receipts import FILE_NAME
+from antiphon_client.cli.transcript import Format
 from tests.support.commands import antiphon
 from tests.support.scripted import speech
 
@@ -120,19 +121,40 @@ def test_a_file_with_no_receipt_is_never_replaced_unasked(run, place):
         *(typed(f"{place}/{n}.txt", 9) for n in ("redone", "future")),
     ]
     said = run(".", *options, status=1)
-    assert "1 skipped" in said and "no receipt" in said and "--overwrite" in said
+    assert (
+        ("1 skipped" in said) == (place == ".") and "no receipt" in said and "--overwrite" in said
+    )
     assert said.count("is older than the recording") == 2
     assert [file.read_text() for file in files] == ["typed"] * 3
     assert "3 transcribed" in run(".", *options, "--overwrite")
+    assert [path.read_text() for path in Path(place).glob("*.bak")] == ["typed"] * 3
 
 
-def test_a_result_with_no_receipt_that_a_subfolder_may_have_given_is_not_trusted(run):
-    record("calls/1.wav", dated=1), record("calls/mon/1.wav", dated=1), typed("out/1.txt")
-    for _ in range(2):
-        assert "may be the result of calls/mon/1.wav" in run("calls", "--output-dir=out", status=1)
-    shutil.rmtree("out/mon")
-    typed("out/mon/1.txt")
-    assert "2 skipped" in run("calls", "--output-dir=out")
+def test_an_earlier_releases_results_are_kept_if_they_have_their_recordings_words(run):
+    command = ["calls", "--output-dir=out", *(f"--format={form}" for form in Format)]
+    record("calls/1.wav"), record("calls/2.wav")
+    run(*command)
+    Path("out", FILE_NAME).unlink()
+    Path("out/1.txt").write_text(Path("out/1.txt").read_text().capitalize() + "Yes.")
+    Path("out/2.txt").write_text("This was said in another folder's call, on Monday.")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    Path("out/2.txt").rename("aside")
+    assert "7 with no receipt had their recordings' words" in run(*command)
+    assert "2 skipped" in run(*command)
+    assert "has been corrected" in run("calls/1.wav", "--output-dir=out", "--hotword=a", status=1)
+
+    Path("out", FILE_NAME).unlink(), Path("aside").replace("out/2.txt")
+    assert "2.txt has no receipt, and its words are not" in run(*command, status=1)
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_naming_a_corrected_result_as_the_output_keeps_a_copy(run):
+    record("a.wav")
+    run(".")
+    run("a.wav", "-o", "a.txt")
+    typed("a.txt")
+    assert "copied to a.txt.1.bak" in run("a.wav", "-o", "a.txt")
+    assert Path("a.txt.1.bak").read_text() == "typed"
 
 
 def test_a_receipt_that_was_cut_short_spoils_no_other(run):

@@ -105,7 +105,7 @@ class _Run:
                     raise
         for form, output in recording.outputs.items():
             text = form.render(reply, self._settings.config.separate_channels)
-            self._results.write(output, text.encode(), origin)
+            self._results.write(output, text.encode(), reply.text, origin)
         return reply
 
     def succeeded(self, recording: Recording, reply: RecognizeResponse) -> None:
@@ -124,6 +124,8 @@ class _Run:
         parts = [f"{self._written} transcribed ({self._audio_s:.0f} s of audio in {took_s:.1f} s)"]
         if plan.done:
             parts.append(f"{plan.done} skipped as already done (--overwrite does them again)")
+        if adopted := len(self._results.adopted):
+            parts.append(f"{adopted} with no receipt had their recordings' words, and were kept")
         if plan.unchecked:
             parts.append(f"{plan.unchecked} with no receipt, known only by name and date")
         if plan.others:

@@ -18,6 +18,7 @@ from pathlib import Path
 from antiphon_client.cli import receipts
 from antiphon_client.cli.files import whole_file
 from antiphon_client.cli.folders import Plan, Recording
+from antiphon_client.cli.likeness import is_transcript_of
 from antiphon_client.cli.receipts import Receipt
 from antiphon_client.cli.terminal import complain
 
@@ -66,19 +67,22 @@ class Results:
         self._in_this_run = {recording.path.resolve() for recording in plan.recordings}
         self._found: dict[Path, str | None] = {}
         """What each result that is due held when that was decided."""
+        self._to_check: set[Path] = set()
+        """Those with no receipt that stay if the recording proves to have their words."""
+        self.adopted: list[Path] = []
 
     def origin(self, recording: Recording) -> Origin:
         return Origin(recording.path, self._settings_sha256(recording.path))
 
     def keep_due(self) -> None:
         """Leaves in the plan only the results that are to be written."""
-        plan, doubtful = self._plan, self._doubtful()
+        plan = self._plan
         recordings, plan.recordings = plan.recordings, []
         for recording in recordings:
             due, origin = {}, self.origin(recording)
             for form, output in recording.outputs.items():
                 try:
-                    if self._is_due(output, origin, doubtful.get(output)):
+                    if self._is_due(output, origin):
                         due[form] = output
                 except OSError as error:
                     plan.failures[recording.path] = error.strerror or str(error)
@@ -87,25 +91,35 @@ class Results:
             elif recording.path not in plan.failures:
                 plan.done += 1
 
-    def write(self, output: Path, content: bytes, origin: Origin) -> None:
-        held = _sha256_if_any(output)
-        is_touched = held not in (None, self._found[output])
-        if is_touched and not self._overwrite:
+    def write(self, output: Path, content: bytes, heard: str, origin: Origin) -> None:
+        held, fresh = _sha256_if_any(output), hashlib.sha256(content).hexdigest()
+        if held and output in self._to_check:
+            if not is_transcript_of(output, heard):
+                raise InTheWayError(output, "has no receipt, and its words are not the recording's")
+            # However it differs from the fresh result, that counts as a correction from now on.
+            receipts.add(output.parent, origin.receipt(output, fresh))
+            self.adopted.append(output)
+            return
+        if held not in (None, self._found[output]) and not self._overwrite:
             raise InTheWayError(output, "was changed while the recording was being heard")
+        receipt, is_corrected = self._receipt(output, held)
         with whole_file(output) as file:
             file.write(content)
-            # The receipt goes first, so that no result is ever without one.
-            receipts.add(output.parent, origin.receipt(output, hashlib.sha256(content).hexdigest()))
-            if is_touched or (held and self._receipt(output, held)[1]):
+            if held not in (None, fresh) and (is_corrected or not receipt):
                 _set_aside(output)
+            # The receipt goes first, so that no result is ever without one.
+            receipts.add(output.parent, origin.receipt(output, fresh))
 
-    def _is_due(self, output: Path, origin: Origin, namesake: Path | None) -> bool:
+    def _is_due(self, output: Path, origin: Origin) -> bool:
         held = self._found[output] = _sha256_if_any(output)
         receipt, is_corrected = self._receipt(output, held)
         if held is None or self._overwrite:
             return True
         if receipt is None:
-            _check_unknown(output, origin, namesake)
+            _check_date(output, origin)
+            if self._plan.folder:  # There, another folder's recording may have had its name.
+                self._to_check.add(output)
+                return True
             self._plan.unchecked += 1
             return False
         if _is_same_recording(output, receipt, origin):
@@ -130,31 +144,15 @@ class Results:
                 return receipt, False
         return (known[0], True) if known else (None, False)
 
-    def _doubtful(self) -> dict[Path, Path]:
-        """Where a run on one of the subfolders would have put its results, and their recordings.
 
-        A result that lies in its own place with no receipt shows that there was no such run.
-        """
-        places: dict[Path, Path] = {}
-        if (top := self._plan.folder) is None:
-            return places
-        for recording in self._plan.recordings:
-            for output in recording.outputs.values():
-                parts = output.relative_to(top).parts
-                for depth in range(1, len(parts)):
-                    place = top.joinpath(*parts[depth:])
-                    if os.path.exists(place) and not self._is_unknown(output):  # noqa: PTH110
-                        places[place] = recording.path
-        return places
-
-    def _is_unknown(self, output: Path) -> bool:
-        with suppress(OSError):  # it is reported with its own recording
-            return output.exists() and output.name not in self._receipts_in(output.parent)
-        return False
+def keep_corrections(output: Path) -> None:
+    """Before a named file is replaced: copies it if it is a result that has been corrected."""
+    known = receipts.read(output.parent).get(output.name, []) if output.is_file() else []
+    if known and receipts.sha256(output) not in {receipt.result_sha256 for receipt in known}:
+        _set_aside(output)
 
 
-def _check_unknown(output: Path, origin: Origin, namesake: Path | None) -> None:
-    """With no receipt, only its name and date speak for it."""
+def _check_date(output: Path, origin: Origin) -> None:
     status = origin.status
     # A date in the future is from a wrong clock. The file system knows when it really came.
     recorded_at = status.st_mtime if status.st_mtime <= time.time() else status.st_ctime
@@ -162,8 +160,6 @@ def _check_unknown(output: Path, origin: Origin, namesake: Path | None) -> None:
         raise InTheWayError(
             output, "is older than the recording, and may hold notes or corrections"
         )
-    if namesake:
-        raise InTheWayError(output, f"has no receipt, and may be the result of {namesake}")
 
 
 def _is_same_recording(output: Path, receipt: Receipt, origin: Origin) -> bool:
@@ -193,4 +189,4 @@ def _set_aside(output: Path) -> None:
     names = (f"{output.name}.{number}.bak" for number in itertools.count(1))
     copy = next(path for path in map(output.with_name, names) if not os.path.lexists(path))
     shutil.copy2(output, copy)
-    complain("warning", f"{output} had been corrected; that version is now {copy}")
+    complain("warning", f"{output} may hold corrections, so it was copied to {copy}")

@@ -14,7 +14,7 @@ from antiphon_client import Client, Credentials, Priority, RecognitionConfig, Tr
 from antiphon_client.cli import folders
 from antiphon_client.cli.bulk import PATIENCE_S, transcribe_all
 from antiphon_client.cli.files import STANDARD_STREAM, Encoding, open_input, whole_file
-from antiphon_client.cli.results import Results
+from antiphon_client.cli.results import Results, keep_corrections
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     CommandError,
@@ -152,6 +152,7 @@ def _transcribe_one(
             )
         if not incremental:
             target.write(form.render(reply, separate).encode())
+        keep_corrections(output)
     for warning in warnings(reply):
         complain("warning", warning)
 
