@@ -221,7 +221,7 @@ async def test_leaving_an_input_ends_its_decoder(leaving):
             task.cancel()
             await asyncio.wait([task])
         elif leaving == "failed":
-            await assert_refused(collect(stream.feed(b"?" * 1000)), "corrupt")
+            await assert_refused(collect(stream.feed(b"?" * 10_000)), "corrupt")
     eventually(lambda: not processes())
     assert psutil.Process().num_fds() <= descriptors
 
