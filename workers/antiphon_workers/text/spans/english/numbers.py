@@ -40,7 +40,8 @@ CUES = Cues(
         r"|dial)(?= \d{3}\b)"
         r"|(?<!\ban? )(?!(?:the|an?|total|average|maximum|minimum|large|small|prime|even|odd"
         r"|whole|magic|lucky"
-        r"|flight|room|page|is|and|or|of|to|at)\b)\p{L}{2,12} number|enter(?= (?!19|20)\d{4})"
+        r"|\w{3,}est|flight|room|page|is|and|or|of|to|at)\b)\p{L}{2,12} number|enter(?= "
+        r"(?!19|20)\d{4})"
     ),
     # "Order" and "check" are verbs too.
     numbered=r"(?<!\b(?:to|please|I|we|you|can"
