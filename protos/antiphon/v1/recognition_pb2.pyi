@@ -145,8 +145,8 @@ class RecognitionConfig(google.protobuf.message.Message):
 
     @property
     def speakers(self) -> global___Speakers:
-        """Label who speaks; unset means no labels. A BATCH call is labelled with all of its audio in
-        view, so its finals wait for the end of the audio, or for a Finalize.
+        """Label who speaks; unset means no labels. Recognize, and a BATCH stream with no interims, are
+        labelled with all of the audio in view, so their finals wait for its end, or for a Finalize.
         """
 
     def __init__(
@@ -189,8 +189,11 @@ class Speakers(google.protobuf.message.Message):
     COUNT_FIELD_NUMBER: builtins.int
     KNOWN_FIELD_NUMBER: builtins.int
     CHANNEL_NAMES_FIELD_NUMBER: builtins.int
+    MAX_COUNT_FIELD_NUMBER: builtins.int
     count: builtins.int
     """How many people speak, up to Limits.max_speakers. Unset, it is found."""
+    max_count: builtins.int
+    """In place of count: it is found, and is at most this."""
     @property
     def known(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___KnownSpeaker]:
         """People to be named by their voices."""
@@ -205,10 +208,14 @@ class Speakers(google.protobuf.message.Message):
         count: builtins.int | None = ...,
         known: collections.abc.Iterable[global___KnownSpeaker] | None = ...,
         channel_names: collections.abc.Iterable[builtins.str] | None = ...,
+        max_count: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_count", b"_count", "count", b"count"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_count", b"_count", "channel_names", b"channel_names", "count", b"count", "known", b"known"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_count", b"_count", "_max_count", b"_max_count", "count", b"count", "max_count", b"max_count"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_count", b"_count", "_max_count", b"_max_count", "channel_names", b"channel_names", "count", b"count", "known", b"known", "max_count", b"max_count"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_count", b"_count"]) -> typing.Literal["count"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_max_count", b"_max_count"]) -> typing.Literal["max_count"] | None: ...
 
 global___Speakers = Speakers
 
