@@ -39,6 +39,8 @@ from tests.support.scripted import pcm_config, speech
 TOKEN = Credentials(token="crowd")
 BEARER = {"authorization": "Bearer crowd"}
 OPEN_FILES = 1024
+# With a measured capacity, a slow machine would refuse calls whatever the ports did.
+MODELS = "".join(f'[models.{m}]\nengine = "{m}"\ncapacity = 8\n' for m in ("piper", "whisper"))
 
 
 async def greedy(server, seconds: float) -> None:
@@ -205,7 +207,7 @@ def main() -> None:
     seconds, env = parser.parse_args().seconds, {"ANTIPHON_AUTH_TOKENS": TOKEN.token}
     with (
         tempfile.TemporaryDirectory() as folder,
-        serve(crowding.EVERY_PORT, Path(folder), env=env, credentials=TOKEN) as server,
+        serve(crowding.EVERY_PORT + MODELS, Path(folder), env=env, credentials=TOKEN) as server,
     ):
         crowding.find_ports(server)
         rows = measure(server, seconds)

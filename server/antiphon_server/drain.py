@@ -5,10 +5,10 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from antiphon_server.calls.live import LiveCalls
 from antiphon_server.concurrency import Changes, abandonable
-from antiphon_server.config import DrainTimes
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 
@@ -40,7 +40,7 @@ class Drain:
         node.stopping = True
         node.changes.notify()
         async with asyncio.TaskGroup() as group:
-            patience = group.create_task(_let_calls_finish(node.config.drain, calls))
+            patience = group.create_task(_let_calls_finish(node, calls))
             patience.add_done_callback(lambda _: self._signalled())
             await self._changes.until(lambda: self._signals > 1)
             patience.cancel()
@@ -53,7 +53,8 @@ class Drain:
         self._changes.notify()
 
 
-async def _let_calls_finish(config: DrainTimes, calls: LiveCalls) -> None:
+async def _let_calls_finish(node: Node, calls: LiveCalls) -> None:
+    config, connections = node.config.drain, node.connections
     began_at = asyncio.get_running_loop().time()
     # A stream that has yet to name its model will be refused, so it is not waited for.
     if accepted := [call for call in calls.live.values() if call.pool]:
@@ -62,4 +63,7 @@ async def _let_calls_finish(config: DrainTimes, calls: LiveCalls) -> None:
             *(config.grace_s, len(accepted)),
         )
     await calls.wind_down(accepted, config, _STOPPED)
+    with suppress(TimeoutError):
+        async with asyncio.timeout_at(began_at + config.grace_s + config.flush_s):
+            await connections.changes.until(lambda: not connections.deliveries)
     await asyncio.sleep(began_at + config.linger_s - asyncio.get_running_loop().time())

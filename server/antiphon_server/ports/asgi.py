@@ -26,6 +26,16 @@ class _Server(uvicorn.Server):
         return nullcontext()  # they are the drain's
 
 
+class _Http(H11Protocol):
+    """httptools, uvicorn's other parser, puts no bound on a request's headers."""
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        # uvicorn would wait for ever for the rest of a head.
+        if self.cycle is None or self.cycle.response_complete:
+            self.app_state["connection"].expect_request()
+
+
 def connection_of(scope: Scope) -> Connection:
     connection: Connection = scope["state"]["connection"]
     return connection
@@ -48,12 +58,11 @@ async def serving(
         await app(scope, receive, send)
 
     def protocol(connection: Connection) -> asyncio.Protocol:
-        # httptools, the other parser, puts no bound on a request's headers.
-        return H11Protocol(config, server.server_state, {"connection": connection})
+        return _Http(config, server.server_state, {"connection": connection})
 
     config = uvicorn.Config(
         noting_requests,
-        http=H11Protocol,
+        http=_Http,
         lifespan="off",
         log_config=None,
         access_log=False,

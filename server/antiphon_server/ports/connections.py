@@ -13,11 +13,16 @@ from antiphon_server.ports.intake import Holding, Intake
 _FEW_STRANGERS = 8
 """While they are under one in this many connections, new strangers are taken for honest."""
 
+_FIRST_BYTE_S = 0.05
 _GREETING_S = 0.5
-"""A flood waits in the kernel's queue, so that each connection has this long to show its token."""
+"""A flood waits in the kernel's queue, so that each connection has this long to begin, and then
+this long to show its token. A client's first bytes follow its handshake with no round trip."""
 
 _PARTING_S = 0.2
-"""How long a connection that gives way has to send its streams their errors."""
+"""How long a connection that gives way has for its last words."""
+
+_MOST_PARTING = 16
+"""This many of those are covered by the reserve of descriptors, so that nobody waits for them."""
 
 
 class Connection:
@@ -31,20 +36,36 @@ class Connection:
         self.streams: set[Idler] = set()
         """Its calls and sessions."""
         self.abort: Callable[[], object] = lambda: None
+        self.say_goodbye: Callable[[], bool] = lambda: False
+        """Tells the client that it is about to be closed, if its protocol can."""
+        self.has_spoken = False
         self.opened_at = self.used_at = time.monotonic()
         self._table = table
-        self._timer = asyncio.get_running_loop().call_later(
-            table.intake.limits().first_message_timeout_s, self.give_way
-        )
+        self._request_timer: asyncio.TimerHandle | None = None
+        self.expect_request()
+
+    def expect_request(self) -> None:
+        """Close it unless one begins soon."""
+        if not self._request_timer:
+            timeout_s = self.intake.limits().first_message_timeout_s
+            self._request_timer = asyncio.get_running_loop().call_later(timeout_s, self.give_way)
 
     def requested(self) -> None:
         """A request has begun, with or without a token."""
-        self._timer.cancel()
+        if self._request_timer:
+            self._request_timer.cancel()
+            self._request_timer = None
         self.used_at = time.monotonic()
 
     def vouch(self) -> None:
         """It has shown a token, or needs none."""
         self._table.strangers.pop(self, None)
+
+    def delivering(self, what: object, *, under_way: bool) -> None:
+        """A drain waits for the output of calls that have ended."""
+        (self._table.deliveries.add if under_way else self._table.deliveries.discard)(what)
+        if not self._table.deliveries:
+            self._table.changes.notify()
 
     @contextmanager
     def carrying(self, stream: Idler) -> Iterator[None]:
@@ -63,23 +84,28 @@ class Connection:
             latest = max(latest, since)
         return latest
 
-    def give_way(self) -> None:
+    def give_way(self, *, at_once: bool = False) -> None:
+        if self not in self._table.staying:
+            return
         self._leave()
-        self._table.leaving.add(self)
         for stream in list(self.streams):
             stream.give_way()
-        wait_s = _PARTING_S if self.streams else 0
-        self._timer = asyncio.get_running_loop().call_later(wait_s, lambda: self.abort())
+        if (self.say_goodbye() or self.streams) and not at_once:
+            self._table.leaving.add(self)
+            asyncio.get_running_loop().call_later(_PARTING_S, self.abort)
+        else:
+            self.abort()
+            self.closed()
 
     def closed(self) -> None:
         self._leave()
         self._table.leaving.discard(self)
-        self._table.descriptors -= self.descriptors
-        self.descriptors = 0
         self._table.changes.notify()
 
     def _leave(self) -> None:
-        self._timer.cancel()
+        self.requested()
+        self._table.descriptors -= self.descriptors
+        self.descriptors = 0
         self._table.strangers.pop(self, None)
         self._table.staying.discard(self)
         for holding in list(self.holdings):
@@ -94,24 +120,27 @@ class Connections:
         self.leaving: set[Connection] = set()
         self.strangers: dict[Connection, None] = {}
         """Those that have made no request that was allowed, oldest first."""
+        self.deliveries: set[object] = set()
         self.dismissed = 0
         self.changes = Changes()
         self._most_descriptors = most_descriptors
         intake.dismiss_idle = self._dismiss
 
     def __len__(self) -> int:
-        return len(self.staying) + len(self.leaving)
+        return len(self.staying)
 
     async def admit(self, descriptors: int, size_bytes: int) -> Connection:
         """Make room for a new connection. Raises `CallError` if all the others are at work."""
         most = self.intake.limits().max_connections
         while len(self) >= most or self.descriptors + descriptors > self._most_descriptors():
-            if self.leaving:
+            if len(self.leaving) >= _MOST_PARTING:
                 await self.changes.next()
             elif not (going := self._next_to_go()):
                 raise _full()
-            elif (wait_s := going.opened_at + _GREETING_S - time.monotonic()) > 0:
-                await asyncio.sleep(wait_s)
+            elif time.monotonic() - going.opened_at < (
+                _GREETING_S if going.has_spoken else _FIRST_BYTE_S
+            ):
+                await asyncio.sleep(_FIRST_BYTE_S / 2)
             else:
                 self._dismiss()
         connection = Connection(self, descriptors)
@@ -148,7 +177,7 @@ class Connections:
     def _dismiss(self) -> bool:
         if connection := self._next_to_go():
             self.dismissed += 1
-            connection.give_way()
+            connection.give_way(at_once=connection in self.strangers)
         return connection is not None
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import itertools
 import logging
 import os
 import socket
@@ -19,6 +20,7 @@ from antiphon_server.ports.pacing import Pacer
 log = logging.getLogger(__name__)
 
 _BACKLOG = 4096
+_ACCEPTED_AT_ONCE = 16
 
 _TLS_BYTES = 320 << 10
 """Most of it is uvloop's read buffer."""
@@ -51,16 +53,21 @@ async def listening(
 
     async def accept(listener: socket.socket) -> NoReturn:
         size_bytes = port.size_bytes + (_TLS_BYTES if port.tls else 0)
+        accepted = itertools.count(1)
         while True:
             client = await _next_client(listener)
             with ExitStack() as unless_admitted, suppress(CallError):
                 unless_admitted.enter_context(client)
                 connection = await connections.admit(port.descriptors, size_bytes)
                 unless_admitted.pop_all()
+                with suppress(OSError):  # TLS would hide its first bytes
+                    first = client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+                    connection.has_spoken = bool(first)
                 tasks.add(task := asyncio.create_task(_open(connection, port, client)))
                 task.add_done_callback(tasks.discard)
                 connection.abort = task.cancel  # until its handshake is done
-            await asyncio.sleep(0)
+            if next(accepted) % _ACCEPTED_AT_ONCE == 0:
+                await asyncio.sleep(0)
 
     tasks.update(asyncio.create_task(accept(listener)) for listener in sockets)
     try:
@@ -76,6 +83,8 @@ async def listening(
 async def _next_client(listener: socket.socket) -> socket.socket:
     while True:
         try:
+            with suppress(BlockingIOError):  # uvloop would wait a round for each
+                return listener.accept()[0]
             return (await asyncio.get_running_loop().sock_accept(listener))[0]
         except ConnectionError:
             pass

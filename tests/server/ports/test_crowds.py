@@ -23,6 +23,7 @@ from tests.support.crowding import (
     FORM_TAIL,
     MIB,
     frame,
+    head,
     raw,
     raw_websocket,
     stalling,
@@ -106,6 +107,12 @@ async def test_a_connection_with_no_request_and_a_message_that_stops_are_ended(n
         async with connecting as (reader, _):
             return await (reader.readuntil(end) if end else until_closed(reader))
 
+    async def second_head():
+        async with raw(node, "http", head("GET", "/healthz", {})) as (reader, writer):
+            await reader.readuntil(b"serving")
+            writer.write(b"GET /")
+            await until_closed(reader)
+
     async def stalled_rpc():
         async with stalling(node, MIB) as address, AsyncClient(address) as client:
             with failing("DEADLINE_EXCEEDED", "TIMED_OUT", "stopped arriving"):
@@ -115,6 +122,7 @@ async def test_a_connection_with_no_request_and_a_message_that_stops_are_ended(n
         await asyncio.gather(
             *(answer(raw(node, port)) for port in node.ports),
             answer(raw(node, "http", b"GET / HTTP/1.1\r\nHost: ")),
+            second_head(),
             answer(raw(node, "http", upload_head(MIB)), b"stopped arriving"),
             answer(raw_websocket(node, "/v1/realtime", frame(b"x" * 99)[:50]), b"stopped arriving"),
             answer(

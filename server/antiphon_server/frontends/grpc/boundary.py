@@ -19,7 +19,7 @@ from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.headers import profile_headers
 from antiphon_server.calls.live import Call
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.frontends.grpc.relay import Inflow, Inflows
+from antiphon_server.frontends.grpc.inflow import Inflow, Inflows
 from antiphon_server.ports.intake import SMALL_BYTES, Holding
 from antiphon_server.ports.parsing import check_fields
 
@@ -53,12 +53,11 @@ class Rpc:
         self._latest = Holding(api.intake, inflow.connection.holdings)
 
     def end(self, reply: Message | None) -> None:
-        """A reply counts until its client has read it."""
         self._first.close()
         self._latest.close()
         self._inflow.on_refusal = lambda _: None
         if reply:
-            self._inflow.count(self._inflow.size_bytes + reply.ByteSize())
+            self._inflow.reply(reply.ByteSize())
 
     @asynccontextmanager
     async def call(self, task: Task.ValueType) -> AsyncIterator[Call]:

@@ -8,7 +8,7 @@ import grpc
 from antiphon_server.calls.api import Api
 from antiphon_server.errors import CallError
 from antiphon_server.frontends.grpc.boundary import Context, abort, caller_of, first_trailers
-from antiphon_server.frontends.grpc.relay import Inflows
+from antiphon_server.frontends.grpc.inflow import Inflows
 from antiphon_server.security.tokens import Role
 
 _GRPCS_OWN = "/grpc."

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-DATA, HEADERS, RST_STREAM, CONTINUATION = 0, 1, 3, 9
+DATA, HEADERS, RST_STREAM, GOAWAY, CONTINUATION = 0, 1, 3, 7, 9
 END_STREAM, END_HEADERS, PADDED = 0x1, 0x4, 0x8
 
 _HEAD = struct.Struct(">IBI")
@@ -45,6 +45,10 @@ class Frames:
         self._frame = Frame(None, 0, 0, _PREFACE_BYTES) if from_client else None
         self._head = b""
 
+    @property
+    def between_frames(self) -> bool:
+        return not (self._frame or self._head)
+
     def split(self, data: bytes) -> Iterator[tuple[Frame, bytes, bool]]:
         """Each piece of a payload, after its frame, and whether it is that frame's first."""
         data, self._head, at = self._head + data, b"", 0
@@ -64,6 +68,11 @@ class Frames:
             if frame.seen == frame.length:
                 self._frame = None
             yield frame, piece, first
+
+
+def goaway(last_stream: int) -> bytes:
+    """A client retries its later streams on a new connection, since they have had no effect."""
+    return Frame(GOAWAY, 0, 0, 8).head() + last_stream.to_bytes(4) + bytes(4)
 
 
 def last_header(stream: int, name: str, value: str) -> bytes:

@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 import grpc
 
 from antiphon_server.errors import StartError
-from antiphon_server.frontends.grpc.relay import Inflows, Relay
+from antiphon_server.frontends.grpc.inflow import Inflows
+from antiphon_server.frontends.grpc.relay import Relay
 from antiphon_server.ports.connections import Connections
 from antiphon_server.ports.listening import Port, bind, bind_path, listening
 from antiphon_server.security.addresses import host_and_port, socket_path
@@ -36,7 +37,7 @@ async def serving(
             lambda connection: Relay(connection, path, inflows),
             descriptors=3,  # with both ends of the private socket
             size_bytes=128 << 10,
-            slice_bytes=32 << 10,
+            slice_bytes=16 << 10,
             tls=tls,
         )
         await server.start()

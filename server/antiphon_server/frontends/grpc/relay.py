@@ -6,83 +6,14 @@ which its handler finds the `Inflow` that counts it.
 """
 
 import asyncio
-import itertools
-from collections import deque
-from typing import Any, cast
+import time
+from typing import cast
 
 from antiphon_server.frontends.grpc import http2
+from antiphon_server.frontends.grpc.inflow import HEADER, Inflow, Inflows
 from antiphon_server.ports.connections import Connection
-from antiphon_server.ports.intake import SMALL_BYTES, Arrival
 
-_HEADER = "antiphon-inflow"
-_PREFIX_BYTES = 5
-"""Before each message: whether it is compressed, and its length."""
-
-_RPC_BYTES = 16 << 10
-"""What gRPC keeps for an RPC that has no message."""
-
-_numbers = itertools.count()
-
-
-class Inflow(Arrival):
-    """What one RPC's client has sent, and its handler has not yet taken."""
-
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection.intake, connection.holdings)
-        self.connection = connection
-        self.key = str(next(_numbers))
-        self._sizes: deque[int] = deque()
-        """Of the messages that are whole."""
-        self._whole_bytes = self._large_messages = 0
-        self._prefix = b""
-        self._got = 0
-        """Of the next message, with its prefix."""
-        self._takes_large = True
-        self._recount()
-
-    def receive(self, content: bytes) -> None:
-        at = 0
-        while at < len(content):
-            self._prefix += content[at : at + _PREFIX_BYTES - len(self._prefix)]
-            size = _PREFIX_BYTES + int.from_bytes(self._prefix[1:])
-            count = min(size - self._got, len(content) - at)
-            self._got, at = self._got + count, at + count
-            if self._got == size:
-                self._sizes.append(size)
-                self._whole_bytes += size
-                self._large_messages += size > SMALL_BYTES
-                self._prefix, self._got = b"", 0
-                self.whole()
-        if self._got:
-            self.progress(len(content))
-        self._recount()
-
-    def take(self) -> None:
-        """The handler has read a message, and counts it from now on."""
-        if self._sizes:
-            self._whole_bytes -= (size := self._sizes.popleft())
-            self._large_messages -= size > SMALL_BYTES
-            self._recount()
-
-    def leave_to_grpc(self) -> None:
-        """Its handler is a library's, such as health's, which can't be told of a refusal."""
-        self.on_refusal, self._takes_large = lambda _: self.connection.give_way(), False
-        if self.refusal:
-            self.connection.give_way()
-
-    def _recount(self) -> None:
-        large = bool(self._large_messages) or self._got > SMALL_BYTES
-        if large and not (self._takes_large or self.closed):
-            self.connection.give_way()
-        self.hold(_RPC_BYTES + self._whole_bytes + self._got, large=large)
-
-
-class Inflows(dict[str, Inflow]):
-    """Those of one server's open RPCs, by key."""
-
-    def find(self, metadata: Any) -> Inflow | None:
-        """None if the RPC has already ended. Ours is the last such header, whatever was sent."""
-        return self.get(next((v for k, v in reversed(metadata or ()) if k == _HEADER), ""))
+_LONGEST_HOLD_S = 5.0
 
 
 class Relay(asyncio.Protocol):
@@ -96,34 +27,49 @@ class Relay(asyncio.Protocol):
         self._newest_stream = self._untagged_stream = 0
         self._server: asyncio.Transport | None = None
         self._opening: asyncio.Task[None] | None = None
+        self._said_goodbye = self._greeted = False
+        self._refused = 0
+        """A stream whose compressed message must not reach gRPC, which would inflate it. All input
+        is withheld for the moment that its handler takes to end it."""
+        self._unsent: list[bytes] = []
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.client = cast("asyncio.Transport", transport)
+        self.client.set_write_buffer_limits(high=1, low=0)  # so that we hear when all has been sent
+        self._connection.say_goodbye = self._say_goodbye
 
     def data_received(self, data: bytes) -> None:
         if not self._server:  # so a client that says nothing costs gRPC nothing
             self.client.pause_reading()
             self._opening = asyncio.create_task(self._open(data))
-        elif not self._server.is_closing():
-            self._server.write(b"".join(self._tagged(data)))
+        elif not self._said_goodbye:
+            self._take(data)
+            self._pass_on()
 
     def respond(self, data: bytes) -> None:
         if not self.client.is_closing():
             self.client.write(data)
+        self._greeted = True
         for frame, _, first in self._responses.split(data):
+            if frame.kind == http2.DATA:
+                self._connection.used_at = time.monotonic()
             ends = frame.kind in (http2.DATA, http2.HEADERS) and frame.flags & http2.END_STREAM
             if first and (ends or frame.kind == http2.RST_STREAM):
                 self._end(frame.stream)
 
     def pause_writing(self) -> None:
+        self._connection.delivering(self, under_way=True)
         if self._server and not self._server.is_closing():
             self._server.pause_reading()
 
     def resume_writing(self) -> None:
+        self._connection.delivering(self, under_way=False)
         if self._server and not self._server.is_closing():
             self._server.resume_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._connection.delivering(self, under_way=False)
+        self._unsent.clear()
         for stream in list(self._streams):
             self._end(stream)
         if self._server:
@@ -142,9 +88,36 @@ class Relay(asyncio.Protocol):
             self.client.resume_reading()
             self.data_received(data)
 
-    def _tagged(self, data: bytes) -> list[bytes]:
-        out = []
+    def _say_goodbye(self) -> bool:
+        if self._greeted and self._responses.between_frames and not self.client.is_closing():
+            self.client.write(http2.goaway(self._newest_stream))
+            self._said_goodbye = True
+        return self._said_goodbye
+
+    def _pass_on(self) -> None:
+        if self._unsent and not self._refused and self._server and not self._server.is_closing():
+            self._server.write(b"".join(self._unsent))
+            self._unsent.clear()
+
+    def _withhold_for(self, stream: int) -> None:
+        def give_up() -> None:
+            if stream == self._refused:
+                self.client.abort()
+
+        if not self._refused:
+            self._pass_on()  # what came before, which may be the stream's own headers
+            self._refused = stream
+            self.client.pause_reading()
+            asyncio.get_running_loop().call_later(_LONGEST_HOLD_S, give_up)
+
+    def _take(self, data: bytes) -> None:
+        out = self._unsent
         for frame, piece, first in self._requests.split(data):
+            if frame.kind == http2.DATA and (inflow := self._streams.get(frame.stream)):
+                self._connection.used_at = time.monotonic()
+                inflow.receive(frame.content(piece))
+                if inflow.compressed and inflow.closed:
+                    self._withhold_for(frame.stream)
             if first and frame.kind == http2.HEADERS and frame.stream > self._newest_stream:
                 self._newest_stream = self._untagged_stream = frame.stream
             tagging = (
@@ -156,12 +129,9 @@ class Relay(asyncio.Protocol):
                 out.append(frame.head(without=http2.END_HEADERS if tagging else 0))
             out.append(piece)
             if tagging and frame.seen == frame.length:
-                out.append(http2.last_header(frame.stream, _HEADER, self._begin(frame.stream).key))
-            elif frame.kind == http2.DATA and (inflow := self._streams.get(frame.stream)):
-                inflow.receive(frame.content(piece))
-            elif frame.kind == http2.RST_STREAM:
+                out.append(http2.last_header(frame.stream, HEADER, self._begin(frame.stream).key))
+            elif frame.kind == http2.RST_STREAM and frame.stream != self._refused:
                 self._end(frame.stream)
-        return out
 
     def _begin(self, stream: int) -> Inflow:
         self._end(stream)
@@ -175,6 +145,10 @@ class Relay(asyncio.Protocol):
         if inflow := self._streams.pop(stream, None):
             del self._inflows[inflow.key]
             inflow.close()
+        if stream and stream == self._refused:
+            self._refused = 0
+            self.client.resume_reading()
+            self._pass_on()
 
 
 class _ServerSide(asyncio.Protocol):

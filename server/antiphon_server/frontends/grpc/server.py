@@ -18,7 +18,7 @@ from antiphon_server.frontends.grpc import ports, riva, services
 from antiphon_server.frontends.grpc.boundary import add_service
 from antiphon_server.frontends.grpc.gate import Gate
 from antiphon_server.frontends.grpc.health import Health
-from antiphon_server.frontends.grpc.relay import Inflows
+from antiphon_server.frontends.grpc.inflow import Inflows, largest_message_bytes
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +51,13 @@ async def serving(api: Api, health: Health) -> AsyncIterator[str]:
 def check(config: Config, started_with: Config, config_path: Path | None) -> None:
     """Refuse a configuration that a server which was built for `started_with` can't follow."""
     riva.check(config, config_path)
-    ceiling = _largest_message_bytes(started_with)
+    ceiling = largest_message_bytes(started_with.limits)
     largest = max(config.limits.max_audio_bytes, config.limits.max_text_bytes)
-    if ceiling <= largest and ceiling < _largest_message_bytes(config):
+    if ceiling <= largest and ceiling < largest_message_bytes(config.limits):
         raise StartError(
             f"limits: gRPC was started for messages under {ceiling} bytes; restart the server to "
             "take larger ones"
         )
-
-
-def _largest_message_bytes(config: Config) -> int:
-    return min(4 * max(config.limits.max_audio_bytes, config.limits.max_text_bytes), 2**31 - 1)
 
 
 def _health_alone(api: Api, health: Health, inflows: Inflows) -> grpc.aio.Server:
@@ -75,8 +71,7 @@ def _server(api: Api, gate: Gate) -> grpc.aio.Server:
     return grpc.aio.server(
         interceptors=[gate],
         options=[
-            # Well above our own limits, whose errors don't look like overload.
-            ("grpc.max_receive_message_length", _largest_message_bytes(api.node.config)),
+            ("grpc.max_receive_message_length", largest_message_bytes(api.node.config.limits)),
             # Left to grow, a stream's window takes in tens of megabytes that nobody has asked for.
             # This one carries 20 MB/s at a round trip of 50 ms.
             ("grpc.http2.bdp_probe", 0),
