@@ -12,8 +12,9 @@ from antiphon_workers.text.phonemes.phrases import Phrase
 from antiphon_workers.text.spoken import Spoken
 from antiphon_workers.text.word_times import spoken_words
 
-# The longest segment of prose has about 350 symbols.
-_USUAL_SYMBOLS = 400
+# A segment has at most 300 written characters. One that grows past this many, or this many symbols,
+# gives way to other calls until it has audio.
+_USUAL_LENGTH = 500
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def speak(
         taken.append(phrase)
         return time(phrase, len(taken) - 1)
 
+    if len(spoken.text) > _USUAL_LENGTH:
+        yield Speech(gives_way=True)
     if not (following := take()):
         yield Speech(finish=Finish.UNREADABLE if spoken.letters_passed_over else Finish.COMPLETE)
         return
@@ -57,7 +60,7 @@ def speak(
             symbols += len(following.symbols)
             ready.append(timed(following))
             following = take()
-            yield Speech(gives_way=True) if following and symbols > _USUAL_SYMBOLS else None
+            yield Speech(gives_way=True) if symbols > _USUAL_LENGTH else None
         with trace.stage(Stage.PREFILL), trace.timer("word_times"):
             words = _words(request.text, ready)
     while ready or following:

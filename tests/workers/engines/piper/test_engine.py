@@ -154,8 +154,9 @@ def test_a_very_long_sentence_is_spoken_whole_in_bounded_phrases(phonemizer, uni
     assert {str(phrase).endswith(", ") for phrase in phrases[:-1]} == {"," in unit}
 
 
-def test_the_first_audio_of_a_text_that_grows_when_read_needs_one_phrase(engine):
+def test_a_text_that_grows_when_read_gives_way_and_needs_one_phrase(engine):
     segment = engine.start(SegmentRequest(text="777,777,777,777 " * 18), trace := Trace())
+    assert engine.step([segment])[0].gives_way
     while engine.step([segment])[0].audio is None:
         pass
     assert 0 < trace.take().counts["phonemes"] <= phonemes.MOST_PHONEMES
