@@ -1,5 +1,6 @@
 """Gives English words the sounds of the makers' dictionary, where it has them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ _WEAK_FORMS = {"the": ("ðə", "ði"), "to": ("tə", "tʊ"), "a": ("ɐ", "ɐ"), 
 _WEAK_FORMS |= {"am": ("ɐm", "ɐm")}
 _STRESSED_AT_AN_END = ("in", "that")
 _MOSTLY_ADJECTIVES = ("closer",)  # so that not being a verb is no sign of their rare noun
+_ACRONYM = re.compile(r"[^a-z]{2,}(?:'?s)?")
 _UNSTRESSED = str.maketrans("", "", "ˈˌ")
 
 
@@ -53,7 +55,7 @@ def _sound(
     text = word.text
     if text == "I" and not word.is_letter:
         return "ˌI" if following else "ˈI"
-    if word.is_letter or word.is_interjection or any(map(str.isupper, text[1:])):
+    if word.is_letter or word.is_interjection or _ACRONYM.fullmatch(text):
         return ""  # espeak-ng has chosen between an acronym's letters and a word
     if text.lower() in _WEAK_FORMS and following:
         return _WEAK_FORMS[text.lower()][following[0] in VOWELS]

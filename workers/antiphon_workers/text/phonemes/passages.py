@@ -18,9 +18,9 @@ from antiphon_workers.text.phonemes.homographs.clues import Clues
 from antiphon_workers.text.phonemes.homographs.readings import READINGS, is_nearest
 from antiphon_workers.text.spoken import Spoken
 
-# Sounds that have no vowel, in one spelling each. espeak-ng would say their letters' names.
+# Sounds written with no vowel, in one spelling each. espeak-ng would say their letters' names.
 _INTERJECTIONS = {"shh": "ʃʃʃ", "mmm": "mmmmm", "hmm": "hmmm", "mm-hmm": "mmhˈmm", "mm-mm": "ˈmʔm"}
-_INTERJECTIONS |= {"psst": "psst", "pfft": "pft", "brr": "bɹɹ", "grr": "ɡɹɹ", "zzz": "zzz"}
+_INTERJECTIONS |= {"psst": "psst", "pfft": "pft", "brr": "bˈɜːɹ", "grr": "ɡɹˈɜːɹ", "zzz": "zzz"}
 _INTERJECTIONS |= {"tsk": "tsk"}
 
 # A word without the marks around it. Each part of a hyphenated word is one.

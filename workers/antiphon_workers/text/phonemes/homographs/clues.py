@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 _TOKEN = re.compile(r"[^\W_]+(?:'[^\W_]+)*|[,.;:!?]|(?<!\s)-(?!\s)")
+_PREFIX = re.compile(r"(?i)\b(?:re|pre|auto)-\Z")  # these leave a word's role as it is
 
 _CLASSES = {
     "article": "a an the another every no",
@@ -44,9 +45,10 @@ _CLASSES = {
     " whole entire common private public extra real right wrong open fresh general original future",
     "noun": "family supply assembly italy july business process address series news",
     "verb": "make makes made take takes took give gives gave keep keeps kept see saw seen send sent"
-    " find found go goes went come comes came say says said want wants need needs hold held set"
-    " show shows check enter press select choose click tap try put bring buy pay sign told won"
+    " find found go goes went come comes came says said want wants need needs hold held set"
+    " show shows check enter select choose try put bring buy pay sign told won"
     " add apply create remove delete cancel confirm accept ask provide receive include includes",
+    "choosing": "say press tap click",
     "people": "people children men women police staff",
 }
 _CLASS = {word: name for name, words in _CLASSES.items() for word in words.split()}
@@ -72,7 +74,7 @@ class Clues:
 
     def __init__(self, text_before: str, word: str, text_after: str) -> None:
         self.word = word
-        before = _in_sentence(_TOKEN.findall(text_before)[::-1][:_REACH])
+        before = _in_sentence(_TOKEN.findall(_PREFIX.sub("", text_before))[::-1][:_REACH])
         after = _in_sentence(_TOKEN.findall(text_after)[:_REACH])
         # In a title or a shout, capitals say nothing.
         near = [each for each in (*before, word, *after) if len(each) > 3]
@@ -115,7 +117,9 @@ class Clues:
         yield from {f"near={word.removesuffix('s')}" for word in near if word not in _CLASS}
         yield f"past={not _PAST.isdisjoint(near) or 'ed' in self._left + self._right}"
         yield f"habit={not _HABIT.isdisjoint(near)}"
-        for name in {"have", "be", "modal", "do", "to", "opener"}.intersection(self._left[:4]):
+        for name in {"have", "be", "modal", "do", "to", "opener", "choosing"}.intersection(
+            self._left[:4]
+        ):
             yield f"follows={name}"
 
     def _neighbours(self) -> Iterator[str]:
@@ -139,7 +143,7 @@ class Clues:
 _IN_A_NOUN_PHRASE = frozenset({"word", "noun", "plural", "name", "adjective", "number", "-"})
 _FINITE = frozenset({"be", "have", "modal", "ed"})
 _GOVERNING = frozenset(
-    {"to", "modal", "opener", "do", "preposition", "of", "be", "subject", "stop"}
+    {"to", "modal", "opener", "do", "preposition", "of", "be", "subject", "choosing", "stop"}
 )
 
 
