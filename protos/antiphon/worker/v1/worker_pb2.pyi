@@ -526,7 +526,7 @@ class OpenSynthesis(google.protobuf.message.Message):
     def config(self) -> antiphon.v1.synthesis_pb2.SynthesisConfig:
         """Validated, with the voice and languages as the engine spells them, the seed drawn, and
         reference.audio decoded to mono samples at reference_rate_hz. It has no pronunciations, since
-        segments come respelled.
+        segments come respelled. A language that names no region may have the caller's added.
         """
 
     def __init__(
