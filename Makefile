@@ -179,7 +179,7 @@ generate = $(PROTOC) --python_out=$(1) --mypy_out=quiet:$(1) $(PROTOS) \
 protos: $(OLDEST)/.installed
 	$(call generate,protos)
 
-PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-emit-package pip \
 	--custom-compile-command 'make pins'
 
 pins: setup
