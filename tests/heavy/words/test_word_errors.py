@@ -1,4 +1,4 @@
-"""Ceilings on word errors. Each is about a point above what is measured, as processors round
+"""Ceilings on word errors. Each is a point or two above what is measured, as processors round
 differently."""
 
 import pytest
@@ -8,7 +8,7 @@ from tests.support.transcripts import entries, heard, percent_wrong, said
 pytestmark = pytest.mark.timeout(900)
 
 
-@pytest.mark.parametrize(("model", "ceiling"), [("whisper", 8), ("parakeet", 3.5)])
+@pytest.mark.parametrize(("model", "ceiling"), [("whisper", 7), ("parakeet", 3.5)])
 def test_read_clips(transcribe, corpus, model, ceiling):
     pairs = [
         (entry["text"], transcribe(f"speech/{entry['file']}", model, language="en").text)
@@ -17,7 +17,7 @@ def test_read_clips(transcribe, corpus, model, ceiling):
     assert percent_wrong(pairs) <= ceiling
 
 
-@pytest.mark.parametrize(("model", "ceiling"), [("whisper", 22), ("parakeet", 10)])
+@pytest.mark.parametrize(("model", "ceiling"), [("whisper", 16.5), ("parakeet", 7.5)])
 def test_calls_a_channel_at_a_time(transcribe, corpus, model, ceiling):
     pairs = []
     for entry in entries(corpus / "conversation", kind="call"):
@@ -30,10 +30,10 @@ def test_calls_a_channel_at_a_time(transcribe, corpus, model, ceiling):
 @pytest.mark.parametrize(
     ("kind", "model", "ceiling"),
     [
-        ("call", "whisper", 20),
-        ("call", "parakeet", 13.5),
-        ("meeting", "whisper", 32),
-        ("meeting", "parakeet", 28),
+        ("call", "whisper", 17.5),
+        ("call", "parakeet", 9),
+        ("meeting", "whisper", 29),
+        ("meeting", "parakeet", 23),
     ],
 )
 def test_conversation_on_one_channel(transcribe, corpus, kind, model, ceiling):

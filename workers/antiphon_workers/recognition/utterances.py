@@ -5,16 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from antiphon.v1.recognition_pb2 import (
-    Finalized,
-    SpeechStarted,
-    StreamRecognizeResponse,
-    Transcript,
-    Word,
-)
+from antiphon.v1.recognition_pb2 import Finalized, StreamRecognizeResponse
 from antiphon.worker.v1.checkpoint_pb2 import ChannelState, Checkpoint, PendingUtterance
 from antiphon.worker.v1.worker_pb2 import Settle
-from antiphon_workers.recognition import passages
+from antiphon_workers.recognition import passages, results
 from antiphon_workers.recognition.audio_buffer import AudioBuffer
 from antiphon_workers.recognition.channel import Channel
 from antiphon_workers.recognition.detection.endpointing import (
@@ -33,7 +27,7 @@ from antiphon_workers.recognition.hearing.faintness import sound_of
 from antiphon_workers.recognition.settings import Schedule
 from antiphon_workers.recognition.stable_text import StableText
 from antiphon_workers.runtime.engine import Samples
-from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Hypothesis
+from antiphon_workers.runtime.recognition import Hypothesis
 
 
 class Utterance:
@@ -185,22 +179,11 @@ class Utterances:
         record.stable_text = utterance.stable.settled
         if text or utterance.showed_text:
             utterance.showed_text = bool(text)
-            self._transcribe(record, hypothesis, end, text, record.stable_text)
+            self.results.append(results.interim(record, text, hypothesis.language, end))
 
     def final(self, utterance: Utterance, hypothesis: Hypothesis) -> None:
-        record = utterance.record
         text = utterance.stable.conform(hypothesis.text)
-        transcript = self._transcribe(record, hypothesis, record.end, text, text)
-        transcript.is_final, transcript.end_reason = True, record.end_reason
-        transcript.words.extend(
-            Word(
-                text=word.text,
-                start_ms=min(transcript.start_ms + 1000 * word.start_seconds, transcript.end_ms),
-                end_ms=min(transcript.start_ms + 1000 * word.end_seconds, transcript.end_ms),
-                confidence=word.confidence,
-            )
-            for word in hypothesis.words
-        )
+        self.results.append(results.final(utterance.record, text, hypothesis))
         self.pending.remove(utterance)
         self._answer_settles()
 
@@ -270,10 +253,7 @@ class Utterances:
                     talker_db=self._channels[channel].talker.level_db,
                 )
                 self.pending.append(Utterance(record))
-                started = SpeechStarted(
-                    utterance=number, channel=channel, start_ms=_ms(edge.position)
-                )
-                self.results.append(StreamRecognizeResponse(speech_started=started))
+                self.results.append(results.started(record))
             elif ending := self._open_on(channel):
                 ending.record.end, ending.record.end_reason = edge.position, edge.reason
                 beyond = bytes(ending.activity[(edge.position - ending.record.start) // WINDOW :])
@@ -291,22 +271,3 @@ class Utterances:
                 return
             self._unanswered.popleft()
             self.results.append(StreamRecognizeResponse(finalized=Finalized(id=settle.id)))
-
-    def _transcribe(
-        self, record: PendingUtterance, hypothesis: Hypothesis, end: int, text: str, stable: str
-    ) -> Transcript:
-        transcript = Transcript(
-            utterance=record.number,
-            channel=record.channel,
-            text=text,
-            stable_text=stable,
-            start_ms=_ms(record.start),
-            end_ms=_ms(end),
-            language=hypothesis.language,
-        )
-        self.results.append(StreamRecognizeResponse(transcript=transcript))
-        return self.results[-1].transcript
-
-
-def _ms(position: int) -> float:
-    return position * 1000 / SAMPLE_RATE_HZ

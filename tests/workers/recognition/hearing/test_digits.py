@@ -34,7 +34,7 @@ def counted(said, text, language="en", words=()):
     [
         ("4111 1111 1111 1111", "4111 1111 1111 1.", "4111 1111 1111 1111."),
         ("1111", "1111-1111", "1111"),
-        ("4111 1119", "Four one one, one one nine.", "Four one one one, one one one nine."),
+        ("4111 1119", "Four one one one one one nine.", "Four one one one, one one one nine."),
     ],
 )
 def test_a_run_gets_the_length_that_the_sound_has_and_a_notice(said, written, mended):
@@ -45,12 +45,12 @@ def test_a_run_gets_the_length_that_the_sound_has_and_a_notice(said, written, me
     ("said", "written"),
     [
         ("4111 1111", "4111 1111"),
-        ("1234", "222"),
+        ("12345", "1999"),
         ("12", "2000"),
         ("123", "1,000,000"),
         ("19", "11"),
     ],
-    ids=["right", "two twenty-two", "two thousand", "a million", "eleven"],
+    ids=["right", "a year", "two thousand", "a million", "eleven"],
 )
 def test_a_right_count_and_a_number_that_was_not_dictated_stay_without_a_notice(said, written):
     assert counted(said, written) == (written, False)
@@ -59,23 +59,22 @@ def test_a_right_count_and_a_number_that_was_not_dictated_stay_without_a_notice(
 @pytest.mark.parametrize(
     ("said", "written", "language"),
     [
-        ("4195 2863", "41111", "en"),
+        ("4195 2863", "4111111", "en"),
+        ("4111", "411.", "en"),
+        ("888 888 888", "888888", "en"),
         ("4111 1111", "4111 111", "de"),
         ("4000 000", "4000 0002 1", "en"),
     ],
-    ids=["unlike sounds", "another language", "zeros"],
+    ids=["unlike sounds", "a short run", "said in pairs", "another language", "zeros"],
 )
 def test_a_count_that_cannot_be_settled_is_left_with_a_notice(said, written, language):
     assert counted(said, written, language) == (written, True)
 
 
 def test_only_the_syllables_between_the_words_around_a_number_are_counted():
-    words = (
-        TimedWord("It's", 0.3, 0.55),
-        TimedWord("111,", 0.9, 1.8),
-        TimedWord("right?", 2.15, 2.4),
-    )
-    assert counted("5 1111 9", "It's 111, right?", words=words) == ("It's 1111, right?", True)
+    texts, edges = ("It's", "11111,", "right?"), ((0.3, 0.55), (0.9, 2.3), (2.65, 2.9))
+    words = tuple(TimedWord(text, *own) for text, own in zip(texts, edges, strict=True))
+    assert counted("5 111111 9", " ".join(texts), words=words) == ("It's 111111, right?", True)
 
 
 def test_interims_promise_no_digit_that_may_have_to_be_counted_again():

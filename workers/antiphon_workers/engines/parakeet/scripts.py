@@ -9,8 +9,9 @@ import regex
 from antiphon_workers.engines.parakeet.pieces import Piece
 from antiphon_workers.engines.parakeet.vocabulary import SCRIPTS, UNKNOWN
 
+SLIP_PIECES = 8
 MEANT_PROBABILITY = 0.85
-"""Words in a second script that are less confident than this are a slip, not a quotation."""
+"""A word or two in a second script, and less confident than this, are a slip and not a change."""
 
 _LETTERS = {script: regex.compile(rf"\p{{Script={script}}}") for script in SCRIPTS}
 
@@ -26,7 +27,9 @@ def slipped_from(pieces: Sequence[Piece]) -> str:
         return ""
     main = max(by_script, key=lambda script: sum(by_script[script]))
     others = [sure for script, own in by_script.items() if script != main for sure in own]
-    return main if statistics.fmean(others) < MEANT_PROBABILITY else ""
+    return (
+        main if len(others) <= SLIP_PIECES and statistics.fmean(others) < MEANT_PROBABILITY else ""
+    )
 
 
 def with_final_sigmas(pieces: Sequence[Piece]) -> list[Piece]:

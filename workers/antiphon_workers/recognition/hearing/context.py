@@ -46,6 +46,7 @@ def together(
     """
     apart = lead if terms.info.preceding_seconds else Earlier()
     lead = Earlier() if apart.said else lead
+    excess = max(apart.samples - round(terms.info.preceding_seconds * SAMPLE_RATE_HZ), 0)
     parts = [each.audio for each in lead.said] + [sound.audio for sound in sounds]
     edges = list(itertools.accumulate((len(s.audio) for s in sounds), initial=lead.samples))
     joined = len(parts) > 1
@@ -61,8 +62,8 @@ def together(
             for edge, own in zip(edges, phrases, strict=False)
             for start, end in own
         ),
-        preceding=apart.audio,
-        preceding_texts=tuple(each.text for each in apart.said),
+        preceding=apart.audio[excess:],
+        preceding_texts=() if excess else tuple(each.text for each in apart.said),
     )
     if lead.said:
         terms = terms.in_language(lead.language)

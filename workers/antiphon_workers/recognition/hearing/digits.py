@@ -24,7 +24,11 @@ _SYLLABLES = {"0": (1, 2), "7": (2, 2)}
 """The fewest and the most that show in the sound. Other digits have one."""
 
 MAX_TRUSTED_RUN = 4
-"""A longer run of one digit is doubted, unless the syllables bear it out."""
+"""A model counts a longer run of one digit worse than the syllables do. Up to here, a difference
+between the two only gets a notice."""
+
+PAIRS_SHARE = 0.4
+"""A numeral that was said in pairs, as "eighty-eight", has half a syllable more for each digit."""
 
 MIN_LIKENESS = 0.6
 """One digit, said again, is at least this like the others of its run."""
@@ -34,6 +38,7 @@ _PAUSE_SHARE = 1.45
 
 _DIGIT = rf"(?:\d|\b(?:{'|'.join(NAMES)})\b)"
 _STRING = re.compile(rf"(?<![\w$€£]){_DIGIT}(?:[\s,.-]*{_DIGIT})+(?!\w)", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)\d\d")
 _QUANTITY = re.compile(r"[1-9]\d{0,2}([,. ]\d{3})+(\.\d\d?)?|[1-9]\d{0,2}0+|\d{1,2}[.,]?\d?\d?")
 """Such a numeral was more likely said as "two thousand" or "ten fifty-five" than digit by digit."""
 
@@ -64,21 +69,26 @@ def dictated(text: str) -> Iterator[Dictated]:
 
 
 def counted(sound: Sound, outcome: Outcome, language: str) -> Outcome:
-    """With each run as long as the sound shows it to be, and a notice where the two differed."""
+    """With a long run as long as the sound shows it to be, and a notice where the two differ."""
     heard, doubted = outcome.hypothesis, False
     strings = list(dictated(heard.text))
     english = (language or heard.language or "en").startswith("en")
     spoken = syllables(sound.audio) if strings and english else []
     for string in reversed(strings):
         first, last = string.run
+        run, long = last - first, last - first > MAX_TRUSTED_RUN
         own = _within(string, heard, spoken) if english else None
         fewest, most = (_syllables_in(string.digits, bound) for bound in (0, 1))
         if own is None or fewest <= len(own) <= most:
-            doubted |= last - first > MAX_TRUSTED_RUN and (own is None or "0" in string.digits)
-        elif string.start >= len(sound.settled) and (said := _recounted(string, own)):
-            heard, doubted = _rewritten(heard, string, said), True
-        else:
-            doubted |= last - first > 2 and (string.spelt or len(string.digits) > 3)
+            doubted |= long and (own is None or "0" in string.digits)
+            continue
+        said = _recounted(string, own)
+        in_pairs = not string.spelt and len(own) - most >= PAIRS_SHARE * run
+        if said and long and not in_pairs and string.start >= len(sound.settled):
+            heard = _rewritten(heard, string, said)
+        by_digit = string.spelt or len(string.digits) > 4 or len(own) < fewest
+        alone = aligner.letters(heard.text) == string.digits and not _YEAR.fullmatch(string.digits)
+        doubted |= (by_digit and run > 2) or (bool(said) and (by_digit or alone))
     doubts = (*outcome.doubts, *[(Doubt.DIGITS, 0, len(sound.audio))] * doubted)
     return Outcome(heard, doubts)
 

@@ -54,7 +54,8 @@ class Earlier:
         """With another utterance at its end, and without what is then too old."""
         if not heard.text:
             return self
-        room = round((info.preceding_seconds or info.policies.context_seconds) * SAMPLE_RATE_HZ)
+        context_s = info.policies.context_seconds if info.short_seconds else 0
+        room = round((info.preceding_seconds or context_s) * SAMPLE_RATE_HZ)
         said = list(self.said if heard.language == self.language else ())
         if room and (last := _last_of(audio, heard, room)):
             said.append(last)

@@ -63,6 +63,7 @@ def _at_once(
     if len(near) < 2 or not any(sound.sure for sound in near):
         return {}
     lead = lead_for(terms, earlier, near)
+    lead = lead.silent() if language.is_unsettled(terms, lead) else lead
     shares = dict(zip(near, (yield from together(terms, lead, near)), strict=True))
     spoilt = any(h.cut_short or language.has_changed(sound, h) for sound, h in shares.items())
     return shares if any(share.text for share in shares.values()) and not spoilt else {}

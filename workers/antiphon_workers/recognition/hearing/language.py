@@ -21,12 +21,17 @@ PLAIN_SAMPLES = SAMPLE_RATE_HZ * 5 // 2
 """Less earlier speech than this, such as a "Hello", doesn't show what language a call is in."""
 
 
+def is_unsettled(terms: Terms, lead: Earlier) -> bool:
+    """Whether the lead would hold what follows to a language that may have been a guess."""
+    return bool(lead.language) and not terms.request.language and lead.samples < PLAIN_SAMPLES
+
+
 def must_be_asked(terms: Terms, lead: Earlier, sound: Sound) -> bool:
     """Whether only a hearing without the lead can show that the sound is in another language."""
-    return (
-        bool(lead.said and lead.language)
+    return is_unsettled(terms, lead) or (
+        bool(lead.language)
         and not (terms.request.language or terms.policies.tells_languages)
-        and (speech_seconds(sound.activity) >= CHANGE_SECONDS or lead.samples < PLAIN_SAMPLES)
+        and speech_seconds(sound.activity) >= CHANGE_SECONDS
     )
 
 
