@@ -45,7 +45,7 @@ def test_say_writes_subtitles_in_the_texts_own_words(scripted, tmp_path):
     antiphon(*say, "--subtitles=a.VTT", server=scripted.address, cwd=tmp_path)
     assert (tmp_path / "a.VTT").read_text() == (
         "WEBVTT\n\n00:00:00.000 --> 00:00:01.100\nSQL is fun.\n\n"
-        "00:00:01.100 --> 00:00:01.400\n😀 Bye!\n\n"
+        "00:00:01.100 --> 00:00:02.100\n😀 Bye!\n\n"
     )
     refused = antiphon(*say, "--subtitles=a.txt", server=scripted.address, cwd=tmp_path, status=1)
     assert ".srt or .vtt" in refused.stderr

@@ -61,9 +61,10 @@ def transcribe_all(
 
 
 def _is_of_one_file(error: AntiphonError) -> bool:
-    """The hotwords are the same for every file, but their limits share a reason with a file's."""
+    """Hotwords and speakers are the same for every file, but their errors have a file's reasons."""
     of_hotwords = error.reason == "LIMIT_EXCEEDED" and "hotword" in error.message
-    return error.reason in _OF_ONE_FILE and not of_hotwords
+    of_speakers = error.message.startswith(("speakers.known", "speakers.count"))
+    return error.reason in _OF_ONE_FILE and not (of_hotwords or of_speakers)
 
 
 class _Run:

@@ -46,6 +46,7 @@ def _facts(model: operations.Model) -> Table:
         ("rate", f"{model.sample_rate_hz} Hz" if model.sample_rate_hz else ""),
         ("voices", ", ".join(model.voices)),
         ("languages", " ".join(model.languages)),
+        ("written", " ".join(model.written_languages)),
         ("features", ", ".join(features)),
         *(("option", f"{o.name}={o.default_value}: {o.description}") for o in model.options),
     ]

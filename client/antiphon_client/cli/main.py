@@ -16,6 +16,7 @@ from antiphon_client.cli.profile import profile
 from antiphon_client.cli.reload import reload
 from antiphon_client.cli.say import say
 from antiphon_client.cli.security import with_security_options
+from antiphon_client.cli.speakers import OptionalCount
 from antiphon_client.cli.terminal import CommandError, complain
 from antiphon_client.cli.transcribe import transcribe
 from antiphon_client.local import LocalServerError
@@ -51,7 +52,9 @@ def app() -> typer.Typer:
     )
     for own in (demo, say, transcribe, models, status, reload, profile, compare):
         if own not in (demo, compare) or find_spec("antiphon_server"):  # These start their own.
-            root.command()(with_security_options(own))
+            root.command(cls=OptionalCount if own is transcribe else None)(
+                with_security_options(own)
+            )
     for entry in entry_points(group="antiphon.commands"):
         command = entry.load()
         if isinstance(command, typer.Typer):

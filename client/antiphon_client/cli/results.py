@@ -59,7 +59,11 @@ class Origin:
 
 
 class Results:
-    def __init__(self, plan: Plan, settings_sha256: Callable[[Path], str], overwrite: bool) -> None:
+    def __init__(
+        self, plan: Plan, settings_sha256: Callable[[Path], str], overwrite: bool, rewords: bool
+    ) -> None:
+        """`rewords`: an option labels or hides words, so only a receipt can vouch for a result."""
+        self._rewords = rewords
         self._plan = plan
         self._settings_sha256 = settings_sha256
         self._overwrite = overwrite
@@ -116,6 +120,8 @@ class Results:
         if held is None or self._overwrite:
             return True
         if receipt is None:
+            if self._rewords:
+                raise InTheWayError(output, "has no receipt to show that it has these options")
             _check_date(output, origin)
             if self._plan.folder:  # There, another folder's recording may have had its name.
                 self._to_check.add(output)

@@ -21,7 +21,6 @@ from antiphon_client import (
 )
 from antiphon_client.cli.files import EXTENSIONS, STANDARD_STREAM, Encoding, read_text, whole_file
 from antiphon_client.cli.speech_file import SpeechSummary, speak
-from antiphon_client.cli.subtitles import srt, vtt
 from antiphon_client.cli.terminal import (
     INT32_MAX,
     UINT32_MAX,
@@ -31,6 +30,7 @@ from antiphon_client.cli.terminal import (
     connect,
     err,
 )
+from antiphon_client.transcripts import srt, vtt
 from antiphon_client.wire import DEFAULT_ADDRESS, SynthesisInput
 
 

@@ -10,8 +10,15 @@ from typing import Annotated
 import typer
 
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Model
-from antiphon_client import Client, Credentials, Priority, RecognitionConfig, Transcript
-from antiphon_client.cli import folders
+from antiphon_client import (
+    Client,
+    Credentials,
+    Priority,
+    RecognitionConfig,
+    SpeechStarted,
+    Transcript,
+)
+from antiphon_client.cli import folders, speakers
 from antiphon_client.cli.bulk import PATIENCE_S, transcribe_all
 from antiphon_client.cli.files import STANDARD_STREAM, Encoding, open_input, whole_file
 from antiphon_client.cli.results import Results, keep_corrections
@@ -24,8 +31,9 @@ from antiphon_client.cli.terminal import (
     progress,
     show_interim,
 )
-from antiphon_client.cli.transcript import Format, Settings, line, recognize, warnings
+from antiphon_client.cli.transcript import Format, Settings, recognize, warnings
 from antiphon_client.cli.upload import Upload, speaking_pace
+from antiphon_client.transcripts import text
 from antiphon_client.wire import DEFAULT_ADDRESS
 
 
@@ -62,6 +70,18 @@ def transcribe(
     separate_channels: Annotated[
         bool, typer.Option("--separate-channels", help="Transcribe each channel on its own.")
     ] = False,
+    speaker_count: speakers.Count = None,
+    known: speakers.Known = None,
+    channel_names: speakers.ChannelNames = None,
+    written_form: Annotated[
+        bool, typer.Option("--written-form", help="Numbers, money, times and dates as digits.")
+    ] = False,
+    mask_numbers: Annotated[
+        bool, typer.Option("--mask-numbers", help="Hide strings of digits, such as a card's.")
+    ] = False,
+    endpoint_silence_ms: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="The pause that ends an utterance.")
+    ] = None,
     track: Annotated[
         int | None,
         typer.Option(min=0, max=INT32_MAX, help="Which audio track, from 0. Default: the file's."),
@@ -107,7 +127,11 @@ def transcribe(
             model=model,
             language=language,
             hotwords=hotword,
-            separate_channels=separate_channels,
+            separate_channels=separate_channels or channel_names is not None,
+            speakers=speakers.speakers_of(speaker_count, known or [], channel_names),
+            written_form=written_form,
+            mask_numbers=mask_numbers,
+            endpoint_silence_ms=endpoint_silence_ms,
             audio_track=track,
             interim_results=live,
             priority=Priority.PRIORITY_REALTIME if live else Priority.PRIORITY_BATCH,
@@ -116,7 +140,8 @@ def transcribe(
         if not plan:
             _transcribe_one(client, first, settings.fitted(listener, formats), formats[0], output)
             return
-        results = Results(plan, partial(settings.sha256, listener), overwrite)
+        rewords = config.HasField("speakers") or written_form or mask_numbers
+        results = Results(plan, partial(settings.sha256, listener), overwrite, rewords)
         results.keep_due()
         if plan.recordings:
             settings = settings.fitted(_ready_model(client, model), formats)
@@ -128,22 +153,24 @@ def _transcribe_one(
 ) -> None:
     config = settings.config_for(file)
     live, separate = config.interim_results, config.separate_channels
-    # Channels' finals arrive in no fixed order, so they are sorted first unless somebody watches.
-    incremental = form == Format.TEXT and (live or not separate)
+    # Unless somebody watches, channels are put in order first, and a speaker's lines are joined.
+    incremental = form == Format.TEXT and (live or not (separate or config.HasField("speakers")))
     paced = live and file.is_file()
     pace = speaking_pace(file, settings.encoding_of(file), config.format) if paced else None
 
-    def show(transcript: Transcript) -> None:
-        if not transcript.is_final:
-            show_interim(status, transcript)
-            return
-        status.update("" if live else f"{transcript.end_ms / 1000:.0f} s heard")
-        if not (incremental and transcript.text):
-            return
-        if output == STANDARD_STREAM:
-            print(line(transcript, separate), flush=True)  # Rich keeps it above the status line.
+    def show(event: Transcript | SpeechStarted) -> None:
+        if isinstance(event, SpeechStarted):
+            if not live:  # finals that wait for their speakers say nothing of progress
+                status.update(f"{event.start_ms / 1000:.0f} s heard")
+        elif not event.is_final:
+            show_interim(status, event)
         else:
-            target.write(f"{line(transcript, separate)}\n".encode())
+            if live:
+                status.update("")
+            if incremental and output == STANDARD_STREAM:  # Rich keeps it above the status line
+                print(text([event], separate), end="", flush=True)
+            elif incremental:
+                target.write(text([event], separate).encode())
 
     with open_input(file) as source, whole_file(output) as target:
         with progress() as status:

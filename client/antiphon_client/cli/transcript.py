@@ -20,10 +20,11 @@ from antiphon_client import (
     FinishReason,
     Profile,
     RecognitionConfig,
+    SpeechStarted,
     Transcript,
+    transcripts,
 )
-from antiphon_client.cli import subtitles
-from antiphon_client.cli.escaping import printable, printable_json
+from antiphon_client.cli.escaping import printable_json
 from antiphon_client.cli.files import EXTENSIONS, Encoding
 from antiphon_client.cli.terminal import CommandError
 from antiphon_client.cli.upload import SAMPLE_BYTES, Upload
@@ -47,18 +48,13 @@ class Format(StrEnum):
     def render(self, reply: RecognizeResponse, name_channels: bool) -> str:
         match self:
             case Format.TEXT:
-                return "".join(f"{line(final, name_channels)}\n" for final in reply.transcripts)
+                return transcripts.text(reply.transcripts, name_channels)
             case Format.JSON:
                 return printable_json(reply)
             case Format.SRT:
-                return subtitles.srt(reply.transcripts, name_channels)
+                return transcripts.srt(reply.transcripts, name_channels)
             case Format.VTT:
-                return subtitles.vtt(reply.transcripts, name_channels)
-
-
-def line(final: Transcript, name_channel: bool) -> str:
-    text = printable(final.text.replace("\n", " "))
-    return f"[{final.channel}] {text}" if name_channel else text
+                return transcripts.vtt(reply.transcripts, name_channels)
 
 
 @dataclass(frozen=True)
@@ -98,6 +94,10 @@ class Settings:
         """Of all that decides a file's words. A setting that is left alone adds nothing to it."""
         config = self.config_for(file)
         config.model, config.hotwords[:] = model.name or config.model, sorted(config.hotwords)
+        for known in config.speakers.known:
+            known.audio = hashlib.sha256(known.audio).digest()
+        if config.speakers.known:
+            config.speakers.known.sort(key=lambda known: known.name)
         fields = [model.engine, MessageToDict(config)]
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
 
@@ -106,17 +106,17 @@ def recognize(
     client: Client,
     upload: Upload,
     config: RecognitionConfig,
-    on_transcript: Callable[[Transcript], None],
+    on_progress: Callable[[Transcript | SpeechStarted], None],
 ) -> RecognizeResponse:
     """The reply holds only finals that have words."""
     reply = RecognizeResponse()
     for event in _events(client, upload, config):
         if isinstance(event, Profile):
             reply.profile.CopyFrom(event)
-        elif isinstance(event, Transcript):
-            if event.is_final and event.text:
+        elif isinstance(event, Transcript | SpeechStarted):
+            if isinstance(event, Transcript) and event.is_final and event.text:
                 reply.transcripts.append(event)
-            on_transcript(event)
+            on_progress(event)
     reply.transcripts.sort(key=lambda final: final.start_ms)
     reply.text = " ".join(final.text for final in reply.transcripts)
     return reply

@@ -1,6 +1,10 @@
 import io
+import wave
+from pathlib import Path
 
 import av
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.heavy.playground.acts import (
@@ -13,12 +17,13 @@ from tests.heavy.playground.acts import (
     reaches,
     watch_for,
 )
+from tests.support.scripted import speech
 
 
 def as_m4a(wav):
     """With its index at the end, as a phone saves it."""
     with av.open(wav) as source, av.open(made := io.BytesIO(), "w", "mp4") as target:
-        stream = target.add_stream("aac", rate=16_000, layout="mono")
+        stream = target.add_stream("aac", rate=16_000, layout=f"{source.streams[0].channels}c")
         for frame in [*source.decode(), None]:
             target.mux(stream.encode(frame))
     return made.getvalue()
@@ -61,22 +66,19 @@ def test_a_dropped_file_is_heard_even_if_it_cant_be_streamed(scripted, visit, re
     expect(page.locator("#transcript .final")).to_have_count(2)
 
 
-def test_subtitles_are_short_and_hold_no_markup(scripted, visit):
-    text = "<i>a --> b</i> & " + "word " * 30 + "end."
-    srt, vtt = visit(scripted).evaluate(
-        """async (final) => {
-            const { writers } = await import("./playground/js/subtitles.js");
-            return [writers.srt([final]).join(""), writers.vtt([final]).join("")];
-        }""",
-        {"text": text, "words": [], "startMs": 3_600_000, "endMs": 3_610_000},
-    )
-    cues = [cue.splitlines() for cue in srt.strip().split("\n\n")]
-    assert cues[0][1].startswith("01:00:00,000 --> ") and cues[-1][1].endswith("01:00:10,000")
-    assert all(len(cue) <= 4 and max(map(len, cue)) <= 42 for cue in cues)
-    assert " ".join(" ".join(cue[2:]) for cue in cues) == text.replace("<", "＜").replace(
-        "-->", "→"
-    )
-    assert "&lt;i&gt;a --&gt; b&lt;/i&gt; &amp; word" in vtt
+@pytest.mark.parametrize("as_file", [Path.read_bytes, as_m4a], ids=["wav", "m4a"])
+def test_separate_channels_are_named(scripted, visit, tmp_path, as_file):
+    spoken = np.frombuffer(speech(1.2), "<i2")
+    with wave.open(str(call := tmp_path / "call.wav"), "wb") as file:
+        file.setparams((2, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(np.kron(np.eye(2, dtype="<i2"), spoken[:, None]).tobytes())
+    page = visit(scripted, "listen")
+    reaches(page, "server", "Ready")
+    page.get_by_label("Separate a file's channels").check()
+    drop(page, "call", as_file(call))
+    expect(page.locator("#transcript .speaker")).to_have_text(["Channel 0", "Channel 1"])
+    reaches(page, "listen", "Finished")
+    assert "\n[1] word0" in downloaded(page, "Download SRT subtitles").read_text()
 
 
 def test_a_refused_microphone_silence_and_a_bad_file_are_explained(

@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket
 from antiphon.v1.operations_pb2 import TASK_RECOGNITION, TASK_SYNTHESIS
 from antiphon_server.calls.api import Api
 from antiphon_server.errors import CallError
-from antiphon_server.frontends.http import errors, streams
+from antiphon_server.frontends.http import errors, streams, transcripts
 from antiphon_server.frontends.http.exchange import CallRoute
 from antiphon_server.frontends.http.guards import Guards
 from antiphon_server.frontends.http.openai import catalogue, realtime, speech, transcriptions
@@ -35,6 +35,9 @@ def build(api: Api) -> ASGIApp:
         WebSocketRoute("/v1/realtime", partial(realtime.run, api)),
         WebSocketRoute("/antiphon/v1/synthesize", partial(streams.synthesize, api)),
         WebSocketRoute("/antiphon/v1/recognize", partial(streams.recognize, api)),
+        Route(
+            "/antiphon/v1/transcripts/{format}", partial(transcripts.write, api), methods=["POST"]
+        ),
         *playground.routes(api),
         WebSocketRoute("/{path:path}", _no_such_socket),
     ]

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -16,10 +16,8 @@ from antiphon_server.calls.headers import profile_headers
 from antiphon_server.calls.live import Call
 from antiphon_server.concurrency import alongside
 from antiphon_server.errors import CallError
-from antiphon_server.frontends.http import errors
+from antiphon_server.frontends.http import bodies, errors
 from antiphon_server.frontends.http.callers import caller_of
-from antiphon_server.ports.asgi import connection_of
-from antiphon_server.ports.intake import SMALL_BYTES, Arrival
 
 _EVENTS = "text/event-stream"
 
@@ -41,26 +39,10 @@ class Exchange:
 
     async def body(self, most_bytes: int, limit: str) -> AsyncGenerator[bytes, None]:
         """The request's body, which counts as held until the call ends. `limit` names the bound."""
-        declared = int(self.request.headers.get("content-length", 0))
-        arrival = Arrival(self.api.intake, connection_of(self.request.scope).holdings)
-        self.call.cleanup.callback(arrival.close)
-        chunks, size = self.request.stream(), 0
-        arrival.progress(0)
-        while max(size, declared) <= most_bytes:
-            try:
-                async with arrival.reading():
-                    chunk = await anext(chunks, None)
-            except ClientDisconnect:
-                raise errors.gone() from None
-            if chunk is None:
-                arrival.whole()
-                self._body_ended.set()
-                return
-            size += len(chunk)
-            arrival.progress(len(chunk))
-            arrival.resize(size, large=size > SMALL_BYTES)
+        arrival = self.call.cleanup.enter_context(bodies.arrival_of(self.api, self.request))
+        async for chunk in bodies.read(self.request, arrival, most_bytes, limit):
             yield chunk
-        raise errors.BodyTooLargeError(f"the request is larger than {limit} allows; send less")
+        self._body_ended.set()
 
     async def write(self, media_type: str, data: bytes) -> None:
         """Waits while the client isn't reading."""

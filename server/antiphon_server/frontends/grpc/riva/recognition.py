@@ -6,15 +6,13 @@ from statistics import fmean
 from riva.client.proto import riva_asr_pb2 as asr
 
 from antiphon.v1 import recognition_pb2 as pb
-from antiphon.v1.operations_pb2 import TASK_RECOGNITION, Capabilities
-from antiphon_server.calls import choice
+from antiphon.v1.operations_pb2 import TASK_RECOGNITION
 from antiphon_server.calls.api import Api
+from antiphon_server.calls.live import Call
 from antiphon_server.frontends.grpc.boundary import Rpc
 from antiphon_server.frontends.grpc.riva import names, unhonoured
 from antiphon_server.frontends.grpc.riva.finals import FinalJoiner, joined
-from antiphon_server.frontends.grpc.riva.wire import audio_format
-from antiphon_server.node import Node
-from antiphon_server.records.record import Record
+from antiphon_server.frontends.grpc.riva.settings import recognition_config
 
 
 class RivaRecognition:
@@ -24,20 +22,18 @@ class RivaRecognition:
     async def Recognize(self, rpc: Rpc) -> asr.RecognizeResponse:
         async with rpc.call(TASK_RECOGNITION) as call:
             request = rpc.request()
-            request_id, config = (
-                request.id.value,
-                _config(self._api.node, call.record, request.config),
-            )
+            request_id = request.id.value
+            config = recognition_config(self._api, call, request.config)
             answer = self._api.recognize(
                 call, pb.RecognizeRequest(config=config, audio=request.audio)
             )
             del request  # so that the audio is held once
             reply = await answer
         # One result a channel, and one for silence: many callers read only `results[0]`.
-        finals = list(reply.transcripts) or [pb.Transcript()]
+        finals, alternatives = list(reply.transcripts) or [pb.Transcript()], _Alternatives()
         results = [
             asr.SpeechRecognitionResult(
-                alternatives=[_alternative(joined([f for f in finals if f.channel == channel]))],
+                alternatives=alternatives.of(joined([f for f in finals if f.channel == channel])),
                 channel_tag=channel + 1,
                 audio_processed=reply.profile.audio_seconds,
             )
@@ -48,7 +44,7 @@ class RivaRecognition:
 
     async def StreamingRecognize(self, rpc: Rpc) -> None:
         async with rpc.call(TASK_RECOGNITION) as call:
-            stream = _Stream(self._api.node, rpc, call.record)
+            stream = _Stream(self._api, rpc, call)
             await self._api.stream_recognize(call, stream.events(), stream.send)
 
     async def GetRivaSpeechRecognitionConfig(
@@ -71,16 +67,17 @@ class RivaRecognition:
 class _Stream:
     """Both directions of one StreamingRecognize call."""
 
-    def __init__(self, node: Node, rpc: Rpc, record: Record) -> None:
-        self._node = node
-        self._record = record
+    def __init__(self, api: Api, rpc: Rpc, call: Call) -> None:
+        self._api = api
+        self._call = call
         self._rpc = rpc
         self._id = ""
+        self._alternatives = _Alternatives()
         self._joiner: FinalJoiner | None = None
 
     async def events(self) -> AsyncIterator[pb.StreamRecognizeRequest]:
         async for request in self._rpc.requests():
-            unhonoured.report(self._record, unhonoured.in_stream(request))
+            unhonoured.report(self._call.record, unhonoured.in_stream(request))
             if request.HasField("streaming_config"):
                 yield pb.StreamRecognizeRequest(config=self._begin(request))
             else:
@@ -104,7 +101,7 @@ class _Stream:
         response = asr.StreamingRecognizeResponse(id={"value": self._id})
         if transcript:
             response.results.add(
-                alternatives=[_alternative(transcript, with_words=transcript.is_final)],
+                alternatives=self._alternatives.of(transcript, with_words=transcript.is_final),
                 is_final=transcript.is_final,
                 channel_tag=transcript.channel + 1,
                 audio_processed=transcript.end_ms / 1000,
@@ -112,7 +109,7 @@ class _Stream:
         await self._rpc.send(response)
 
     def _begin(self, request: asr.StreamingRecognizeRequest) -> pb.RecognitionConfig:
-        config = _config(self._node, self._record, request.streaming_config.config)
+        config = recognition_config(self._api, self._call, request.streaming_config.config)
         config.interim_results = request.streaming_config.interim_results
         self._id = request.id.value
         # A final that is held back is shown as an interim, so a failed stream loses no text.
@@ -121,44 +118,30 @@ class _Stream:
         return config
 
 
-def _config(node: Node, record: Record, given: asr.RecognitionConfig) -> pb.RecognitionConfig:
-    config = pb.RecognitionConfig(
-        model=names.recognition_model(node, given.model),
-        language="" if given.language_code.lower() == "multi" else given.language_code,
-        format=audio_format(given.encoding, given.sample_rate_hertz, given.audio_channel_count),
-        separate_channels=given.enable_separate_recognition_per_channel,
-    )
-    # LiveKit asks for word times whatever the model, so extras that one lacks are left out.
-    if description := choice.recognition_pool(node, config).description:
-        can = description.model.capabilities
-        unhonoured.report(record, unhonoured.in_recognition(given, can))
-    else:
-        can = Capabilities()
-    config.word_times = given.enable_word_time_offsets and can.word_times
-    for hints in given.speech_contexts:
-        if can.hotwords and hints.boost >= 0:  # a negative boost asks for the opposite
-            config.hotwords.extend(hints.phrases)
-    if given.endpointing_config.stop_history > 0:  # Riva's clients write "unset" as -1 or 0
-        config.endpoint_silence_ms = given.endpointing_config.stop_history
-    return config
+class _Alternatives:
+    """Writes one call's transcripts. Its speakers are tagged from 1, in order of first speech."""
 
+    def __init__(self) -> None:
+        self._tags = {"": 0}
 
-def _alternative(
-    transcript: pb.Transcript, *, with_words: bool = True
-) -> asr.SpeechRecognitionAlternative:
-    words = transcript.words if with_words else []
-    confidences = [word.confidence for word in words if word.HasField("confidence")]
-    return asr.SpeechRecognitionAlternative(
-        transcript=transcript.text,
-        confidence=fmean(confidences) if confidences else 0,
-        language_code=[transcript.language] if transcript.language else [],
-        words=[
-            asr.WordInfo(
-                word=word.text,
-                start_time=round(word.start_ms),
-                end_time=round(word.end_ms),
-                confidence=word.confidence,
-            )
-            for word in words
-        ],
-    )
+    def of(
+        self, transcript: pb.Transcript, *, with_words: bool = True
+    ) -> list[asr.SpeechRecognitionAlternative]:
+        words = transcript.words if with_words else []
+        confidences = [word.confidence for word in words if word.HasField("confidence")]
+        only = asr.SpeechRecognitionAlternative(
+            transcript=transcript.text,
+            confidence=fmean(confidences) if confidences else 0,
+            language_code=[transcript.language] if transcript.language else [],
+            words=map(self._word, words),
+        )
+        return [only]
+
+    def _word(self, word: pb.Word) -> asr.WordInfo:
+        return asr.WordInfo(
+            word=word.text,
+            start_time=round(word.start_ms),
+            end_time=round(word.end_ms),
+            confidence=word.confidence,
+            speaker_tag=self._tags.setdefault(word.speaker, len(self._tags)),
+        )

@@ -14,11 +14,11 @@ from antiphon_server.records.record import Record
 
 def in_recognition(given: asr.RecognitionConfig, can: Capabilities) -> list[str]:
     hints, endpointing = given.speech_contexts, given.endpointing_config.ListFields()
+    labelled = given.diarization_config.enable_speaker_diarization
     asked = {
         "profanity_filter": given.profanity_filter,
-        "diarization_config": given.diarization_config.enable_speaker_diarization,
+        "diarization_config": labelled and not can_tag_speakers(can),
         "max_alternatives": given.max_alternatives > 1,
-        "verbatim_transcripts": given.verbatim_transcripts,
         "custom_configuration": given.custom_configuration,
         "enable_word_time_offsets": given.enable_word_time_offsets and not can.word_times,
         "speech_contexts": any(hint.phrases for hint in hints) and not can.hotwords,
@@ -31,6 +31,11 @@ def in_recognition(given: asr.RecognitionConfig, can: Capabilities) -> list[str]
         },
     }
     return [name for name, is_set in asked.items() if is_set]
+
+
+def can_tag_speakers(can: Capabilities) -> bool:
+    """Riva has a place for a speaker only on a word."""
+    return can.speakers and can.word_times
 
 
 def in_stream(request: asr.StreamingRecognizeRequest) -> list[str]:

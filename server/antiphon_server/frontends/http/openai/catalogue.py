@@ -11,7 +11,6 @@ from antiphon_server.calls.caller import Caller
 from antiphon_server.config import suggestion
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.http.callers import caller_of
-from antiphon_server.frontends.http.openai.fields import unsupported
 from antiphon_server.node import Node
 
 _THEIR_MODELS = {
@@ -28,9 +27,11 @@ def model_name(node: Node, task: Task.ValueType, given: str) -> str:
     """Empty, which is the default, for a name of OpenAI's that no model here has."""
     if any(pool.name == given for pool in node.pools_for(task)):
         return given
-    if fnmatchcase(given, "gpt-*-diarize*"):
-        raise unsupported("model", f"{given[:60]} tells speakers apart, which this server can't")
     return "" if any(fnmatchcase(given, theirs) for theirs in _THEIR_MODELS[task]) else given
+
+
+def labels_speakers(given: str | None) -> bool:
+    return fnmatchcase(given or "", "gpt-*-diarize*")
 
 
 def voice_name(api: Api, caller: Caller, model: str, given: str) -> str:

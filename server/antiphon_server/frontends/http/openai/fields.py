@@ -55,6 +55,7 @@ def renaming(**theirs: str) -> Iterator[None]:
     try:
         yield
     except CallError as error:
-        message = re.sub(r"^\w+", lambda ours: theirs.get(ours[0], ours[0]), str(error))
+        names = "|".join(map(re.escape, sorted(theirs, key=len, reverse=True)))
+        message = re.sub(rf"^({names})\b", lambda ours: theirs[ours[0]], str(error))
         error.args = (message,)
         raise

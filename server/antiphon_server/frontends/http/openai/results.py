@@ -4,51 +4,91 @@ import math
 import statistics
 import zlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from babel import Locale
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from antiphon.v1.recognition_pb2 import Transcript, Word
-from antiphon_client.cli import subtitles
+from antiphon.v1.recognition_pb2 import RecognitionConfig, Transcript, Word
+from antiphon_client import transcripts
 
-Format: TypeAlias = Literal["json", "text", "srt", "vtt", "verbose_json"]
+Format: TypeAlias = Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"]
+
+
+class Events:
+    """A streamed result."""
+
+    def __init__(self, form: Format) -> None:
+        self._diarized = form == "diarized_json"
+        self._sent: list[Transcript] = []
+
+    def of(self, finals: Sequence[Transcript]) -> Iterator[dict[str, object]]:
+        for passage in transcripts.passages(finals):
+            text = f" {passage.text}" if self._sent else passage.text
+            delta: dict[str, object] = {"type": "transcript.text.delta", "delta": text}
+            if self._diarized:
+                segment = _spoken_segment(len(self._sent), passage)
+                yield from (delta | {"segment_id": segment["id"]}, segment)
+            else:
+                yield delta
+            self._sent.append(passage)
+
+    def done(self, notices: Sequence[str]) -> dict[str, object]:
+        return {"type": "transcript.text.done"} | _summary(self._sent, notices)
 
 
 def response(
     form: Format,
+    config: RecognitionConfig,
     finals: Sequence[Transcript],
     duration_s: float,
     granularities: Collection[str],
     notices: Sequence[str],
 ) -> Response:
+    finals, separate = transcripts.passages(finals), config.separate_channels
     usage = {"usage": {"type": "duration", "seconds": round(duration_s, 3)}}
     match form:
+        case "text" if separate or config.HasField("speakers"):
+            return PlainTextResponse(transcripts.text(finals, separate))
         case "text":
             return PlainTextResponse(f"{_text(finals)}\n")
         case "srt":
-            return PlainTextResponse(subtitles.srt(finals))
+            return PlainTextResponse(transcripts.srt(finals, separate))
         case "vtt":
-            return Response(subtitles.vtt(finals), media_type="text/vtt")
+            return Response(transcripts.vtt(finals, separate), media_type="text/vtt")
         case "json":
-            return JSONResponse(summary(finals, notices) | usage)
-    code = next(iter(_languages(finals)), "")
-    verbose: dict[str, object] = {
+            return JSONResponse(_summary(finals, notices) | usage)
+    whole: dict[str, object] = {
         "task": "transcribe",
-        "language": Locale("en").languages.get(code, code).lower(),
         "duration": round(duration_s, 3),
         "text": _text(finals),
     }
+    if form == "diarized_json":
+        whole["segments"] = [_spoken_segment(number, part) for number, part in enumerate(finals)]
+    else:
+        whole |= _verbose(finals, granularities, separate)
+    return JSONResponse(whole | usage | _notices(notices))
+
+
+def _verbose(
+    finals: Sequence[Transcript], granularities: Collection[str], separate: bool
+) -> dict[str, object]:
+    def whose(final: Transcript) -> dict[str, object]:
+        """Fields that OpenAI lacks, where they were asked for."""
+        speaker: dict[str, object] = {"speaker": final.speaker} if final.speaker else {}
+        return speaker | ({"channel": final.channel} if separate else {})
+
+    code = next(iter(_languages(finals)), "")
+    verbose: dict[str, object] = {"language": Locale("en").languages.get(code, code).lower()}
     if "segment" in granularities:
-        verbose["segments"] = [_segment(number, final) for number, final in enumerate(finals)]
+        verbose["segments"] = [_segment(n, final) | whose(final) for n, final in enumerate(finals)]
     if "word" in granularities:
-        words = (word for final in finals for word in final.words)
-        verbose["words"] = [{"word": word.text.strip()} | _times(word, word) for word in words]
-    return JSONResponse(verbose | usage | _notices(notices))
+        verbose["words"] = [_word(word) | whose(final) for final in finals for word in final.words]
+    return verbose
 
 
-def summary(finals: Sequence[Transcript], notices: Sequence[str]) -> dict[str, object]:
+def _summary(finals: Sequence[Transcript], notices: Sequence[str]) -> dict[str, object]:
     languages = [{"code": code} for code in _languages(finals)]
     return {"text": _text(finals), "languages": languages} | _notices(notices)
 
@@ -65,6 +105,21 @@ def _languages(finals: Sequence[Transcript]) -> list[str]:
     """The commonest first."""
     counts = Counter(final.language for final in finals if final.language)
     return [code for code, _ in counts.most_common()]
+
+
+def _spoken_segment(number: int, passage: Transcript) -> dict[str, object]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{number}",
+        **_times(passage, passage),
+        "text": passage.text,
+        "speaker": passage.speaker,
+    }
+
+
+def _word(word: Word) -> dict[str, object]:
+    masked = {"masked": True} if word.masked else {}
+    return {"word": word.text.strip(), **_times(word, word), **masked}
 
 
 def _segment(number: int, final: Transcript) -> dict[str, object]:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from antiphon.v1 import common_pb2 as common
 from antiphon.v1 import recognition_pb2 as pb
+from antiphon_server.frontends.http.openai import catalogue
 from antiphon_server.frontends.http.openai.fields import Fields, parse, unsupported
 from antiphon_server.frontends.http.openai.hints import Hints, ignored
 from antiphon_server.node import Node
@@ -97,6 +98,8 @@ class Settings(Fields):
         return parse(type(self), dict(self) | given)
 
     def config(self, node: Node) -> pb.RecognitionConfig:
+        if catalogue.labels_speakers(self.transcription.model):
+            raise unsupported("model", "speakers are labelled only in files; choose another")
         config, turns = self.transcription.config(node), self.turn_detection
         config.format.encoding, usual_hz = _ENCODINGS[self.format.type]
         config.format.sample_rate_hz = self.format.rate or usual_hz

@@ -15,7 +15,7 @@ from antiphon_server.calls import choice
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.frontends.http.errors import BodyTooLargeError
 from antiphon_server.frontends.http.exchange import Exchange
-from antiphon_server.frontends.http.openai import fields, results
+from antiphon_server.frontends.http.openai import catalogue, fields, results, speakers
 from antiphon_server.frontends.http.openai.hints import Hints, ignored
 from antiphon_server.media.stored import StoredBytes, WholeFile
 from antiphon_server.ports.intake import SMALL_BYTES
@@ -24,7 +24,11 @@ log = logging.getLogger(__name__)
 
 _FIELD_BYTES = 64 << 10
 _OTHER_FIELDS_BYTES = 1 << 20
-_LISTS = ("languages", "keywords", "timestamp_granularities", "include")
+_REFERENCES = "known_speaker_references"
+_LISTS = (
+    *("languages", "keywords", "timestamp_granularities", "include"),
+    *("known_speaker_names", _REFERENCES, "channel_names"),
+)
 
 
 class _Chunking(fields.Fields):
@@ -34,14 +38,22 @@ class _Chunking(fields.Fields):
     threshold: float | None = None
 
 
-class _Request(Hints):
+class _Request(Hints, speakers.SpeakerFields):
     response_format: results.Format = "json"
     stream: bool = False
     timestamp_granularities: tuple[Literal["word", "segment"], ...] = ()
     temperature: float = 0
     chunking_strategy: _Chunking = _Chunking()
+    # The rest are not OpenAI's.
     priority: fields.PriorityName | None = None
-    """Not OpenAI's."""
+    separate_channels: bool = False
+    written_form: bool = False
+    mask_numbers: bool = False
+
+    @property
+    def is_labelled(self) -> bool:
+        subtitled = self.response_format in ("srt", "vtt") and catalogue.labels_speakers(self.model)
+        return self.response_format == "diarized_json" or subtitled or bool(self.speaker_field)
 
     def notices(self) -> list[str]:
         chunking = self.chunking_strategy
@@ -65,31 +77,38 @@ async def transcribe(exchange: Exchange) -> Response | None:
     audio, request = await _audio(exchange, form), _request(form)
     for notice in request.notices():
         record.notice(notice)
+    config, events = _config(exchange, request), results.Events(request.response_format)
     finals: list[Transcript] = []
 
+    async def send_finals() -> None:
+        for event in events.of(finals):
+            await _write(exchange, event)
+        finals.clear()
+
     async def collect(final: Transcript) -> None:
-        if not final.text:
-            return
-        delta = f" {final.text}" if finals else final.text
         finals.append(final)
-        if request.stream:
-            await _write(exchange, {"type": "transcript.text.delta", "delta": delta})
+        # Channels' finals come in no fixed order, and a delta can only be added at the end.
+        if request.stream and not config.separate_channels:
+            await send_finals()
 
     with fields.renaming(
         hotwords=request.hotwords_field,
         word_times="timestamp_granularities",
         endpoint_silence_ms="chunking_strategy.silence_duration_ms",
+        **speakers.THEIR_NAMES,
     ):
-        await api.recognize_file(exchange.call, _config(exchange, request), audio, collect)
+        await api.recognize_file(exchange.call, config, audio, collect)
     notices = list(record.profile().notices)
     if request.stream:
-        await _write(exchange, {"type": "transcript.text.done"} | results.summary(finals, notices))
+        await send_finals()
+        await _write(exchange, events.done(notices))
         return None
     granularities = request.timestamp_granularities or ("segment",)
     # Hours of subtitles take long enough to hold up live calls.
     return await asyncio.to_thread(
         results.response,
         request.response_format,
+        config,
         finals,
         record.audio_seconds,
         granularities,
@@ -119,7 +138,7 @@ async def _upload(exchange: Exchange) -> FormData:
     if not headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise CallError(Reason.INVALID_EVENT, "send multipart/form-data, with the audio in `file`")
     body = exchange.body(limits.max_audio_bytes + _OTHER_FIELDS_BYTES, "limits.max_audio_bytes")
-    parser = _FormParser(headers, body, max_files=1, max_part_size=_FIELD_BYTES)
+    parser = _FormParser(headers, body, max_files=1, max_part_size=speakers.REFERENCE_BYTES)
     try:
         form = await parser.parse()
     except MultiPartException as error:
@@ -161,6 +180,9 @@ def _request(form: FormData) -> _Request:
         name, _, inner = key.removesuffix("]").partition("[")
         if name == "file" or value == "":
             continue
+        if name != _REFERENCES and isinstance(value, str) and len(value) > _FIELD_BYTES:
+            message = f"{name[:60]}: it has over {_FIELD_BYTES} characters; shorten it"
+            raise CallError(Reason.INVALID_EVENT, message)
         if name in _LISTS:
             given.setdefault(name, []).append(value)
         elif name == "chunking_strategy":
@@ -169,11 +191,13 @@ def _request(form: FormData) -> _Request:
             given[name] = value
     if "include" in given:
         raise fields.unsupported("include", "logprobs are not available; leave it out")
-    if given.get("response_format") == "diarized_json":
-        raise fields.unsupported("response_format", "diarized_json is not supported; use json")
     request = fields.parse(_Request, given)
-    if request.stream and request.response_format not in ("json", "text"):
-        raise fields.unsupported("stream", f"{request.response_format} can't be streamed; use json")
+    kind = request.response_format
+    if request.stream and kind not in ("json", "text", "diarized_json"):
+        raise fields.unsupported("stream", f"{kind} can't be streamed; use json")
+    if request.speaker_field and (kind == "json" or (request.stream and kind == "text")):
+        why = "this result has no place for speakers; set response_format to diarized_json"
+        raise fields.unsupported(request.speaker_field, why)
     if "word" in request.timestamp_granularities and request.response_format != "verbose_json":
         raise fields.unsupported("timestamp_granularities", "set response_format to verbose_json")
     return request
@@ -182,6 +206,11 @@ def _request(form: FormData) -> _Request:
 def _config(exchange: Exchange, request: _Request) -> RecognitionConfig:
     config = request.config(exchange.api.node)
     config.priority = fields.PRIORITIES[request.priority]
+    config.separate_channels = request.separate_channels or bool(request.channel_names)
+    config.written_form, config.mask_numbers = request.written_form, request.mask_numbers
+    if request.is_labelled:
+        config.speakers.CopyFrom(request.speakers())
+        config.speakers.SetInParent()
     if (silence_ms := request.chunking_strategy.silence_duration_ms) is not None:
         config.endpoint_silence_ms = silence_ms
     if request.response_format not in ("json", "text"):  # words make segments' times exact

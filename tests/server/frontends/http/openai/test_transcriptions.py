@@ -17,6 +17,8 @@ from tests.support.scripted import model, order, pcm_config, speech
 
 PCM = speech(1.5, 1.5)
 ASKED = {"model": "whisper-1", "file": ("a.wav", wav(PCM))}
+DIARIZED = {"response_format": "diarized_json"}
+ADA = DIARIZED | {"known_speaker_names": ["Ada"]}
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +95,11 @@ def test_a_large_m4a_with_its_index_last_is_read_from_disk(sdk, heard):
 @pytest.mark.parametrize(
     ("change", "status", "words"),
     [
-        ({"response_format": "diarized_json"}, 400, "diarized_json is not supported"),
-        ({"model": "gpt-4o-transcribe-diarize"}, 400, "speakers"),
-        ({"known_speaker_names": ["Ada"]}, 400, "known_speaker_names"),
+        ({"known_speaker_names": ["Ada"]}, 400, "set response_format to diarized_json"),
+        (DIARIZED | {"known_speaker_names": ["Ada"]}, 400, "one recording for each name"),
+        (ADA | {"known_speaker_references": ["ada.wav"]}, 400, "data URL"),
+        (ADA | {"known_speaker_references": ["data:audio/wav;base64,#"]}, 400, "data URL"),
+        ({"language": "x" * 70_000}, 400, "language: it has over"),
         ({"include": ["logprobs"]}, 400, "logprobs"),
         ({"chunking_strategy": {"silence_duration_ms": -1}}, 400, "silence_duration_ms can't"),
         ({"language": "fr"}, 400, "no language 'fr'"),

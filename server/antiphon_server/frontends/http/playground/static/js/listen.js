@@ -5,11 +5,11 @@ import { languageName } from "./format.js";
 import { Inspector } from "./inspector.js";
 import { canCall, chooseModel, obstacle } from "./models.js";
 import { notify, notifyFailure } from "./notices.js";
-import { watch } from "./server.js";
+import { chosenOptions, offerOptions, withVoices } from "./options.js";
+import { post, watch } from "./server.js";
 import { recognitionCode } from "./snippets.js";
 import { decoded, microphone, upload } from "./sources.js";
 import { Stream } from "./stream.js";
-import { writers } from "./subtitles.js";
 import { Transcript } from "./transcript.js";
 import { Waveform } from "./waveform.js";
 
@@ -26,6 +26,7 @@ function refresh() {
   languages.sort(([, one], [, other]) => one.localeCompare(other));
   if (model?.capabilities?.languageDetection) languages.unshift(["", "Detect it"]);
   setOptions(part("language"), languages, "–");
+  offerOptions(model, part("language").value);
   const news = obstacle(model, "recognition");
   if (news || blocked) notify(part("notice"), news);
   blocked = news;
@@ -39,6 +40,7 @@ async function listen(file, mustDecode = false) {
   const config = { model: model.name };
   if (part("language").value) config.language = part("language").value;
   if (model.capabilities?.wordTimes) config.wordTimes = true;
+  Object.assign(config, chosenOptions(Boolean(file)));
   let abandoned = false;
   let unstreamable = false;
   stop = () => (abandoned = true);
@@ -48,9 +50,11 @@ async function listen(file, mustDecode = false) {
   let source;
   try {
     if (!file) source = await microphone();
-    else source = aloud || mustDecode ? await decoded(file, aloud) : upload(file);
-    const finished =
-      !abandoned && (await transcribe(source, { ...config, ...source.config }, file));
+    else if (aloud || mustDecode) source = await decoded(file, aloud, config.separateChannels);
+    else source = upload(file);
+    Object.assign(config, source.config);
+    const sent = await withVoices(config);
+    const finished = !abandoned && (await transcribe(source, sent, config, file));
     setBadge(part("state"), ...(finished ? ["Finished", "good"] : ["Stopped"]));
   } catch (failure) {
     // Such as an M4A file with its index at the end, which is how phones save them.
@@ -65,10 +69,10 @@ async function listen(file, mustDecode = false) {
   if (unstreamable) await listen(file, true);
 }
 
-/** Returns whether the call ran to its end. */
-async function transcribe(source, config, file) {
+/** Returns whether the call ran to its end. `chosen` is the config with its files still unread. */
+async function transcribe(source, config, chosen, file) {
   const live = Boolean(config.interimResults);
-  const transcript = new Transcript(byId("transcript"));
+  const transcript = new Transcript(byId("transcript"), Boolean(config.separateChannels));
   let ending = false;
   const stream = new Stream("recognize", config, {
     started: () => ending || setBadge(part("state"), live ? "Listening" : "Transcribing", "busy"),
@@ -80,15 +84,15 @@ async function transcribe(source, config, file) {
   // Live audio ends, and its last words are waited for. Anything else, or a second Stop, cancels.
   stop = () => (live && !ending ? source.stop() : stream.cancel());
   setBadge(part("state"), "Waiting for the model", "busy");
-  inspector.begin(recognitionCode(config, file?.name));
+  inspector.begin(recognitionCode(chosen, file?.name));
   offerDownloads(transcript, file);
   part("wave").hidden = !source.rateHz;
   waveform.reset(source.rateHz);
 
   async function feed() {
-    await source.feed(stream, (pcm) => {
+    await source.feed(stream, (pcm, mono = pcm) => {
       stream.send(pcm);
-      waveform.add(pcm);
+      waveform.add(mono);
     });
     ending = true;
     stream.end();
@@ -107,18 +111,29 @@ async function transcribe(source, config, file) {
   return Boolean(profile);
 }
 
-function offerDownloads({ finals }, file) {
+function offerDownloads(transcript, file) {
   const name = file?.name.replace(/\.[^.]*$/, "") || "transcript";
   for (const button of part("downloads").children) {
-    const type = button.value === "vtt" ? "text/vtt" : "application/octet-stream";
-    button.disabled = !finals.length;
-    button.onclick = () => {
-      download(`${name}.${button.value}`, new Blob(writers[button.value](finals), { type }));
-    };
+    button.disabled = !transcript.finals.length;
+    button.onclick = () => save(transcript, name, button.value);
   }
 }
 
-part("model").onchange = refresh;
+/** The server writes the file, so that it is the same as the command line's. */
+async function save(transcript, name, format) {
+  const lines = transcript.finals.map((final) => JSON.stringify(final)).join("\n");
+  try {
+    const path = `transcripts/${format}?name_channels=${transcript.namesChannels}`;
+    const type = "application/octet-stream"; // or a browser may add .txt to the name
+    download(`${name}.${format}`, new Blob([await post(path, lines)], { type }));
+  } catch (failure) {
+    notifyFailure(part("notice"), failure, () => save(transcript, name, format));
+  }
+}
+
+for (const name of ["model", "language", "speakers", "separate", "written", "mask"]) {
+  part(name).onchange = refresh;
+}
 part("start").onclick = () => listen();
 part("stop").onclick = () => stop?.();
 part("choose").onclick = () => part("file").click();

@@ -26,13 +26,21 @@ export function address(path) {
   return new URL(path, document.baseURI);
 }
 
-export async function get(path) {
+export function get(path) {
+  return ask(path, { signal: AbortSignal.timeout(PATIENCE_MS) }, "json");
+}
+
+export function post(path, body) {
+  return ask(path, { method: "POST", body }, "blob");
+}
+
+/** `kind` is the method that reads a good answer. */
+async function ask(path, request, kind) {
   const headers = server.token ? { authorization: `Bearer ${server.token}` } : {};
   let response, body;
   try {
-    const signal = AbortSignal.timeout(PATIENCE_MS);
-    response = await fetch(address(`antiphon/v1/${path}`), { headers, signal });
-    body = await response.json();
+    response = await fetch(address(`antiphon/v1/${path}`), { ...request, headers });
+    body = await response[response.ok ? kind : "json"]();
   } catch {
     throw new Failure("LOST");
   }

@@ -35,12 +35,13 @@ export function synthesisCode(config, text) {
 export function recognitionCode({ format, ...config }, fileName = "recording.wav") {
   const audio = `audio = open(${literal(fileName)}, "rb").read()`;
   const streamed = ["for event in client.stream_recognize(audio, config):", "    print(event)"];
-  const whole = "print(client.recognize(audio, config).text)";
+  const labelled = config.speakers || config.separateChannels;
+  const whole = `print(client.recognize(audio, config).${labelled ? "transcripts" : "text"})`;
   return {
     curl: curl("transcriptions", [
       `-F ${shellWord(`file=@${literal(fileName)}`)}`,
       `-F model=${config.model}`,
-      ...(config.language ? [`-F ${shellWord(`language=${config.language}`)}`] : []),
+      ...formFields(config),
     ]),
     Python: python(
       "RecognitionConfig",
@@ -56,17 +57,50 @@ export function recognitionCode({ format, ...config }, fileName = "recording.wav
   };
 }
 
+function formFields({ language, separateChannels, writtenForm, maskNumbers, speakers }) {
+  const known = speakers?.known ?? [];
+  const fields = [
+    ["language", language],
+    ["separate_channels", separateChannels],
+    ["written_form", writtenForm],
+    ["mask_numbers", maskNumbers],
+    // Plain JSON would have no place for a speaker or a channel.
+    ["response_format", speakers ? "diarized_json" : separateChannels && "verbose_json"],
+    ["speaker_count", speakers?.count],
+    ...(speakers?.channelNames ?? []).map((name) => ["channel_names[]", name]),
+    ...known.map(({ name }) => ["known_speaker_names[]", name]),
+  ].filter(([, value]) => value);
+  // A recording is too long for an argument, so curl reads it from a command.
+  const references = known.map(({ audio }) => {
+    const url = `printf 'data:audio/wav;base64,'; base64 < ${shellWord(audio.name)}`;
+    return `-F 'known_speaker_references[]=<'<(${url})`;
+  });
+  return [
+    ...fields.map(([name, value]) => `--form-string ${shellWord(`${name}=${value}`)}`),
+    ...references,
+  ];
+}
+
 function curl(route, options) {
   const token = server.token ? ['-H "Authorization: Bearer $ANTIPHON_TOKEN"'] : [];
   const url = address(`v1/audio/${route}`).href;
   return [`curl --fail ${shellWord(url)}`, ...token, ...options].join(" \\\n  ");
 }
 
+const snakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+function pythonValue(value) {
+  if (value instanceof File) return `open(${literal(value.name)}, "rb").read()`;
+  if (Array.isArray(value)) return `[${value.map(pythonValue).join(", ")}]`;
+  if (typeof value !== "object") return value === true ? "True" : literal(value);
+  const items = Object.entries(value).map(([key, v]) => `"${snakeCase(key)}": ${pythonValue(v)}`);
+  return `{${items.join(", ")}}`;
+}
+
 function python(kind, config, body) {
-  const fields = Object.entries(config).map(([name, value]) => {
-    const field = name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    return `    ${field}=${value === true ? "True" : literal(value)},`;
-  });
+  const fields = Object.entries(config).map(
+    ([name, value]) => `    ${snakeCase(name)}=${pythonValue(value)},`,
+  );
   const credentials = [];
   if (server.token) credentials.push('token=os.environ["ANTIPHON_TOKEN"]');
   if (location.protocol === "https:") credentials.push("tls=True");
@@ -88,12 +122,13 @@ function python(kind, config, body) {
 
 function javascript(kind, config, input) {
   const token = Boolean(server.token);
+  const named = (_, value) => (value instanceof File ? `${value.name}, in base64` : value);
   const protocols = token ? ', ["antiphon.v1", `antiphon.bearer.${encoded}`]' : "";
   return lines(
     "// For a page of this server, or of one in http.origins.",
     token &&
       'const encoded = btoa(token).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");',
-    `const config = ${JSON.stringify(config, null, 2)};`,
+    `const config = ${JSON.stringify(config, named, 2)};`,
     `const socket = new WebSocket(${literal(streamAddress(kind))}${protocols});`,
     "socket.onmessage = ({ data }) => console.log(data);",
     "socket.onopen = () => {",

@@ -1,7 +1,8 @@
 // Where Listen's audio comes from. Each source has:
 //   config          what the call's config must say of it
 //   rateHz          if it gives PCM
-//   feed(stream, onPcm)   sends all its audio, and returns when it ends or is stopped
+//   feed(stream, onPcm)   sends all its audio, and returns when it ends or is stopped. With
+//                         several channels, onPcm also gets their mix.
 //   stop()
 
 import { Failure } from "./notices.js";
@@ -65,23 +66,23 @@ export function upload(file) {
 }
 
 /** A file that the browser decodes: to play it aloud, or because it can't be read as a stream. */
-export async function decoded(file, aloud) {
+export async function decoded(file, aloud, separate) {
   const player = aloud ? new Player(DECODED_RATE_HZ) : null;
-  const samples = await decode(file).catch((failure) => {
+  const { samples, channels } = await decode(file, separate).catch((failure) => {
     player?.stop();
     throw failure;
   });
   const step = DECODED_RATE_HZ * (aloud ? PLAYED_CHUNK_S : 1);
   const pace = aloud ? { interimResults: true } : { priority: "PRIORITY_BATCH" };
   return {
-    config: { format: pcmFormat(DECODED_RATE_HZ), ...pace },
+    config: { format: { ...pcmFormat(DECODED_RATE_HZ), channels: channels.length }, ...pace },
     rateHz: DECODED_RATE_HZ,
     stop: () => player?.stop(),
     async feed(stream, onPcm) {
       for (let at = 0; at < samples.length && (await stream.hasRoom()); at += step) {
         if (player?.stopped) break;
         const pcm = toPcm(samples.subarray(at, at + step));
-        onPcm(pcm);
+        onPcm(toPcm(interleaved(channels.map((each) => each.subarray(at, at + step)))), pcm);
         player?.add(pcm);
         await player?.until(3 * step);
       }
@@ -90,7 +91,8 @@ export async function decoded(file, aloud) {
   };
 }
 
-async function decode(file) {
+/** The file's mix, and the channels that are to be sent. */
+async function decode(file, separate) {
   const context = new OfflineAudioContext(1, 1, DECODED_RATE_HZ);
   const audio = await context.decodeAudioData(await read(file)).catch(() => {
     throw new Failure("INVALID_AUDIO", "This browser can't decode it. Try it as WAV, FLAC or MP3.");
@@ -99,10 +101,18 @@ async function decode(file) {
   const source = new AudioBufferSourceNode(mixer, { buffer: audio });
   source.connect(mixer.destination);
   source.start();
-  return (await mixer.startRendering()).getChannelData(0);
+  const samples = (await mixer.startRendering()).getChannelData(0);
+  const each = Array.from({ length: audio.numberOfChannels }, (_, n) => audio.getChannelData(n));
+  return { samples, channels: separate ? each : [samples] };
 }
 
-function read(blob) {
+function interleaved(channels) {
+  const count = channels.length;
+  const length = channels[0].length * count;
+  return Float32Array.from({ length }, (_, at) => channels[at % count][Math.floor(at / count)]);
+}
+
+export function read(blob) {
   return blob.arrayBuffer().catch(() => {
     throw new Failure("INVALID_AUDIO", "It is a folder, or it was moved or changed.");
   });
