@@ -147,13 +147,13 @@ def test_overload_is_429(sdk, one_ear_is_taken):
 def test_hanging_up_stops_the_work(web):
     request = web.http.build_request("POST", "/v1/audio/transcriptions", files={"file": wav(PCM)})
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
-    url, slow = httpx2.URL(web.url), order(web.folder, "ears", "always-slow")
+    url, wait = httpx2.URL(web.url), order(web.folder, "ears", "always-wait")
     with socket.create_connection((url.host, url.port)) as connection:
         connection.sendall(f"POST {request.url.path} HTTP/1.1\r\n{head}\r\n".encode())
         connection.sendall(request.read())
         eventually(lambda: web.worker("ears").active)
-    slow.unlink()
     eventually(lambda: web.client.list_requests()[0].state == REQUEST_STATE_CANCELLED)
+    wait.unlink()
 
 
 def test_a_stream_whose_reader_stalls_is_ended(tmp_path):
