@@ -1,13 +1,21 @@
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support.harness import serve
+from antiphon_server.errors import StartError
+from tests.support.harness import ENCODER, serve
 
 # A shell starts a background job with SIGINT ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_sessionstart():
+    """Every recogniser has the speaker encoder, so it is fetched once, before any is started."""
+    with suppress(StartError):  # the tests that need it then say why
+        ENCODER.fetch(*ENCODER.digests)
 
 
 @pytest.fixture(scope="session")

@@ -5,25 +5,39 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from antiphon_client import Client
 from antiphon_client.local import LocalServer
 from antiphon_server import config
-from antiphon_server.supervision import launches, lockfile
+from antiphon_server.supervision import environments, launches, lockfile
+from antiphon_server.supervision.manifests import RECOGNITION_PARTS
 from antiphon_server.supervision.recipes import recipes
+from antiphon_server.supervision.wheels import Wheel
 from antiphon_workers.loading import context_of
 
 PLUGINS = Path(__file__).parents[1] / "plugins"
 WITH_PLUGINS = {"PYTHONPATH": str(PLUGINS)}
 sys.path.append(str(PLUGINS))
 
+ENCODER = Wheel(RECOGNITION_PARTS["speakers"]["package"], RECOGNITION_PARTS["speakers"]["files"])
+
+
+def _lend_encoder(env):
+    """Every recogniser has this part, and a test with a cache of its own mustn't wait for pip."""
+    if (cache := (env or {}).get("ANTIPHON_CACHE")) and (found := ENCODER.find(*ENCODER.digests)):
+        link = Path(cache) / found.relative_to(environments.cache_folder())
+        with suppress(OSError):  # it is there already, or the cache is meant to be unusable
+            link.parent.mkdir(parents=True)
+            link.symlink_to(found)
+
 
 class Server(LocalServer):
     """A server whose log can be read back, with a client for it."""
 
     def __init__(self, config_path, folder, env=None, credentials=None):
+        _lend_encoder(env)
         self.client = None
         self.log_path = folder / "server.log"
         self._log_file = self.log_path.open("w")
@@ -58,6 +72,7 @@ class Server(LocalServer):
 
 def antiphon(*arguments, env=None, **options):
     """Run the command line."""
+    _lend_encoder(env)
     return subprocess.run(
         [Path(sys.executable).with_name("antiphon"), *map(str, arguments)],
         env=os.environ | WITH_PLUGINS | (env or {}),

@@ -36,11 +36,14 @@ def load(request: LoadRequest) -> tuple[Task[Any], LoadResponse]:
         _describe_synthesis(engine.info, response)
     else:
         # Imported here because voice activity needs more than the runtime does.
+        from antiphon_workers.recognition.speakers.voiceprints import PART
         from antiphon_workers.recognition.task import RecognitionTask
 
         task = RecognitionTask(engine, context)
         _describe_recognition(engine.info, response)
         response.model.capabilities.semantic_turns = not context.options.get("fixed_segments")
+        response.model.capabilities.speakers = PART in context.parts
+        response.no_speakers = context.absent_parts.get(PART, "")
 
     response.model.languages.extend(task.info.languages)
     response.model.sample_rate_hz = task.info.sample_rate_hz

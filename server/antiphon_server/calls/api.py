@@ -22,6 +22,8 @@ from antiphon_server.calls.operations import Operations
 from antiphon_server.calls.outlet import Outlet
 from antiphon_server.calls.recognition import RecognitionCall
 from antiphon_server.calls.screening import screened_file, screened_stream
+from antiphon_server.calls.speakers.known import labelling
+from antiphon_server.calls.speakers.request import check_speakers
 from antiphon_server.calls.synthesis import SynthesisCall, raise_if_failed
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.stored import WholeFile
@@ -144,8 +146,9 @@ class Api:
             screened_file(pool.poisons, config, audio),
             call.admitted(pool, config.priority, unary=True) as placement,
         ):
+            labels = await labelling(call, config, model, limits, placement, unary=True)
             work = RecognitionCall(
-                config, model, limits, call.record, placement, send_final, call.room
+                config, model, limits, call.record, placement, send_final, call.room, labels
             )
             await work.run_whole(audio)
 
@@ -161,10 +164,13 @@ class Api:
             screened_stream(pool.poisons, config, events) as screened,
             call.admitted(pool, config.priority, unary=False) as placement,
         ):
+            labels = await labelling(call, config, model, limits, placement, unary=False)
             await require_room_for_hotwords(placement, config)
             outlet = Outlet(response, send, record, placement, limits)
             call.idle_stream_since = outlet.idle_since
-            work = RecognitionCall(config, model, limits, record, placement, outlet.send, call.room)
+            work = RecognitionCall(
+                config, model, limits, record, placement, outlet.send, call.room, labels
+            )
             started = asr.RecognitionStarted(request_id=record.request_id, model=pool.name)
             await outlet.stream(
                 response(started=started),
@@ -204,6 +210,7 @@ class Api:
             call.identify(given.request_id, pool)
             model = pool.serving().model
             config = validation.recognition_config(given, model, self.node.config.limits)
+            check_speakers(config, pool.serving())
             return pool, model, config
 
     async def _config(self, call: Call, events: AsyncIterator[Any]) -> Any:

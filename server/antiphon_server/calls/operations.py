@@ -13,6 +13,7 @@ from antiphon.v1 import operations_pb2 as pb
 from antiphon_server.calls.access import Access
 from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.live import LiveCalls
+from antiphon_server.calls.speakers.request import MOST_SPEAKERS
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
@@ -116,7 +117,8 @@ class Operations:
                 model.capabilities.audio_track = True
                 limits.max_audio_bytes = configured.max_audio_bytes
                 limits.max_unary_audio_seconds = configured.max_unary_audio_seconds
-            if model.capabilities.reference:
+                limits.max_speakers = MOST_SPEAKERS
+            if model.capabilities.reference or model.capabilities.speakers:
                 limits.max_reference_seconds = configured.max_reference_seconds
             if model.capabilities.hotwords:
                 limits.max_hotwords = configured.max_hotwords

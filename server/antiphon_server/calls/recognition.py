@@ -11,6 +11,7 @@ from antiphon.v1.common_pb2 import FINISH_REASON_COMPLETE
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FINALIZING, Model
 from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Heard
+from antiphon_server.calls.speakers.labels import Labels
 from antiphon_server.calls.validation import check_audio, check_event_id, updated
 from antiphon_server.concurrency import Changes, alongside, together
 from antiphon_server.config import Limits
@@ -48,6 +49,7 @@ class RecognitionCall:
         placement: Placement,
         send: Callable[[Response], Awaitable[None]],
         room: Room,
+        labels: Labels | None = None,
     ) -> None:
         self.settled_ms = 0.0
         """As far as the client has been told."""
@@ -58,6 +60,7 @@ class RecognitionCall:
         self._record = record
         self._send = send
         self._room = room
+        self._labels = labels
         self._driver = RecognitionDriver(placement, config, self._rate_hz, self._heard)
         self._notice = placement.notice
         self._track = config.audio_track if config.HasField("audio_track") else None
@@ -152,6 +155,8 @@ class RecognitionCall:
         try:
             async with aclosing(blocks):
                 while (block := await self._next(blocks, timed)) is not None:
+                    if self._labels:
+                        self._labels.check_channels(block.shape[1])
                     await self._changes.until(self._has_room)
                     self._driver.listen(block)
                     self._record.audio_seconds = self._driver.frames / self._rate_hz
@@ -180,6 +185,8 @@ class RecognitionCall:
         self._input_ended = True
 
     def _heard(self, heard: Heard) -> None:
+        if self._labels:
+            self._labels.note(heard.phrases)
         for result in heard.results:
             if result.HasField("speech_started"):
                 self._trace(result.speech_started.utterance)
@@ -211,17 +218,20 @@ class RecognitionCall:
     async def _write(self) -> None:
         while True:
             if not self._unsent:
-                self.settled_ms = self._settled_by_worker_ms()
+                if not (self._labels and self._labels.holds_finals):
+                    self.settled_ms = self._settled_by_worker_ms()
                 await self._changes.next()
                 continue
             result = self._unsent.popleft()
             self._changes.notify()
-            if self._is_last(result):
-                self._record.enter(REQUEST_STATE_FINALIZING)
-                return
-            if result.HasField("transcript"):
-                self._note(result.transcript)
-            await self._send(result)
+            is_last = self._is_last(result)
+            for ready in await self._labels.pass_on(result) if self._labels else [result]:
+                if is_last and ready is result:
+                    self._record.enter(REQUEST_STATE_FINALIZING)
+                    return
+                if ready.HasField("transcript"):
+                    self._note(ready.transcript)
+                await self._send(ready)
 
     def _is_last(self, result: Response) -> bool:
         """The answer to the settle that ended the input, which the client didn't ask for."""

@@ -10,7 +10,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from antiphon.v1.recognition_pb2 import EndReason, RecognitionConfig
+from antiphon.v1.recognition_pb2 import END_REASON_END_OF_STREAM, EndReason, RecognitionConfig
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon.worker.v1.checkpoint_pb2 import Checkpoint, EarlierSpeech
 from antiphon_server.errors import CallError, Reason
@@ -58,6 +58,27 @@ async def require_room_for_hotwords(placement: Placement, config: RecognitionCon
             answer = await anext(placement.events(job), None)
     placement.close_job()
     placement.set_work(False)
+
+
+async def phrases_of(
+    placement: Placement, config: RecognitionConfig, samples: bytes
+) -> list[worker.Phrase]:
+    """Hear a short mono recording in a job of its own, before the call's."""
+    placement.set_work(True)
+    recognition, finished = worker.OpenRecognition(config=config), False
+    while not finished:
+        job = await placement.open_job(lambda: worker.Open(recognition=recognition))
+        job.send(listen=worker.Listen(audio=samples, channels=1))
+        job.send(settle=worker.Settle(reason=END_REASON_END_OF_STREAM))
+        phrases: list[worker.Phrase] = []
+        with suppress(WorkerLostError):
+            async for event in placement.events(job):
+                phrases += event.heard.phrases
+                if finished := any(result.HasField("finalized") for result in event.heard.results):
+                    break
+    placement.close_job()
+    placement.set_work(False)
+    return phrases
 
 
 class RecognitionDriver:

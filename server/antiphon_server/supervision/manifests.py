@@ -64,6 +64,18 @@ class DeclaredPart(PartPin):
 RECOGNITION_OPTIONS = {"fixed_segments": False, "segment_seconds": 5.0, "max_audio_mib": 768}
 """Those of the layer that every recogniser runs under, with their defaults."""
 
+RECOGNITION_PARTS = {
+    "speakers": {
+        "purpose": "the encoder that tells speakers apart",
+        "package": "resemblyzer==0.1.4",
+        "files": {
+            "resemblyzer/pretrained.pt": (
+                "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
+            )
+        },
+    }
+}
+
 
 class Manifest(Table):
     engine_class: str = Field(alias="class")
@@ -83,9 +95,11 @@ class Manifest(Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_shared_options(cls, table: dict[str, Any]) -> dict[str, Any]:
-        if table.get("task") == "recognition" and isinstance(own := table.get("options", {}), dict):
-            return table | {"options": RECOGNITION_OPTIONS | own}
+    def _with_the_shared_layer(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table.get("task") == "recognition":
+            for key, shared in ("options", RECOGNITION_OPTIONS), ("parts", RECOGNITION_PARTS):
+                if isinstance(own := table.get(key, {}), dict):
+                    table = table | {key: {**shared, **own}}
         return table
 
 

@@ -63,6 +63,7 @@ class Call:
             wake_scanner=lambda job: setattr(self, "_woken", True),
             holdings=task.holdings,
             info=task.info,
+            voiceprints=task.voiceprints,
         )
 
     def send(self, command):

@@ -4,14 +4,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from antiphon.worker.v1.worker_pb2 import Phrase
 from antiphon_workers.recognition.hearing.asking import Ask, Hearing, Sound, Terms
 from antiphon_workers.recognition.hearing.earlier import Earlier
 from antiphon_workers.recognition.hearing.hear import hear_finals, hear_interim
 from antiphon_workers.recognition.hearing.outcome import Outcome
 from antiphon_workers.recognition.hearing.trimming import Passed
+from antiphon_workers.recognition.speakers.voiceprints import Voiceprints
 from antiphon_workers.recognition.utterances import Passage
 from antiphon_workers.runtime.recognition import Hypothesis, RecognitionEngine
-from antiphon_workers.runtime.trace import Trace
+from antiphon_workers.runtime.trace import Stage, Trace
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Decoding:
         self.passage = passage
         self.asked = Question()
         self.outcomes: list[Outcome] = []
+        self.phrases: list[Phrase] = []
         self.steps = 0
         self.stepped_at = 0.0
         """When the last step ended, while there are no outcomes."""
@@ -47,6 +50,7 @@ class Decoding:
         self._states: dict[Hashable, Any] = {}
         """By `Ask.thread`."""
         self._passed = Passed()
+        self._sounds: list[Sound] = []
 
     @property
     def under_way(self) -> bool:
@@ -64,6 +68,7 @@ class Decoding:
         else:
             hearing = self._interim(terms, earlier, *sounds)
         self.asked, self.outcomes, self._work = question, [], _Work(hearing)
+        self.phrases, self._sounds = [], sounds
 
     def discard(self) -> None:
         """Forget the outcomes, so that their audio is asked about again."""
@@ -94,6 +99,17 @@ class Decoding:
             work.is_put = False
         except StopIteration as finished:
             self._work, self.outcomes = None, finished.value
+
+    def take_voiceprints(self, voiceprints: Voiceprints) -> None:
+        """Fill `phrases` from a final's outcomes, unless that is done."""
+        if self.phrases:
+            return
+        finals = zip(self.passage, self._sounds, self.outcomes, strict=False)
+        with self._trace.stage(Stage.DECODE), self._trace.timer("voiceprints"):
+            self.phrases = voiceprints.of(
+                (utterance.record.number, sound.audio, outcome.hypothesis)
+                for utterance, sound, outcome in finals
+            )
 
     def release(self) -> None:
         """Free what the engine holds. A query that is under way starts again at its next step."""

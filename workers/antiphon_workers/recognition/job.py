@@ -24,6 +24,7 @@ from antiphon_workers.recognition.hearing.asking import Terms
 from antiphon_workers.recognition.hearing.earlier import Earlier
 from antiphon_workers.recognition.holdings import Holdings
 from antiphon_workers.recognition.settings import Schedule
+from antiphon_workers.recognition.speakers.voiceprints import Voiceprints
 from antiphon_workers.recognition.utterances import Utterances
 from antiphon_workers.runtime.engine import Samples
 from antiphon_workers.runtime.recognition import (
@@ -55,6 +56,7 @@ class RecognitionJob(Job):
         wake_scanner: Callable[["RecognitionJob"], None],
         holdings: Holdings,
         info: RecognitionInfo,
+        voiceprints: Voiceprints,
     ) -> None:
         """`holdings` is shared with the worker's other jobs. `info` is the engine's, with the
         policies that the model's options leave it."""
@@ -62,6 +64,7 @@ class RecognitionJob(Job):
         self._places, self._audio_budget = holdings.places, holdings.audio
         self._config = config = opening.recognition.config
         self._engine, self._info = engine, info
+        self._voiceprints = voiceprints if config.HasField("speakers") else None
         self._wake_loop = wake_loop
         self._wake_scanner = wake_scanner
         self._lock = threading.Lock()
@@ -150,6 +153,9 @@ class RecognitionJob(Job):
             if answer is not None:
                 decoding.take(answer)
             decoding.stepped_at = now if decoding.under_way else 0.0
+            if self._voiceprints and decoding.asked.final and not decoding.under_way:
+                # As soon as the words are there, which live is before the pause is over.
+                decoding.take_voiceprints(self._voiceprints)
         with self._lock:
             for decoding, _ in answers:
                 if not decoding.under_way:
@@ -221,6 +227,7 @@ class RecognitionJob(Job):
             for sentence in outcome.notices(channel, record.start):
                 self.trace.notice(sentence)
             heard.utterance_steps[record.number] = decoding.steps
+        heard.phrases.extend(decoding.phrases)
         if earlier is not before:
             self._earlier[channel] = earlier
             heard.checkpoint.earlier[channel].CopyFrom(earlier.message())

@@ -15,6 +15,7 @@ from antiphon_workers.recognition.detection.scanner import Scanner, all_speech
 from antiphon_workers.recognition.detection.voice_activity import Judge, VoiceActivity
 from antiphon_workers.recognition.holdings import Holdings
 from antiphon_workers.recognition.job import RecognitionJob
+from antiphon_workers.recognition.speakers.voiceprints import Voiceprints
 from antiphon_workers.recognition.warm_up import warm_up
 from antiphon_workers.runtime.engine import EngineContext, RequestError, SetupError
 from antiphon_workers.runtime.recognition import (
@@ -44,6 +45,7 @@ class RecognitionTask(Task[RecognitionJob]):
         if (max_audio_mib := context.options.get("max_audio_mib", math.inf)) <= 0:
             raise SetupError(f"max_audio_mib is {max_audio_mib}; it must be more than 0")
         self.holdings = Holdings(self.info.max_batch, max_audio_mib)
+        self.voiceprints = Voiceprints(context)
         self._fixed_rules: Rules | None = None
         self.judge: Judge = all_speech
         if context.options.get("fixed_segments"):
@@ -82,6 +84,7 @@ class RecognitionTask(Task[RecognitionJob]):
             wake_scanner=self._scanner.wake,
             holdings=self.holdings,
             info=self.info,
+            voiceprints=self.voiceprints,
         )
 
     def step(self, batch: Sequence[RecognitionJob]) -> None:

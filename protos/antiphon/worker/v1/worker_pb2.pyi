@@ -235,12 +235,15 @@ class LoadResponse(google.protobuf.message.Message):
     OPTION_RULES_FIELD_NUMBER: builtins.int
     NEEDS_REFERENCE_FIELD_NUMBER: builtins.int
     MAX_SEGMENT_CHARACTERS_FIELD_NUMBER: builtins.int
+    NO_SPEAKERS_FIELD_NUMBER: builtins.int
     reference_rate_hz: builtins.int
     """The rate that reference audio is wanted at."""
     needs_reference: builtins.bool
     """The engine can't speak without reference audio."""
     max_segment_characters: builtins.int
     """The longest segment that the engine should be given; 0 leaves it to the coordinator."""
+    no_speakers: builtins.str
+    """How to get the speaker encoder, if a recogniser lacks it."""
     @property
     def model(self) -> antiphon.v1.operations_pb2.Model:
         """The fields that the engine knows; the coordinator adds the rest."""
@@ -265,9 +268,10 @@ class LoadResponse(google.protobuf.message.Message):
         option_rules: collections.abc.Mapping[builtins.str, global___OptionRule] | None = ...,
         needs_reference: builtins.bool = ...,
         max_segment_characters: builtins.int = ...,
+        no_speakers: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["model", b"model", "plan", b"plan"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["max_segment_characters", b"max_segment_characters", "model", b"model", "needs_reference", b"needs_reference", "option_rules", b"option_rules", "plan", b"plan", "reference_rate_hz", b"reference_rate_hz", "voice_languages", b"voice_languages"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_segment_characters", b"max_segment_characters", "model", b"model", "needs_reference", b"needs_reference", "no_speakers", b"no_speakers", "option_rules", b"option_rules", "plan", b"plan", "reference_rate_hz", b"reference_rate_hz", "voice_languages", b"voice_languages"]) -> None: ...
 
 global___LoadResponse = LoadResponse
 
@@ -602,7 +606,9 @@ class OpenRecognition(google.protobuf.message.Message):
     CHECKPOINT_FIELD_NUMBER: builtins.int
     @property
     def config(self) -> antiphon.v1.recognition_pb2.RecognitionConfig:
-        """Validated, with the language as the engine spells it."""
+        """Validated, with the language as the engine spells it. `speakers` is empty, and is set only if
+        voiceprints are wanted.
+        """
 
     @property
     def checkpoint(self) -> antiphon.worker.v1.checkpoint_pb2.Checkpoint:
@@ -833,6 +839,7 @@ class Heard(google.protobuf.message.Message):
     CHECKPOINT_FIELD_NUMBER: builtins.int
     BUSY_FIELD_NUMBER: builtins.int
     UTTERANCE_STEPS_FIELD_NUMBER: builtins.int
+    PHRASES_FIELD_NUMBER: builtins.int
     busy: builtins.bool
     """Decoding is under way or due."""
     @property
@@ -845,6 +852,10 @@ class Heard(google.protobuf.message.Message):
     def utterance_steps(self) -> google.protobuf.internal.containers.ScalarMap[builtins.int, builtins.int]:
         """The steps that each utterance with a final in results took."""
 
+    @property
+    def phrases(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Phrase]:
+        """With speakers: the phrases of each final in results that has text, in order."""
+
     def __init__(
         self,
         *,
@@ -852,11 +863,45 @@ class Heard(google.protobuf.message.Message):
         checkpoint: antiphon.worker.v1.checkpoint_pb2.Checkpoint | None = ...,
         busy: builtins.bool = ...,
         utterance_steps: collections.abc.Mapping[builtins.int, builtins.int] | None = ...,
+        phrases: collections.abc.Iterable[global___Phrase] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["checkpoint", b"checkpoint"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["busy", b"busy", "checkpoint", b"checkpoint", "results", b"results", "utterance_steps", b"utterance_steps"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["busy", b"busy", "checkpoint", b"checkpoint", "phrases", b"phrases", "results", b"results", "utterance_steps", b"utterance_steps"]) -> None: ...
 
 global___Heard = Heard
+
+@typing.final
+class Phrase(google.protobuf.message.Message):
+    """Phrase is a run of a final's words that is taken to have one speaker."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    UTTERANCE_FIELD_NUMBER: builtins.int
+    WORDS_FIELD_NUMBER: builtins.int
+    VOICEPRINT_FIELD_NUMBER: builtins.int
+    SECONDS_FIELD_NUMBER: builtins.int
+    RUNS_ON_FIELD_NUMBER: builtins.int
+    utterance: builtins.int
+    words: builtins.int
+    """How many words it has; 0 if the final has none that are timed."""
+    voiceprint: builtins.bytes
+    """A unit vector, as float32."""
+    seconds: builtins.float
+    """The speech that it was made from."""
+    runs_on: builtins.bool
+    """No pause and no sentence's end parts it from the phrase before."""
+    def __init__(
+        self,
+        *,
+        utterance: builtins.int = ...,
+        words: builtins.int = ...,
+        voiceprint: builtins.bytes = ...,
+        seconds: builtins.float = ...,
+        runs_on: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["runs_on", b"runs_on", "seconds", b"seconds", "utterance", b"utterance", "voiceprint", b"voiceprint", "words", b"words"]) -> None: ...
+
+global___Phrase = Phrase
 
 @typing.final
 class Failed(google.protobuf.message.Message):
