@@ -17,6 +17,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import partial
+from multiprocessing.synchronize import Event
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -39,11 +40,12 @@ from tests.support.scripted import pcm_config, speech
 TOKEN = Credentials(token="crowd")
 BEARER = {"authorization": "Bearer crowd"}
 OPEN_FILES = 1024
+SETTLING_S = 3
 # With a measured capacity, a slow machine would refuse calls whatever the ports did.
 MODELS = "".join(f'[models.{m}]\nengine = "{m}"\ncapacity = 8\n' for m in ("piper", "whisper"))
 
 
-async def greedy(server, seconds: float) -> None:
+async def greedy(server, seconds: float, begun: Event) -> None:
     """Each client starts again a second after it is sent away."""
     unfinished = frame(bytes(15 * MIB), Opcode.BINARY)[:-1]
     lists = b"[" + b"[]," * (5 * MIB) + b"[]]"
@@ -96,19 +98,22 @@ async def greedy(server, seconds: float) -> None:
         (1, partial(stay, socket_with_token, recognize, lists)),
         (1, describe),
         (1, partial(say, "! A" * 333, pronunciations=looping)),
-        (256, partial(say, None)),
     ]
     async with AsyncClient(server.address, TOKEN) as client:
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds), asyncio.TaskGroup() as group:
+            async with asyncio.timeout(SETTLING_S + seconds), asyncio.TaskGroup() as group:
+                for _ in range(256):  # idle streams, as many as max_streams
+                    group.create_task(again(partial(say, None)))
+                await asyncio.sleep(SETTLING_S)
+                begun.set()
                 for count, act in counts:
                     for _ in range(count):
                         group.create_task(again(act))
 
 
-def crowd(server, seconds: float) -> None:
+def crowd(server, seconds: float, begun: Event) -> None:
     linux.allow_most_open_files()
-    asyncio.run(greedy(server, seconds))
+    asyncio.run(greedy(server, seconds, begun))
 
 
 def well_behaved(server) -> dict:
@@ -155,7 +160,8 @@ def measure(server, seconds: float) -> list[Row]:
     resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (OPEN_FILES, OPEN_FILES))
     coordinator, sizes, descriptors = psutil.Process(server.process.pid), [], []
     where = SimpleNamespace(address=server.address, ports=server.ports)
-    others = multiprocessing.get_context("spawn").Process(target=crowd, args=(where, seconds))
+    processes = multiprocessing.get_context("spawn")
+    others = processes.Process(target=crowd, args=(where, seconds, begun := processes.Event()))
 
     def watch() -> None:
         while others.is_alive():
@@ -166,6 +172,7 @@ def measure(server, seconds: float) -> list[Row]:
     calls, ends, times = well_behaved(server), defaultdict(Counter), defaultdict(list)
     others.start()
     (watcher := threading.Thread(target=watch)).start()
+    assert begun.wait(60), "the crowd did not start"
     while watcher.is_alive():
         for name, call in calls.items():
             began = time.monotonic()

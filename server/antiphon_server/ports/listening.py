@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from antiphon_server.errors import CallError, StartError
 from antiphon_server.ports.connections import Connection, Connections
-from antiphon_server.ports.pacing import Pacer
+from antiphon_server.ports.pacing import Pacer, Turns
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ async def listening(
 ) -> AsyncIterator[None]:
     """Accept for the length of the block, and then close the sockets. Connections outlive it."""
     tasks: set[asyncio.Task[None]] = set()
+    turns = Turns()
 
     async def accept(listener: socket.socket) -> NoReturn:
         size_bytes = port.size_bytes + (_TLS_BYTES if port.tls else 0)
@@ -63,7 +64,7 @@ async def listening(
                 with suppress(OSError):  # TLS would hide its first bytes
                     first = client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
                     connection.has_spoken = bool(first)
-                tasks.add(task := asyncio.create_task(_open(connection, port, client)))
+                tasks.add(task := asyncio.create_task(_open(connection, port, client, turns)))
                 task.add_done_callback(tasks.discard)
                 connection.abort = task.cancel  # until its handshake is done
             if next(accepted) % _ACCEPTED_AT_ONCE == 0:
@@ -93,8 +94,8 @@ async def _next_client(listener: socket.socket) -> socket.socket:
             await asyncio.sleep(_RETRY_S)
 
 
-async def _open(connection: Connection, port: Port, client: socket.socket) -> None:
-    pacer = Pacer(connection, port.protocol(connection), port.slice_bytes)
+async def _open(connection: Connection, port: Port, client: socket.socket, turns: Turns) -> None:
+    pacer = Pacer(connection, port.protocol(connection), port.slice_bytes, turns)
     try:
         await asyncio.get_running_loop().connect_accepted_socket(
             lambda: pacer, client, ssl=port.tls() if port.tls else None

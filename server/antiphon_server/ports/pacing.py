@@ -5,6 +5,7 @@ One read may hold tens of thousands of tiny frames, and a protocol parses all th
 
 import asyncio
 import time
+from collections import deque
 from typing import cast
 
 from antiphon_server.errors import CallError
@@ -20,17 +21,46 @@ _UNCHANGED = (
 """The transport's methods that a protocol is given as they are."""
 
 
+class Turns:
+    """A port's connections with more to parse share one short turn in each round of the loop."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[Pacer] = deque()
+        self._due = False
+
+    def join(self, pacer: "Pacer") -> None:
+        self._waiting.append(pacer)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        if self._waiting and not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._run)
+
+    def _run(self) -> None:
+        ends_at = time.monotonic() + _TURN_S
+        try:
+            while self._waiting and time.monotonic() < ends_at:
+                self._waiting.popleft().take_turn()
+        finally:
+            self._due = False
+            self._go_on()
+
+
 class Pacer(asyncio.Protocol):
     """It is the protocol of the socket, and stands in for the socket to the real protocol."""
 
-    def __init__(self, connection: Connection, protocol: asyncio.Protocol, slice_bytes: int):
+    def __init__(
+        self, connection: Connection, protocol: asyncio.Protocol, slice_bytes: int, turns: Turns
+    ):
         self._connection = connection
         self._protocol = protocol
         self._slice_bytes = slice_bytes
         self._unread = bytearray()
         self._holding = Holding(connection.intake, connection.holdings)
         self._wanted = self._reading = True
-        self._next_turn: asyncio.Handle | None = None
+        self._turns = turns
+        self._waiting_for_turn = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast("asyncio.Transport", transport)
@@ -45,7 +75,7 @@ class Pacer(asyncio.Protocol):
             self._protocol.data_received(data)
             return
         self._unread += data
-        if not self._next_turn:
+        if not self._waiting_for_turn:
             self._feed()
 
     def eof_received(self) -> bool | None:
@@ -73,14 +103,19 @@ class Pacer(asyncio.Protocol):
     def set_protocol(self, protocol: asyncio.Protocol) -> None:
         self._protocol = protocol
 
+    def take_turn(self) -> None:
+        self._waiting_for_turn = False
+        self._feed()
+
     def _feed(self) -> None:
-        self._next_turn, ends_at = None, time.monotonic() + _TURN_S
-        while self._unread and self._wanted and time.monotonic() < ends_at:
-            if self._transport.is_closing():
-                return
+        if self._unread and self._wanted and not self._transport.is_closing():
             piece = bytes(self._unread[: self._slice_bytes])
             del self._unread[: self._slice_bytes]
-            self._protocol.data_received(piece)
+            try:
+                self._protocol.data_received(piece)
+            except Exception:
+                self._transport.abort()  # as the transport would, had it called the protocol
+                raise
         try:
             self._holding.resize(len(self._unread))
         except CallError:
@@ -90,8 +125,9 @@ class Pacer(asyncio.Protocol):
     def _read_if_ready(self) -> None:
         if self._transport.is_closing():
             return
-        if self._wanted and self._unread and not self._next_turn:
-            self._next_turn = asyncio.get_running_loop().call_soon(self._feed)
+        if self._wanted and self._unread and not self._waiting_for_turn:
+            self._waiting_for_turn = True
+            self._turns.join(self)
         if (ready := self._wanted and not self._unread) != self._reading:
             self._reading = ready
             (self._transport.resume_reading if ready else self._transport.pause_reading)()

@@ -13,7 +13,7 @@ from antiphon_server.config import Limits
 from antiphon_server.frontends.wyoming.connection import Connection
 from antiphon_server.ports.connections import Connections
 from antiphon_server.ports.intake import Intake
-from antiphon_server.ports.pacing import Pacer
+from antiphon_server.ports.pacing import Pacer, Turns
 from antiphon_server.text.pronunciations import Pronunciations
 from antiphon_server.text.segmenter import Segmenter
 from tests.support.crowding import wyoming_line
@@ -25,7 +25,7 @@ async def a_connection():
 
 async def test_a_long_read_is_parsed_over_many_rounds_and_not_while_paused(monkeypatch):
     protocol, transport = Mock(), Mock(is_closing=lambda: False)
-    pacer, data = Pacer(await a_connection(), protocol, 1000), bytes(range(250)) * 400
+    pacer, data = Pacer(await a_connection(), protocol, 1000, Turns()), bytes(range(250)) * 400
     pacer.connection_made(transport)
     now = time.monotonic()
     monkeypatch.setattr(time, "monotonic", lambda: now + protocol.data_received.call_count)
@@ -36,6 +36,8 @@ async def test_a_long_read_is_parsed_over_many_rounds_and_not_while_paused(monke
         await asyncio.sleep(0)
     assert protocol.data_received.call_count == 1
     pacer.resume_reading()
+    await asyncio.sleep(0)
+    assert protocol.data_received.call_count == 2
     for _ in range(200):
         await asyncio.sleep(0)
     assert b"".join(call.args[0] for call in protocol.data_received.call_args_list) == data
