@@ -47,7 +47,11 @@ async def live(stub: RecognitionServiceStub, delay_s: float) -> None:
 
 
 async def turn(channel: grpc.aio.Channel, pid: int) -> dict[str, float]:
-    voice, ears, marks = SynthesisServiceStub(channel), RecognitionServiceStub(channel), [cpu_ms(pid)]
+    voice, ears, marks = (
+        SynthesisServiceStub(channel),
+        RecognitionServiceStub(channel),
+        [cpu_ms(pid)],
+    )
     first_audio_s = statistics.median([await relayed(voice) for _ in range(CALLS)])
     marks.append(cpu_ms(pid))
     for _ in range(CALLS):
@@ -87,7 +91,9 @@ def main() -> None:
             for n, python in enumerate((sys.executable, parser.parse_args().python))
         ]
         rows = uvloop.run(compare(nodes))
-    report(f"The coordinator with scripted engines, median of {TURNS} turns", rows, peer="The other")
+    report(
+        f"The coordinator with scripted engines, median of {TURNS} turns", rows, peer="The other"
+    )
 
 
 if __name__ == "__main__":

@@ -23,11 +23,13 @@ from types import SimpleNamespace
 
 import httpx2
 import psutil
+import uvloop
 from websockets.frames import Opcode
 
 from antiphon_client import AntiphonError, AsyncClient, Client, Credentials, SynthesisConfig
 from antiphon_server.config import Limits
 from antiphon_server.supervision import linux
+from antiphon_server.supervision.event_loop import EventLoop
 from benchmarks.isolation import stated_bound
 from benchmarks.report import Row, report
 from tests.support import crowding
@@ -79,7 +81,7 @@ async def greedy(server, seconds: float, begun: Event) -> None:
 
     async def again(act):
         while True:
-            with suppress(OSError, EOFError, AntiphonError):
+            with suppress(OSError, EOFError, RuntimeError, AntiphonError):
                 await act()
             await asyncio.sleep(1)
 
@@ -113,7 +115,7 @@ async def greedy(server, seconds: float, begun: Event) -> None:
 
 def crowd(server, seconds: float, begun: Event) -> None:
     linux.allow_most_open_files()
-    asyncio.run(greedy(server, seconds, begun))
+    uvloop.run(greedy(server, seconds, begun), loop_factory=EventLoop)
 
 
 def well_behaved(server) -> dict:

@@ -68,6 +68,7 @@ def serve(
     import uvloop
 
     from antiphon_server import server
+    from antiphon_server.supervision.event_loop import EventLoop
 
     with _reporting(log_level, log_format):
         uvloop.run(
@@ -77,7 +78,8 @@ def serve(
                 {"http": http, "wyoming": wyoming},
                 models,
                 exit_with_stdin=exit_with_stdin,
-            )
+            ),
+            loop_factory=EventLoop,
         )
 
 

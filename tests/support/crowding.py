@@ -110,7 +110,7 @@ async def stalling(server, after_bytes, port="grpc"):
     tasks = set()
 
     async def copy(reader, writer, left):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, RuntimeError):  # uvloop's word for a closed socket
             while left and (data := await reader.read(min(left, 1 << 16))):
                 writer.write(data)
                 await writer.drain()

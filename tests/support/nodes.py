@@ -31,10 +31,10 @@ class Node:
 
 
 @contextmanager
-def node_at(listen, folder, *tables):
+def node_at(listen, folder, *tables, python=sys.executable):
     folder.mkdir(exist_ok=True)
     (path := folder / "antiphon.toml").write_text("".join(tables).replace("@CONTROL@", str(folder)))
-    command = [sys.executable, "-m", "antiphon_server", "--exit-with-stdin"]
+    command = [python, "-m", "antiphon_server", "--exit-with-stdin"]
     with (
         (folder / "server.log").open("w") as log,
         subprocess.Popen(

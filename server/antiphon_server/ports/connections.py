@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from antiphon_server.concurrency import Changes
 from antiphon_server.errors import CallError, Reason
-from antiphon_server.ports.idling import IDLE_AFTER_S, Idler, longest_idle
+from antiphon_server.ports.idling import Idler, longest_idle
 from antiphon_server.ports.intake import Holding, Intake
 
 _FEW_STRANGERS = 8
@@ -17,6 +17,9 @@ _FIRST_BYTE_S = 0.05
 _GREETING_S = 0.5
 """A flood waits in the kernel's queue, so that each connection has this long to begin, and then
 this long to show its token. A client's first bytes follow its handshake with no round trip."""
+
+_STALE_S = 3.0
+"""A stranger of this age is no honest client in its handshake."""
 
 _PARTING_S = 0.2
 """How long a connection that gives way has for its last words."""
@@ -38,7 +41,6 @@ class Connection:
         self.abort: Callable[[], object] = lambda: None
         self.say_goodbye: Callable[[], bool] = lambda: False
         """Tells the client that it is about to be closed, if its protocol can."""
-        self.has_spoken = False
         self.opened_at = self.used_at = time.monotonic()
         self._table = table
         self._request_timer: asyncio.TimerHandle | None = None
@@ -57,8 +59,12 @@ class Connection:
             self._request_timer = None
         self.used_at = time.monotonic()
 
+    def heard(self) -> None:
+        self._table.silent.pop(self, None)
+
     def vouch(self) -> None:
         """It has shown a token, or needs none."""
+        self.heard()
         self._table.strangers.pop(self, None)
 
     def delivering(self, what: object, *, under_way: bool) -> None:
@@ -106,6 +112,7 @@ class Connection:
         self.requested()
         self._table.descriptors -= self.descriptors
         self.descriptors = 0
+        self.heard()
         self._table.strangers.pop(self, None)
         self._table.staying.discard(self)
         for holding in list(self.holdings):
@@ -120,6 +127,8 @@ class Connections:
         self.leaving: set[Connection] = set()
         self.strangers: dict[Connection, None] = {}
         """Those that have made no request that was allowed, oldest first."""
+        self.silent: dict[Connection, None] = {}
+        """The strangers that have sent nothing at all."""
         self.deliveries: set[object] = set()
         self.dismissed = 0
         self.changes = Changes()
@@ -138,7 +147,7 @@ class Connections:
             elif not (going := self._next_to_go()):
                 raise _full()
             elif time.monotonic() - going.opened_at < (
-                _GREETING_S if going.has_spoken else _FIRST_BYTE_S
+                _FIRST_BYTE_S if going in self.silent else _GREETING_S
             ):
                 await asyncio.sleep(_FIRST_BYTE_S / 2)
             else:
@@ -151,7 +160,7 @@ class Connections:
             connection.closed()
             raise
         self.staying.add(connection)
-        self.strangers[connection] = None
+        self.strangers[connection] = self.silent[connection] = None
         return connection
 
     @contextmanager
@@ -167,12 +176,13 @@ class Connections:
 
     def _next_to_go(self) -> Connection | None:
         """Strangers go first, unless they are few and new, as every honest client is at first."""
-        stranger = next(iter(self.strangers), None)
-        suspect = stranger and (
-            len(self.strangers) * _FEW_STRANGERS > len(self.staying)
-            or time.monotonic() > stranger.opened_at + IDLE_AFTER_S
-        )
-        return stranger if suspect else longest_idle(self.staying) or stranger
+        oldest = next(iter(self.strangers), None)
+        if oldest and time.monotonic() > oldest.opened_at + _STALE_S:
+            return oldest
+        stranger = next(iter(self.silent), oldest)
+        if len(self.strangers) * _FEW_STRANGERS > len(self.staying):
+            return stranger
+        return longest_idle(self.staying) or stranger
 
     def _dismiss(self) -> bool:
         if connection := self._next_to_go():

@@ -62,8 +62,8 @@ async def listening(
                 connection = await connections.admit(port.descriptors, size_bytes)
                 unless_admitted.pop_all()
                 with suppress(OSError):  # TLS would hide its first bytes
-                    first = client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
-                    connection.has_spoken = bool(first)
+                    if client.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
+                        connection.heard()
                 tasks.add(task := asyncio.create_task(_open(connection, port, client, turns)))
                 task.add_done_callback(tasks.discard)
                 connection.abort = task.cancel  # until its handshake is done

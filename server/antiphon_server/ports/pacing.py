@@ -70,7 +70,7 @@ class Pacer(asyncio.Protocol):
         self._protocol.connection_made(cast("asyncio.Transport", self))
 
     def data_received(self, data: bytes) -> None:
-        self._connection.has_spoken = True
+        self._connection.heard()
         if self._wanted and not self._unread and len(data) <= self._slice_bytes:
             self._protocol.data_received(data)
             return

@@ -135,6 +135,7 @@ async def test_strangers_give_way_first_then_the_longest_idle_and_never_one_at_w
     (await connect("idle stream")).streams.add(stream := Stream(time.monotonic() - 1))
     await connect("idle")
     await connect("stranger", known=False)
+    await later(2)
     gone = []
     for _ in range(3):
         before, admitting = set(table.staying), asyncio.create_task(connect("at work"))
