@@ -71,6 +71,12 @@ def in_callers_region(language: str, given: str) -> str:
     return f"{language}-{region}" if is_known else language
 
 
+def english_name(code: str) -> str:
+    """A language as a message names it, such as German (de)."""
+    name = Locale("en").languages.get(tag(code).language)
+    return f"{name} ({code})" if name else repr(code)
+
+
 def _normal(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 

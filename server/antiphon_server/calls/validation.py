@@ -27,6 +27,7 @@ from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.decoding import Room
 from antiphon_server.media.formats import check_input_format, output_format
 from antiphon_server.media.stored import WholeFile
+from antiphon_server.text.written.lexicon import LANGUAGE as WRITTEN_LANGUAGE
 from antiphon_server.voices import Voices, decode_recording
 
 _LONGEST_HOTWORD_BYTES = 256
@@ -83,8 +84,28 @@ def recognition_config(given: RecognitionConfig, model: Model, limits: Limits) -
             raise CallError(Reason.UNSUPPORTED_OPTION, "this model can't detect it; set language")
         config.language = model.languages[0]
     _require(can.word_times or not config.word_times, "word_times")
+    _check_written(config, model)
     _check_changeable(config, model, limits)
     return config
+
+
+def written_languages(model: Model) -> list[str]:
+    """Those of a recogniser's languages whose numbers can be written and hidden."""
+    return [name for name in model.languages if languages.tag(name).language == WRITTEN_LANGUAGE]
+
+
+def _check_written(config: RecognitionConfig, model: Model) -> None:
+    offered = written_languages(model)
+    for field in ("written_form", "mask_numbers"):
+        if not getattr(config, field):
+            continue
+        if config.language and config.language not in offered:
+            raise CallError(
+                Reason.UNSUPPORTED_OPTION,
+                f"{field}: numbers are read only in English, not in "
+                f"{languages.english_name(config.language)}; leave it unset",
+            )
+        _require(bool(offered), field)
 
 
 def updated(

@@ -1,0 +1,99 @@
+"""Finds money, percentages and measures."""
+
+import unicodedata
+
+from antiphon_server.text.written.lexicon import SCALES, STRING_CUES, listed
+from antiphon_server.text.written.numbers import Quantity, cardinal, next_piece, quantity
+from antiphon_server.text.written.spans import Kind, Span
+from antiphon_server.text.written.tokens import Gap, Tokens
+
+_SIGNS = {"dollar": "$", "dollars": "$", "euro": "€", "euros": "€", "rupees": "₹", "yen": "¥"}
+
+_UNITS = listed(
+    "cents pence pounds bucks quid grand pesos francs seconds minutes hours days weeks months "
+    "years miles kilometers kilometres meters metres feet inches kilograms kilos grams milligrams "
+    "ounces gallons liters litres degrees points shares megabytes gigabytes people times"
+)
+"""These stay words. Pounds may be a weight, and "pound" is the key that ends a PIN."""
+
+_SUMS = listed("balance amount total price cost costs fee owe")
+_BEFORE_A_SUM = listed("is was of be will would about around you me")
+
+
+def money(tokens: Tokens, at: int) -> Span | None:
+    signed = _is_sign(tokens[at].word)
+    if signed and tokens[at + 1].gap is not Gap.TIGHT:
+        return None
+    amount = quantity(tokens, at + signed, Gap.TIGHT if signed else Gap.PAUSE)
+    if not amount:
+        return None
+    if signed:
+        sign, end = tokens[at].word, amount.end
+    else:
+        amount = _said_in_pairs(tokens, amount) or amount
+        sign, end = _SIGNS.get(tokens.word(amount.end, Gap.PAUSE), ""), amount.end + 1
+        if not sign:
+            return None
+    if _is_vague(tokens, at, amount):
+        return Span(Kind.AMOUNT, at, end)
+    if not (amount.fraction or amount.scale) and (cents := _cents(tokens, end)):
+        amount, end = Quantity(cents.end, amount.whole, f"{cents.whole:02}"), cents.end
+    elif len(amount.fraction) == 1 and not amount.scale:
+        amount = Quantity(end, amount.whole, f"{amount.fraction}0")
+    return Span(Kind.AMOUNT, at, end, sign + amount.written(grouped_from=1000))
+
+
+def measure(tokens: Tokens, at: int) -> Span | None:
+    """A quantity whose unit follows it, or that the words before it call a sum."""
+    if not (amount := quantity(tokens, at)) or tokens.follows(at, STRING_CUES, 2):
+        return None
+    unit = tokens.word(amount.end)
+    if unit in ("percent", "%") or (unit == "per" and tokens.word(amount.end + 1) == "cent"):
+        return Span(Kind.AMOUNT, at, amount.end + 1 + (unit == "per"), f"{amount.written()}%")
+    is_small = amount.whole < 10 and not (amount.fraction or amount.scale or unit == "cents")
+    is_kept = is_small or _is_vague(tokens, at, amount)
+    written = None if is_kept else amount.written(grouped_from=1000)
+    if unit in _UNITS or _is_sign(unit):
+        return Span(Kind.AMOUNT, at, amount.end, written)
+    if (amount.scale or _is_called_a_sum(tokens, at)) and not next_piece(tokens, amount.end):
+        digits = len(f"{amount.whole}{amount.fraction}")
+        return Span(Kind.AMOUNT, at, amount.end, written, digits, doubtful=not amount.scale)
+    return None
+
+
+def _is_sign(word: str) -> bool:
+    return len(word) == 1 and unicodedata.category(word) == "Sc"
+
+
+def _is_vague(tokens: Tokens, at: int, amount: Quantity) -> bool:
+    """As in "a few hundred", "half a million" and "thanks a million"."""
+    if tokens[at].word == "a" and amount.end == at + 2:
+        return tokens[at - 1].word in ("half", "of") or tokens.word(amount.end) not in _SIGNS
+    return tokens[at].word in SCALES and amount.end == at + 1
+
+
+def _said_in_pairs(tokens: Tokens, first: Quantity) -> Quantity | None:
+    """The 132 of "one thirty-two dollars"."""
+    if not (0 < first.whole < 10 and not first.fraction and tokens.word(first.end)):
+        return None
+    rest = cardinal(tokens, first.end)
+    if rest and 10 <= rest.whole < 100 and tokens.word(rest.end) in ("dollars", "euros"):
+        return Quantity(rest.end, 100 * first.whole + rest.whole)
+    return None
+
+
+def _cents(tokens: Tokens, at: int) -> Quantity | None:
+    has_and = tokens.word(at, Gap.PAUSE) == "and"
+    cents = cardinal(tokens, at + has_and) if tokens.word(at + has_and, Gap.PAUSE) else None
+    if not cents or cents.whole > 99:
+        return None
+    if tokens.word(cents.end) in ("cent", "cents"):
+        return Quantity(cents.end + 1, cents.whole)
+    ends_clause = not (tokens.word(cents.end) or next_piece(tokens, cents.end))
+    is_bare = not has_and and tokens.word(at) and tokens[at - 1].word in _SIGNS
+    return cents if is_bare and ends_clause and cents.whole >= 10 else None  # "two dollars fifty"
+
+
+def _is_called_a_sum(tokens: Tokens, at: int) -> bool:
+    before = (tokens[index].word for index in range(at - 1, at - 5, -1))
+    return next((word for word in before if word not in _BEFORE_A_SUM), "") in _SUMS

@@ -1,0 +1,175 @@
+"""Consecutive utterances of one channel, read as one text."""
+
+import itertools
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from antiphon.v1.recognition_pb2 import Transcript
+from antiphon_server.text.written import masking
+from antiphon_server.text.written.editing import Edit, Edited, Placed, placed
+from antiphon_server.text.written.lexicon import CUE_WORDS, LANGUAGE
+from antiphon_server.text.written.numbers import piece
+from antiphon_server.text.written.scanning import scan
+from antiphon_server.text.written.spans import Kind, Span
+from antiphon_server.text.written.tokens import Gap, Token, Tokens, tokenize
+
+MASK = "*"
+
+
+@dataclass(frozen=True)
+class Style:
+    written: bool
+    masked: bool
+
+
+@dataclass(frozen=True)
+class Lead:
+    """What a passage needs of the speech before it, which has been sent."""
+
+    tokens: Sequence[Token] = ()
+    digits: Span | None = None
+    """The chain that those tokens end with."""
+
+
+def is_read(language: str) -> bool:
+    return language.lower().partition("-")[0] in ("", LANGUAGE)
+
+
+class Passage:
+    def __init__(
+        self, parts: Sequence[Transcript], lead: Lead, style: Style, promised: int = 0
+    ) -> None:
+        """The first `promised` characters were read in interims, which have no speakers. A change
+        of speaker there is passed over, so that they are read alike now."""
+        self._parts, self._style, self._first = parts, style, len(lead.tokens)
+        self._text = " ".join(part.text for part in parts)
+        self._ends = [end - 1 for end in itertools.accumulate(len(p.text) + 1 for p in parts)]
+        self._words: list[Placed] = []
+        self._edges: list[int] = []
+        """The token at which each part ends."""
+        tokens, speaker = list(lead.tokens), ""
+        for part, end in zip(parts, self._ends, strict=True):
+            offset, is_english = end - len(part.text), is_read(part.language)
+            self._words += (words := placed(part, offset) if part.words else [])
+            for token in tokenize(part.text, offset):
+                index = bisect_right(words, token.start, key=lambda each: each.at) - 1
+                before, speaker = speaker, words[max(index, 0)].word.speaker if words else ""
+                speaker = speaker or part.speaker
+                if before and speaker and speaker != before and token.start >= promised:
+                    token = replace(token, gap=Gap.BREAK)
+                tokens.append(token if is_english else replace(token, word=""))
+            self._edges.append(len(tokens))
+        self._tokens = Tokens(tokens)
+        self._spans, self._scanned = scan(self._tokens, self._first, any_language=style.masked)
+        self._chains = masking.chains(self._tokens, filter(None, [lead.digits, *self._spans]))
+
+    @property
+    def settled(self) -> int:
+        """No more speech can change what is shown for the tokens before this one."""
+        if self._style.masked:
+            for chain in self._chains:
+                if chain.start < self._scanned and chain.reaches(self._tokens, self._scanned):
+                    return max(chain.start, self._first)
+        return self._scanned
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether it ends in digits or letters that the next utterance could add to."""
+        end = len(self._tokens.all)
+        if self._open_chain() and self.settled < end:
+            return True
+        last = self._spans[-1] if self._spans and self._style.written else None
+        return bool(last and last.kind is Kind.LETTERS and last.end == end)
+
+    @property
+    def could_leak(self) -> bool:
+        """Whether it ends in digits that would be shown, though more would make them a string."""
+        chain = self._open_chain()
+        return bool(self._style.masked and chain and not chain.is_string)
+
+    def finished_parts(self) -> int:
+        """How many parts, short of the last, are settled and share nothing with those after."""
+        settled = self.settled
+        joints = [*self._spans, *(self._chains if self._style.masked else ())]
+        for count in range(len(self._parts) - 1, 0, -1):
+            edge = self._edges[count - 1]
+            if edge <= settled and not any(each.start < edge < each.end for each in joints):
+                return count
+        return 0
+
+    def lead_after(self, parts: int) -> Lead:
+        edge, digits = self._edges[parts - 1], None
+        first = max(edge - CUE_WORDS, 0)
+        chain = next((chain for chain in reversed(self._chains) if chain.end <= edge), None)
+        if chain and chain.reaches(self._tokens, edge):
+            digits = Span(Kind.DIGITS, chain.end - first, chain.end - first, None, chain.digits)
+        return Lead(self._tokens.all[first:edge], digits)
+
+    def finals(self, *, cut: bool = False) -> list[Transcript]:
+        """With `cut`, the speech may go on unseen, so digits that it could add to are hidden."""
+        hidden = [chain for chain in self._chains if chain.is_string]
+        if cut and (chain := self._open_chain()) and not self._is_typed(chain):
+            hidden.append(chain)
+        results = self._edited(hidden).transcripts(self._parts, self._ends, self._words)
+        for result in results:
+            result.stable_text = result.text
+        return results
+
+    def guesses(self, settled: int) -> list[str]:
+        """Each part's text for an interim. Any number from token `settled` on could yet turn out
+        to be part of a string, whatever it looks like now."""
+        hidden = [chain for chain in self._chains if chain.is_string]
+        hidden += (
+            masking.Chain([span])
+            for span in self._spans
+            if span.end > settled
+            and (span.kind is not Kind.LETTERS or piece(self._tokens, span.start))  # "O"
+        )
+        return [each.text for each in self._edited(hidden).transcripts(self._parts, self._ends, ())]
+
+    def stable_text(self) -> str:
+        """The start of the text that is settled. It is for a passage of one part."""
+        settled = self.settled
+        hidden = [chain for chain in self._chains if chain.is_string]
+        end = self._tokens.all[settled - 1].end if settled > self._first else 0
+        return self._edited(hidden).text(0, end)
+
+    def _open_chain(self) -> masking.Chain | None:
+        chain = self._chains[-1] if self._chains else None
+        is_own = chain and chain.end > self._first
+        return chain if chain and is_own and chain.reaches(self._tokens, self._edges[-1]) else None
+
+    def _is_typed(self, chain: masking.Chain) -> bool:
+        """Whether the recogniser itself wrote it as a time or a date, such as "8:15"."""
+        words = (self._tokens[span.start].word for span in chain.spans)
+        return all(span.doubtful for span in chain.spans) and all(
+            ":" in word or "/" in word for word in words
+        )
+
+    def _edited(self, hidden: Sequence[masking.Chain]) -> Edited:
+        edits = {}
+        if self._style.written:
+            edits = {s.start: self._edit(s, s.written) for s in self._spans if s.written}
+        if self._style.masked:
+            for span in self._masked(hidden):
+                edits[span.start] = self._edit(span, MASK * (span.digits or 1), masked=True)
+        return Edited(self._text, [edits[at] for at in sorted(edits) if at >= self._first])
+
+    def _masked(self, hidden: Sequence[masking.Chain]) -> Iterator[Span]:
+        tokens = self._tokens.all
+        for chain in hidden:
+            yield from (span for span in chain.spans if span.end > span.start)
+            for one, other in itertools.pairwise(chain.spans):
+                for at in range(one.end, other.start):
+                    if tokens[at].word in masking.HOMOPHONES:
+                        yield Span(Kind.DIGITS, at, at + 1)
+        for at, token in enumerate(tokens):
+            if not token.word:  # In another language, any word could be a number.
+                yield Span(Kind.DIGITS, at, at + 1, digits=masking.FEWEST_HIDDEN)
+
+    def _edit(self, span: Span, text: str, masked: bool = False) -> Edit:
+        start, end = self._tokens[span.start].start, self._tokens[span.end - 1].end
+        if self._text[start - 1 : start] == "(" and ")" in self._text[start:end]:  # (415) 555
+            start -= 1
+        return Edit(start, end, text, masked)

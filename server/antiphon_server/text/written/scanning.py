@@ -1,0 +1,60 @@
+"""One pass over tokens, which marks spans that don't overlap."""
+
+from collections.abc import Iterable
+
+from antiphon_server.text.written import amounts, calendar, foreign, strings
+from antiphon_server.text.written.lexicon import OHS
+from antiphon_server.text.written.numbers import Piece, next_piece, piece
+from antiphon_server.text.written.spans import Span
+from antiphon_server.text.written.tokens import Gap, Tokens
+
+_FINDERS = (amounts.money, calendar.ordinal, amounts.measure, calendar.date, calendar.time)
+"""The first that matches wins. What none of them explains is bare digits, or letters."""
+
+
+def scan(tokens: Tokens, at: int, *, any_language: bool) -> tuple[list[Span], int]:
+    """The spans from a token on, and the first token whose reading more speech could change."""
+    spans: list[Span] = []
+    settled, tokens.ran_out = at, False
+    while at < len(tokens.all):
+        found = list(_spans_at(tokens, at))
+        if not found and any_language and (span := foreign.number(tokens, at)):
+            found = [span]
+        spans += found
+        at = found[-1].end if found else at + 1
+        if not tokens.ran_out:
+            settled = at
+    return spans, settled
+
+
+def _spans_at(tokens: Tokens, at: int) -> Iterable[Span]:
+    if span := _explained(tokens, at) or strings.decimal(tokens, at):
+        return [span]
+    first = piece(tokens, at)
+    if not first or not first.digits or tokens[at].word == "o":
+        if span := strings.letters(tokens, at):
+            return [span]
+        if not first:
+            return []
+    pieces, digits = [first], len(first.digits)
+    while (more := next_piece(tokens, pieces[-1].end)) and not _leaves(
+        tokens, more, pieces, digits
+    ):
+        pieces.append(more)
+        digits += len(more.digits)
+    return strings.run(tokens, pieces)
+
+
+def _explained(tokens: Tokens, at: int) -> Span | None:
+    return next(filter(None, (find(tokens, at) for find in _FINDERS)), None)
+
+
+def _leaves(tokens: Tokens, more: Piece, run: list[Piece], digits: int) -> bool:
+    """Whether a number starts an amount, a time or a date, and so is not the run's next."""
+    token = tokens[more.start]
+    if token.gap > Gap.TIGHT or (len(run) == 1 and tokens[run[0].start].word in OHS):
+        span = _explained(tokens, more.start)
+        return bool(span and not span.doubtful)
+    is_apart = digits >= 3 and len(more.digits) > 1 and not token.is_numeral
+    is_apart |= tokens.word(more.end) in ("dollar", "euro")  # "two twenty dollar bills"
+    return is_apart and amounts.money(tokens, more.start) is not None
