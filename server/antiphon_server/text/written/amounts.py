@@ -2,17 +2,19 @@
 
 import unicodedata
 
-from antiphon_server.text.written.lexicon import SCALES, STRING_CUES, listed
+from antiphon_server.text.written.lexicon import OHS, SCALES, STRING_CUES, listed
 from antiphon_server.text.written.numbers import Quantity, cardinal, next_piece, quantity
 from antiphon_server.text.written.spans import Kind, Span
 from antiphon_server.text.written.tokens import Gap, Tokens
 
 _SIGNS = {"dollar": "$", "dollars": "$", "euro": "€", "euros": "€", "rupees": "₹", "yen": "¥"}
+_PLURAL_SIGNS = listed("dollars euros")
 
 _UNITS = listed(
     "cents pence pounds bucks quid grand pesos francs seconds minutes hours days weeks months "
     "years miles kilometers kilometres meters metres feet inches kilograms kilos grams milligrams "
-    "ounces gallons liters litres degrees points shares megabytes gigabytes people times"
+    "ounces gallons liters litres degrees points shares megabytes gigabytes people times "
+    "business"
 )
 """These stay words. Pounds may be a weight, and "pound" is the key that ends a PIN."""
 
@@ -40,7 +42,10 @@ def money(tokens: Tokens, at: int) -> Span | None:
         amount, end = Quantity(cents.end, amount.whole, f"{cents.whole:02}"), cents.end
     elif len(amount.fraction) == 1 and not amount.scale:
         amount = Quantity(end, amount.whole, f"{amount.fraction}0")
-    return Span(Kind.AMOUNT, at, end, sign + amount.written(grouped_from=1000))
+    # A recogniser may put a sign before the first digits of a string.
+    doubtful = signed and bool(tokens.word(end)) and tokens[end].is_numeral
+    written = sign + amount.written(grouped_from=1000)
+    return Span(Kind.AMOUNT, at, end, written, len(str(amount.whole)), doubtful)
 
 
 def measure(tokens: Tokens, at: int) -> Span | None:
@@ -76,8 +81,9 @@ def _said_in_pairs(tokens: Tokens, first: Quantity) -> Quantity | None:
     """The 132 of "one thirty-two dollars"."""
     if not (0 < first.whole < 10 and not first.fraction and tokens.word(first.end)):
         return None
-    rest = cardinal(tokens, first.end)
-    if rest and 10 <= rest.whole < 100 and tokens.word(rest.end) in ("dollars", "euros"):
+    has_oh = tokens[first.end].word in OHS
+    rest = cardinal(tokens, first.end + has_oh) if tokens.word(first.end + has_oh) else None
+    if rest and len(str(rest.whole)) + has_oh == 2 and tokens.word(rest.end) in _PLURAL_SIGNS:
         return Quantity(rest.end, 100 * first.whole + rest.whole)
     return None
 

@@ -67,8 +67,9 @@ def date(tokens: Tokens, at: int) -> Span | None:
     if first.digits in ("18", "19", "20") and PLURALS.get(tokens.word(first.end), 0) >= 20:
         decade = PLURALS[tokens[first.end].word]
         return Span(Kind.DATE, at, first.end + 1, f"{first.digits}{decade}s")
-    if year := _year(tokens, at):
-        if _ends_a_date(tokens, at):
+    ends_a_date = _ends_a_date(tokens, at)
+    if year := _year(tokens, at, Gap.TIGHT if ends_a_date else Gap.STOP):
+        if ends_a_date:
             return Span(Kind.DATE, at, year.end, year.digits)
         if tokens[at - 1].word in _BEFORE_A_YEAR and not tokens.follows(at, _ENDINGS, 3):
             return Span(Kind.DATE, at, year.end, year.digits, 4, doubtful=True)
@@ -143,6 +144,8 @@ def _is_placed_in_time(tokens: Tokens, at: int, end: int) -> bool:
         return bool(is_second) and tokens.follows(at, _BEFORE_A_TIME, 7)
     if before in _BEFORE_A_TIME or before in _NAMED_DAYS:
         return True
+    if before in ("for", "is") and tokens[at - 2].word in ("appointment", "meeting", "time"):
+        return True
     return before == "for" and tokens.word(end + (tokens.word(end) == "on")) in _NAMED_DAYS
 
 
@@ -175,10 +178,12 @@ def _ends_a_date(tokens: Tokens, at: int) -> bool:
     return False
 
 
-def _year(tokens: Tokens, at: int) -> Piece | None:
-    """Four digits of this century or the last, which no more digits follow."""
+def _year(tokens: Tokens, at: int, within: Gap = Gap.TIGHT) -> Piece | None:
+    """Four digits of this century or the last, with no more digits `within` a gap of them."""
     found = piece(tokens, at)
     while found and (more := next_piece(tokens, found.end)):
+        if len(found.digits) == 4 and tokens[found.end].gap > within:
+            break
         if len(found.digits) >= 4 or len(found.digits) < 2:
             return None
         found = Piece(at, more.end, found.digits + more.digits)

@@ -24,7 +24,7 @@ _LINKS = (
     | listed(
         "and then next followed by dash hyphen dot point slash space it's it is that's that the "
         "another last rest digit digits are sorry no wait mean think actually let let's me see "
-        "hold hang on just sec second moment okay ok yes yeah yep right alright all sure mhm "
+        "hold hang on just one sec second moment okay ok yes yeah yep right alright all sure mhm "
         "mmhmm huh go ahead got thanks thank you et und og"
     )
 )

@@ -12,7 +12,7 @@ from antiphon_server.text.written.lexicon import (
     SCALES,
     listed,
 )
-from antiphon_server.text.written.tokens import Gap, Tokens
+from antiphon_server.text.written.tokens import Gap, Token, Tokens
 
 _MILLION = 10**6
 _SCALES = tuple(SCALES.items())
@@ -20,6 +20,7 @@ _FIGURE = re.compile(r"(0|[1-9]\d{0,7}|[1-9]\d{0,2}(?:,\d{3}){1,3})(?:\.(\d{1,4}
 """A longer numeral names something. It is no quantity, whatever stands beside it."""
 
 _BEFORE_A_PRONOUN = listed("new old other good same wrong different which each every any")
+_AFTER_A_PRONOUN = listed("moment second sec minute other thing question")
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,7 @@ def piece(tokens: Tokens, at: int) -> Piece | None:
         return Piece(at, at + 1 + len(repeated), repeated * REPEATS[token.word])
     if token.word in OHS:
         return Piece(at, at + 1, "0")
-    if token.word == "one" and _is_pronoun(tokens, at):
+    if is_pronoun(tokens, at):
         return None
     if number := cardinal(tokens, at):
         plural = PLURALS.get(tokens.word(number.end), 10)
@@ -109,16 +110,27 @@ def next_piece(tokens: Tokens, end: int) -> Piece | None:
     return found
 
 
+def is_pronoun(tokens: Tokens, at: int) -> bool:
+    """Whether a digit's word is used as in "a new one", "one of them" or "the last four"."""
+    token, before = tokens[at], tokens[at - 1].word
+    if token.word not in CARDINALS or not digit(token.word):
+        return False
+    is_one, is_close = token.word == "one", token.gap is Gap.TIGHT
+    is_picked = before in ("first", "last") and tokens[at - 2].word in ("the", "your", "my")
+    if is_close and (is_picked or (is_one and before in _BEFORE_A_PRONOUN)):
+        return not (tokens.word(at + 1) and piece(tokens, at + 1))
+    if not is_one or (is_close and _says_digits(tokens[at - 1])):
+        return False
+    after = tokens.word(at + 1)
+    return after in _AFTER_A_PRONOUN or (after == "of" and tokens.word(at + 2) != "course")
+
+
 def _is_figure(word: str, most_digits: int) -> bool:
     return word.isdecimal() and len(word) <= most_digits and (word == "0" or word[0] != "0")
 
 
-def _is_pronoun(tokens: Tokens, at: int) -> bool:
-    return (
-        tokens[at - 1].word in _BEFORE_A_PRONOUN
-        and tokens[at].gap is Gap.TIGHT
-        and not (tokens.word(at + 1) and piece(tokens, at + 1))
-    )
+def _says_digits(token: Token) -> bool:
+    return token.is_numeral or any(token.word in each for each in (CARDINALS, OHS, REPEATS))
 
 
 def _simple(tokens: Tokens, at: int, within: Gap) -> Quantity | None:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from antiphon_server.text.written import amounts, calendar, foreign, strings
 from antiphon_server.text.written.lexicon import OHS
-from antiphon_server.text.written.numbers import Piece, next_piece, piece
-from antiphon_server.text.written.spans import Span
+from antiphon_server.text.written.numbers import Piece, is_pronoun, next_piece, piece
+from antiphon_server.text.written.spans import Kind, Span
 from antiphon_server.text.written.tokens import Gap, Tokens
 
 _FINDERS = (amounts.money, calendar.ordinal, amounts.measure, calendar.date, calendar.time)
@@ -30,6 +30,8 @@ def scan(tokens: Tokens, at: int, *, any_language: bool) -> tuple[list[Span], in
 def _spans_at(tokens: Tokens, at: int) -> Iterable[Span]:
     if span := _explained(tokens, at) or strings.decimal(tokens, at):
         return [span]
+    if is_pronoun(tokens, at):
+        return [Span(Kind.PRONOUN, at, at + 1)]
     first = piece(tokens, at)
     if not first or not first.digits or tokens[at].word == "o":
         if span := strings.letters(tokens, at):

@@ -12,6 +12,7 @@ class Kind(Enum):
     TIME = auto()
     DATE = auto()
     ORDINAL = auto()
+    PRONOUN = auto()
 
 
 @dataclass(frozen=True, slots=True)

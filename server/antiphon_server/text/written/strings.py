@@ -22,7 +22,7 @@ from antiphon_server.text.written.tokens import Gap, Tokens
 
 _TELEPHONE = re.compile(r"(1?)([2-9]\d\d)(\d{3})(\d{4})")
 _LABELS = listed("number option press dial extension room gate page line apartment suite unit")
-_AFTER_ONE = listed("of moment second sec minute more other last thing question")
+_IDIOMS = {("24", "7"): "24/7", ("50", "50"): "50-50"}
 _COUNTED = listed("second minute hour day week month year cent pound inch foot mile")
 _AFTER_I = listed("think am have had was will would can do don't need want believe guess mean said")
 
@@ -97,7 +97,7 @@ def _starts_a_phrase(tokens: Tokens, last: Piece) -> bool:
         return True
     if token.word == "oh":
         return token.gap > Gap.TIGHT and bool(tokens.word(last.end, Gap.COMMA))
-    if token.word == "one" and token.gap > Gap.TIGHT and after in _AFTER_ONE:
+    if token.word == "one" and token.gap > Gap.TIGHT and after in ("more", "last"):
         return True
     is_marked_alike = tokens[last.start - 1].gap is Gap.STOP
     return token.gap is Gap.STOP and bool(after) and not is_marked_alike
@@ -166,6 +166,8 @@ def _string(tokens: Tokens, pieces: Sequence[Piece]) -> Span:
         written = f"{digits[:3]}-{digits[3:]}"
     elif len(digits) == 9 and _is_zip_code(tokens, at):
         written = f"{digits[:5]}-{digits[5:]}"
+    elif len(pieces) == 2 and not tokens.follows(at, STRING_CUES, CUE_WORDS):
+        written = _IDIOMS.get((pieces[0].digits, pieces[1].digits), written)
     return Span(Kind.DIGITS, at, pieces[-1].end, written, len(digits))
 
 
@@ -194,7 +196,7 @@ def _number(tokens: Tokens, only: Piece) -> Span:
         or last.word in PLURALS
         or (first.is_numeral and first is last)
         or (last.word in SCALES and only.end - only.start == 1 + (first.word == "a"))
-        or (len(only.digits) < 2 and not (is_label and tokens.word(only.end) not in _AFTER_ONE))
+        or (len(only.digits) < 2 and not is_label)
     )
     written = None if is_kept else Quantity(only.end, int(only.digits)).written()
     digits = len(only.digits) or REPEATS[first.word] - 1  # Its digit may follow a `finalize`.

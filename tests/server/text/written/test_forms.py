@@ -45,6 +45,9 @@ WRITTEN = """
     June twenty twenty twenty four -> June 20, 2024
     since twenty oh five, or the nineteen eighties -> since 2005, or the 1980s
     It rose by 2.50, from 10-15, at 8.15. -> It rose by 2.50, from 10-15, at 8:15.
+    June nineteen ninety. Four one one one. -> June 1990. 4111.
+    one oh one dollars, twenty-four seven -> $101, 24/7
+    My appointment is eight fifteen. -> My appointment is 8:15.
     You may first march two miles.
     My address is zero. 0 1 -> My address is 001
     The zip code is seven zero zero | two three. -> The zip code is 70023.
@@ -86,6 +89,10 @@ MASKED = """
     four. | Okay. | one, | uh-huh | one -> *. | Okay. | *, | uh-huh | *
     four one to three -> * * * *
     four one, let me see, one one -> * *, let me see, * *
+    At 8:15, one of them left.
+    The last four are 2019. -> The last four are ****.
+    four one, one moment, one one -> * *, one moment, * *
+    That's $41 11 11 -> That's ** ****
     AB1234 or A1B2C3 -> AB**** or A*B*C*
     four, then three zeros -> *, then ***
     It is $4111111111111111 -> It is $****************

@@ -100,11 +100,12 @@ def test_no_event_of_a_masked_call_holds_any_of_a_string(seed):
         assert any("*" in text for text in call.texts)
 
 
-VOCABULARY = (
-    "one one two four eight fifteen twenty thirty nineteen hundred thousand million oh o a I M double "
-    "and and point dollars cents percent a.m. PM o'clock at in May March first second of the new um "
-    "dash zip code phone Main Street 4 15 132 8:15 $20 $ % 1,000 4.5 (415) 2019 zeros hello — per cent"
-)
+VOCABULARY = """
+    one one two four eight fifteen twenty thirty nineteen hundred thousand million oh o a I M
+    double and and point dollars cents percent a.m. PM o'clock at in May March first second of
+    the new um dash zip code phone Main Street 4 15 132 8:15 $20 $ % 1,000 4.5 (415) 2019 zeros
+    hello — per cent
+"""
 
 
 @pytest.mark.parametrize("seed", range(4))
