@@ -14,6 +14,7 @@ from antiphon_server.calls.access import Access
 from antiphon_server.calls.caller import Caller
 from antiphon_server.calls.live import LiveCalls
 from antiphon_server.calls.speakers.request import MOST_SPEAKERS
+from antiphon_server.calls.validation import written_languages
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.node import Node
 from antiphon_server.scheduling.pool import Pool
@@ -114,7 +115,10 @@ class Operations:
                 limits.max_pause_ms = configured.max_pause_ms
                 limits.max_pronunciations = configured.max_pronunciations
             else:
-                model.capabilities.audio_track = True
+                model.written_languages[:] = written_languages(model)
+                can = model.capabilities
+                can.audio_track = True
+                can.written_form = can.mask_numbers = bool(model.written_languages)
                 limits.max_audio_bytes = configured.max_audio_bytes
                 limits.max_unary_audio_seconds = configured.max_unary_audio_seconds
                 limits.max_speakers = MOST_SPEAKERS

@@ -13,7 +13,7 @@ from antiphon.v1.profile_pb2 import SegmentTrace
 from antiphon.worker.v1.worker_pb2 import Heard
 from antiphon_server.calls.speakers.labels import Labels
 from antiphon_server.calls.validation import check_audio, check_event_id, updated
-from antiphon_server.concurrency import Changes, alongside, together
+from antiphon_server.concurrency import Changes, alongside, take_turn, together
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.media.clock import Clock
@@ -26,6 +26,8 @@ from antiphon_server.records.record import Record
 from antiphon_server.records.stages import Stage
 from antiphon_server.scheduling.placement import Placement
 from antiphon_server.scheduling.recognition import RecognitionDriver
+from antiphon_server.text.written import foreign
+from antiphon_server.text.written.stream import Rewriter
 
 Response: TypeAlias = pb.StreamRecognizeResponse
 
@@ -65,6 +67,7 @@ class RecognitionCall:
         self._notice = placement.notice
         self._track = config.audio_track if config.HasField("audio_track") else None
         self._clock = Clock()
+        self._rewriter = Rewriter(config, record.notice)
         self._changes = Changes()
         self._unsent: deque[Response] = deque()
         self._traces: dict[int, SegmentTrace] = {}
@@ -206,7 +209,10 @@ class RecognitionCall:
         span.end_ms = self._clock.time_ms(span.end_ms)
 
     def _settled_by_worker_ms(self) -> float:
-        return self._clock.time_ms(self._driver.checkpoint.settled_samples / self._rate_hz * 1000)
+        return self._on_clock_ms(self._driver.checkpoint.settled_samples)
+
+    def _on_clock_ms(self, frames: int) -> float:
+        return self._clock.time_ms(frames / self._rate_hz * 1000)
 
     def _drop_interim_of(self, utterance: int) -> None:
         """A slow reader gets the latest hypothesis, not every one."""
@@ -216,22 +222,39 @@ class RecognitionCall:
                 return
 
     async def _write(self) -> None:
+        """A result gets its speakers, and then its numbers. Either step may hold a final back."""
+        rewriter = self._rewriter
+        if self._config.mask_numbers:  # Its first use would hold up every other call.
+            await asyncio.to_thread(foreign.lexicon)
         while True:
             if not self._unsent:
-                if not (self._labels and self._labels.holds_finals):
-                    self.settled_ms = self._settled_by_worker_ms()
-                await self._changes.next()
+                await self._wait_for_results()
                 continue
             result = self._unsent.popleft()
             self._changes.notify()
             is_last = self._is_last(result)
             for ready in await self._labels.pass_on(result) if self._labels else [result]:
                 if is_last and ready is result:
+                    await self._pass_on(rewriter.release(cut=self._notice.cut_short))
                     self._record.enter(REQUEST_STATE_FINALIZING)
                     return
-                if ready.HasField("transcript"):
-                    self._note(ready.transcript)
-                await self._send(ready)
+                await self._pass_on(rewriter.rewrite(ready))
+                if ready is not result:  # A file's finals come all at once.
+                    await take_turn()
+
+    async def _wait_for_results(self) -> None:
+        if due := self._rewriter.wait(self._on_clock_ms(self._driver.checkpoint.scanned_samples)):
+            await self._pass_on(due)
+            return
+        if not (self._labels and self._labels.holds_finals):
+            self.settled_ms = self._rewriter.settled_ms(self._settled_by_worker_ms())
+        await self._changes.next()
+
+    async def _pass_on(self, results: list[Response]) -> None:
+        for result in results:
+            if result.HasField("transcript"):
+                self._note(result.transcript)
+            await self._send(result)
 
     def _is_last(self, result: Response) -> bool:
         """The answer to the settle that ended the input, which the client didn't ask for."""

@@ -31,11 +31,11 @@ def assert_all_hidden(events):
 
 
 def test_a_string_with_pauses_is_one_string(client):
-    audio = speech(1.2, 0)
+    audio = speech(1.2, 1.2, 0)
     heard = client.recognize(audio, dictation())
     written = client.recognize(audio, dictation(written_form=True))
-    assert [each.text for each in written.transcripts] == [heard.text.replace(" ", ""), ""]
-    assert written.transcripts[0].end_ms == heard.transcripts[1].end_ms
+    assert [each.text for each in written.transcripts] == [heard.text.replace(" ", ""), "", ""]
+    assert written.transcripts[0].end_ms == heard.transcripts[-1].end_ms
     assert client.recognize(audio, dictation(mask_numbers=True)).text == "*" * len(written.text)
 
 
@@ -80,7 +80,7 @@ def test_digits_stay_hidden_through_a_workers_death_and_a_drain(tmp_path):
 
 @pytest.mark.parametrize("field", ["written_form", "mask_numbers"])
 def test_another_language_is_refused_by_name(client, field):
-    [ears] = [each for each in client.list_models().models if each.name == "ears"]
+    [ears] = [each for each in client.list_models() if each.name == "ears"]
     assert getattr(ears.capabilities, field) and ears.written_languages == ["en"]
     with failing("INVALID_ARGUMENT", "UNSUPPORTED_OPTION", field, "German"):
         client.recognize(b"", pcm_config(language="de-CH", **{field: True}))

@@ -77,7 +77,7 @@ class Passage:
     def may_go_on(self) -> bool:
         """Whether it ends in digits or letters that the next utterance could add to."""
         end = len(self._tokens.all)
-        if self._open_chain() and self.settled < end:
+        if self.could_leak or ((chain := self._open_chain()) and self._scanned < chain.end):
             return True
         last = self._spans[-1] if self._spans and self._style.written else None
         return bool(last and last.kind is Kind.LETTERS and last.end == end)

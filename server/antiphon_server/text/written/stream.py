@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from antiphon.v1.recognition_pb2 import RecognitionConfig, StreamRecognizeResponse, Transcript
-from antiphon_server.text.written import foreign
 from antiphon_server.text.written.passage import Lead, Passage, Style, is_read
 
 Event: TypeAlias = StreamRecognizeResponse
@@ -38,11 +37,6 @@ class Rewriter:
         self._notify = notify
         self._channels: dict[int, _Channel] = {}
         self._other_languages: set[str] = set()
-
-    def prepare(self) -> None:
-        """Do now, perhaps on another thread, what would hold up the first event."""
-        if self._style.masked:
-            foreign.lexicon()
 
     def rewrite(self, event: Event) -> list[Event]:
         """The events that are due, now that this one has come."""

@@ -104,7 +104,7 @@ VOCABULARY = """
     one one two four eight fifteen twenty thirty nineteen hundred thousand million oh o a I M
     double and and point dollars cents percent a.m. PM o'clock at in May March first second of
     the new um dash zip code phone Main Street 4 15 132 8:15 $20 $ % 1,000 4.5 (415) 2019 zeros
-    hello — per cent
+    hello last — per cent
 """
 
 
