@@ -62,11 +62,12 @@ def test_a_cut_leaves_each_mark_with_its_word(text, count, parts):
 @pytest.mark.parametrize(
     ("known", "heard", "at_s", "new"),
     [
-        ("one one one", "one one one one", 2, "one one"),
+        ("one one one", "one one one one", 1.6, "one one"),
         ("is that all", "yes", 0, "yes"),
-        ("that is all", "that is all yes", 3.9, "yes"),
+        ("that is all", "that is all yes", 3.2, "yes"),
+        ("fi fi fire", "five five five five zero", 3.6, "zero"),
     ],
-    ids=["a miscount", "old words dropped", "a new word written early"],
+    ids=["a miscount", "old words dropped", "a new word written early", "old words mended"],
 )
 def test_times_and_text_together_tell_old_words_from_new(known, heard, at_s, new):
     hypothesis = a_word_a_second(heard)

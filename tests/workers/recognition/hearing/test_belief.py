@@ -165,3 +165,8 @@ def test_copied_hotwords_are_told_from_spoken_ones():
     assert not hotwords.looks_copied("Envoy fronts Antiphon.", listed)
     assert hotwords.sounds_like("Antiphon.", "anti-fawn")
     assert not hotwords.sounds_like("Antiphon.", "you")
+
+
+def test_words_that_a_prompted_model_adds_to_the_earlier_speech_are_not_the_utterances():
+    both = then(says("one one one"), says("two", at_s=2.3))
+    assert hear(both, earlier=EARLIER).text == "two"

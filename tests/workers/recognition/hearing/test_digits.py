@@ -48,9 +48,9 @@ def test_a_run_gets_the_length_that_the_sound_has_and_a_notice(said, written, me
         ("12345", "1999"),
         ("12", "2000"),
         ("123", "1,000,000"),
-        ("19", "11"),
+        ("119", "66"),
     ],
-    ids=["right", "a year", "two thousand", "a million", "eleven"],
+    ids=["right", "a year", "two thousand", "a million", "sixty-six"],
 )
 def test_a_right_count_and_a_number_that_was_not_dictated_stay_without_a_notice(said, written):
     assert counted(said, written) == (written, False)

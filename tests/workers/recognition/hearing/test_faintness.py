@@ -79,4 +79,17 @@ def test_no_query_is_made_of_crosstalk_within_an_utterance():
     audio = np.stack([own, np.pad(CLIP[: 2 * RATE], (0, len(CLIP)))], axis=1)
     Call(task, engine, separate_channels=True).say(audio, 60).finish()
     longest = max((query.audio for query in engine.queries), key=len)
-    assert len(longest) > 4 * RATE and not longest[10 * WINDOW : 50 * WINDOW].any()
+    assert len(longest) > 4 * RATE
+    assert longest[10 * WINDOW : 50 * WINDOW].std() < own[10 * WINDOW : 50 * WINDOW].std() / 10
+
+
+def test_a_quiet_talkers_word_is_kept_from_a_leak_that_is_nearly_as_loud():
+    task = make_task(engine := Credulous())
+    source = np.tile(CLIP[3000:-5000], 3)
+    own, word = down(24, np.roll(source, 800)), slice(3 * RATE, 3 * RATE + 5000)
+    own[word] += down(12, CLIP[6000:11000])
+    audio = np.stack([own, source], axis=1)
+    Call(task, engine, separate_channels=True).say(audio, 60).finish()
+    heard = min((query.audio for query in engine.queries), key=np.std)
+    assert np.array_equal(heard[word], own[word])
+    assert heard[: 2 * RATE].std() < own[: 2 * RATE].std() / 10

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from antiphon_workers.runtime.recognition import Hypothesis, TimedWord
 from antiphon_workers.text.words import is_unspaced, split_words
 
-JOIN_SECONDS = 0.45
-"""How far a word's time may be out. Nearer a join than this, the text says which side it is on."""
+JOIN_SECONDS = 0.3
+"""The silence on each side of a join. A word that starts in it is placed by the text alone."""
 
 
 def letters(text: str) -> str:
@@ -80,7 +80,7 @@ def end_of(known: str, heard: Hypothesis, at_s: float | None = None) -> int:
     edges = np.cumsum([0, *(len(letters(text)) for text in texts)])
     costs = _costs([letters(known)], letters(heard.text))[-1][edges].astype(float)
     if timed and at_s is not None:
-        late = np.array([(w.start_seconds + w.end_seconds) / 2 - at_s for w in heard.words])
+        late = np.array([word.start_seconds - at_s for word in heard.words])
         # Each word that a cut puts on the wrong side of the join counts against that cut.
         weights = np.where(abs(late) > JOIN_SECONDS, len(known) + len(heard.text), abs(late))
         too_late = np.cumsum([0, *(weights * (late > 0))])

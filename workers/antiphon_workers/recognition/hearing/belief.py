@@ -17,6 +17,8 @@ NO_SPEECH_PROBABILITY = 0.9
 LIKELY_PROBABILITY = 0.5
 """Less confident words are not believed unless the detector was sure of speech."""
 
+UNSURE_PROBABILITY = 0.75
+
 SPARSE_SECONDS = 2.0
 """With more audio than this for each word, the model may have taken speech for noise."""
 
@@ -50,6 +52,10 @@ def confidence(heard: Hypothesis) -> float | None:
 
 def is_at_least(heard: Hypothesis, least: float) -> bool:
     return (sure := confidence(heard)) is None or sure >= least
+
+
+def is_unsure(heard: Hypothesis) -> bool:
+    return not is_at_least(heard, UNSURE_PROBABILITY)
 
 
 def believed_alone(terms: Terms, sound: Sound, heard: Hypothesis) -> Hearing[Hypothesis]:

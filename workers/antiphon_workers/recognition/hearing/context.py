@@ -15,6 +15,9 @@ from antiphon_workers.recognition.hearing.asking import Ask, Hearing, Sound, Ter
 from antiphon_workers.recognition.hearing.earlier import Earlier, built_in, checksum
 from antiphon_workers.runtime.recognition import SAMPLE_RATE_HZ, Hypothesis, Query
 
+LEAD_TAIL_SECONDS = 0.1
+"""A word that ends this long before the join is the lead's."""
+
 OPENING_SECONDS = 3.0
 """A longer utterance shows its own language, and the built-in sentence's voice only misleads."""
 
@@ -99,10 +102,9 @@ def _shared_out(
     if lead.said:
         if terms.policies.prompted and whole.text.startswith(lead.text):
             known = len(aligner.letters(lead.text))
-            # It may first lengthen the last of those, as "$132." becomes "$132.00."
-            lengthened = aligner.cut(whole, known)[1].words[:1]
-            if whole.text[len(lead.text) :][:1].isalnum():
-                known += aligner.letters_of([w for w in lengthened if w.end_seconds < starts_s[0]])
+            # It may first add to those, as "$132." becomes "$132.00."
+            new, lead_ends_s = aligner.cut(whole, known)[1].words, starts_s[0] - LEAD_TAIL_SECONDS
+            known += aligner.letters_of([word for word in new if word.end_seconds < lead_ends_s])
         else:
             known = aligner.end_of(lead.text, whole, starts_s[0])
         rest = aligner.cut(whole, known)[1]

@@ -39,8 +39,8 @@ _PAUSE_SHARE = 1.45
 _DIGIT = rf"(?:\d|\b(?:{'|'.join(NAMES)})\b)"
 _STRING = re.compile(rf"(?<![\w$€£]){_DIGIT}(?:[\s,.-]*{_DIGIT})+(?!\w)", re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
-_QUANTITY = re.compile(r"[1-9]\d{0,2}([,. ]\d{3})+(\.\d\d?)?|[1-9]\d{0,2}0+|\d{1,2}[.,]?\d?\d?")
-"""Such a numeral was more likely said as "two thousand" or "ten fifty-five" than digit by digit."""
+_QUANTITY = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d\d?)?|[1-9]\d{0,2}00+|\d\d?([.,]\d\d?)?")
+"""Such a numeral was more likely said as "two thousand" or "sixty-six" than digit by digit."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,21 @@ def dictated(text: str) -> Iterator[Dictated]:
     for string in _STRING.finditer(text):
         names = re.findall(_DIGIT, string[0].lower())
         digits = "".join(name if name.isdigit() else str(NAMES.index(name)) for name in names)
-        if re.search(r"(.)\1", digits) and not ("00" in digits and _QUANTITY.fullmatch(string[0])):
+        if re.search(r"(.)\1", digits) and not _QUANTITY.fullmatch(string[0]):
             yield Dictated(*string.span(), digits, not any(map(str.isdigit, names)))
+
+
+def can_count(word: str, language: str) -> bool:
+    """Whether the syllables can tell how often it was said. `word` is bare and in small letters."""
+    digit = str(NAMES.index(word)) if word in NAMES else word
+    return _is_english(language) and len(digit) == 1 and digit.isdigit() and digit not in _SYLLABLES
 
 
 def counted(sound: Sound, outcome: Outcome, language: str) -> Outcome:
     """With a long run as long as the sound shows it to be, and a notice where the two differ."""
     heard, doubted = outcome.hypothesis, False
     strings = list(dictated(heard.text))
-    english = (language or heard.language or "en").startswith("en")
+    english = _is_english(language or heard.language)
     spoken = syllables(sound.audio) if strings and english else []
     for string in reversed(strings):
         first, last = string.run
@@ -101,6 +107,10 @@ def swallowed(shares: dict[Sound, Hypothesis]) -> set[Sound]:
             if not shares[beside].text and (sound in found or re.search(edge, shares[sound].text)):
                 found.add(beside)
     return found
+
+
+def _is_english(language: str) -> bool:
+    return (language or "en").startswith("en")
 
 
 def _syllables_in(digits: str, bound: int) -> int:

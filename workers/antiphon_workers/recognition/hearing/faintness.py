@@ -31,6 +31,9 @@ ECHO_WINDOWS = 10
 FOLLOWS = 0.6
 """Crosstalk rises and falls with its source at least this closely. Two talkers seldom do."""
 
+STEADY_DB = 3.5
+"""Half the windows of a copy have their loss within this range. For two talkers it is over 8."""
+
 _MARGIN_WINDOWS = 6
 """A word's faint consonants lie within this of its vowel."""
 
@@ -73,8 +76,13 @@ def sound_of(
 
     if reach is Reach.BEYOND and not settled:
         return Sound(audio, b"", surely_speech(percents[~overheard].tobytes()), reach=reach)
+    if (overheard & speech).any():
+        stray |= _leak(own, others)
     stray &= _widened(stray & speech)
-    audio[: len(percents) * WINDOW].reshape(-1, WINDOW)[stray] = percents[stray] = 0
+    if stray.any():  # Filled with the line's own hiss, as digital silence upsets a model.
+        hiss = np.random.default_rng(0).normal(0, 10 ** (own.min() / 20), (stray.sum(), WINDOW))
+        audio[: len(percents) * WINDOW].reshape(-1, WINDOW)[stray], percents[stray] = hiss, 0
+        reach = reach if percents.any() else Reach.BEYOND
     activity, reach = percents.tobytes(), Reach.NEAR if settled else reach
     return Sound(audio, activity, surely_speech(activity), settled, reach, bool(stray.any()))
 
@@ -101,6 +109,26 @@ def _vowels(levels: Levels, speech: Mask) -> float:
     return float(loudest[min(speech.sum() // 4, _MARGIN_WINDOWS)])
 
 
+def _leak(own: Levels, others: Levels) -> Mask:
+    """The windows that hold nothing but a copy of another channel, at a steady loss and delay.
+
+    Such a copy can be as loud as the words of a quiet talker, which stand out from it all the same.
+    """
+    fits = []
+    for lag in range(ECHO_WINDOWS):
+        source = np.pad(others, (lag, 0), "edge")[: len(own)]
+        losses = (source - own)[source > source.max() - CROSSTALK_DB]
+        if len(losses) >= _SENTENCE_WINDOWS:
+            low, usual, high = np.percentile(losses, [35, 60, 85])
+            fits.append((high - low, usual, lag))
+    spread_db, loss_db, lag = min(fits, default=(np.inf, 0, 0))
+    if spread_db > STEADY_DB or loss_db < CROSSTALK_DB:
+        return np.zeros(len(own), bool)
+    near = sliding_window_view(np.pad(others, (lag + 1, 1), "edge")[: len(own) + 2], 3)
+    copy = np.maximum(near.max(axis=1) - loss_db, own.min())
+    return ~_widened(own > copy + 2 * STEADY_DB, _MARGIN_WINDOWS // 2)
+
+
 def _follows(own: Levels, others: Levels) -> bool:
     for lag in range(min(ECHO_WINDOWS, len(own) // 2)):
         late, early = own[lag:], others[: len(own) - lag]
@@ -109,6 +137,6 @@ def _follows(own: Levels, others: Levels) -> bool:
     return False
 
 
-def _widened(mask: Mask) -> Mask:
-    near = sliding_window_view(np.pad(mask, _MARGIN_WINDOWS), 2 * _MARGIN_WINDOWS + 1)
+def _widened(mask: Mask, windows: int = _MARGIN_WINDOWS) -> Mask:
+    near = sliding_window_view(np.pad(mask, windows), 2 * windows + 1)
     return np.asarray(near.any(axis=1))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from antiphon_workers.recognition.hearing import aligner, belief, digits, evidence, language
 from antiphon_workers.recognition.hearing.asking import Hearing, Reach, Sound, Terms
 from antiphon_workers.recognition.hearing.context import ahead_of, lead_for, together
-from antiphon_workers.recognition.hearing.earlier import Earlier
+from antiphon_workers.recognition.hearing.earlier import Earlier, built_in
 from antiphon_workers.recognition.hearing.faintness import goes_on_from
 from antiphon_workers.recognition.hearing.outcome import Doubt, Outcome
 from antiphon_workers.recognition.hearing.pieces import in_pieces, joined, piece_of
@@ -105,6 +105,9 @@ def _confirmed(
     doubted = not (sound.sure or sound.settled or belief.is_at_least(share, policies.likely))
     skipped = terms.final and share.words and evidence.skipped(sound.activity, share.words)
     if share.text and not (doubted or skipped or share.cut_short):
+        if terms.final and lead is built_in() and belief.is_unsure(share):
+            alone = yield from _alone(terms, sound)  # That voice and subject are not the caller's.
+            return alone if alone.text and not belief.is_unsure(alone) else share
         return share
     if not terms.final and (brief or not sound.sure):
         return replace(belief.nothing(share), text=sound.settled)

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from antiphon_workers.recognition.detection.endpointing import WINDOW
-from antiphon_workers.recognition.hearing import aligner, evidence
+from antiphon_workers.recognition.hearing import aligner, digits, evidence
 from antiphon_workers.recognition.hearing.asking import Hearing, Sound, Terms
 from antiphon_workers.recognition.hearing.outcome import Doubt, Outcome
 from antiphon_workers.runtime.engine import Samples
@@ -74,7 +74,9 @@ def _mended(
 ) -> Hearing[Hypothesis]:
     wordless = whole.wordless or (sound.sure and not whole.text)
     skipped = evidence.skipped(sound.activity, whole.words) if whole.words or wordless else None
-    uncounted = _longest_run(whole.text) > MAX_COUNTED_REPEATS
+    uncounted = (
+        _longest_run(whole.text, terms.request.language or whole.language) > MAX_COUNTED_REPEATS
+    )
     doubted = whole.cut_short or skipped or uncounted
     if not doubted or depth == MAX_DEPTH or len(sound.audio) < 2 * MIN_PIECE_WINDOWS * WINDOW:
         return whole
@@ -97,9 +99,12 @@ def _mended(
     return replace(both, cut_short=whole.cut_short or both.cut_short)
 
 
-def _longest_run(text: str) -> int:
+def _longest_run(text: str, language: str) -> int:
+    """Of a word that only the model can count."""
     runs = itertools.groupby(filter(None, map(aligner.letters, split_words(text))))
-    return max((len(list(run)) for _, run in runs), default=0)
+    return max(
+        (len(list(run)) for word, run in runs if not digits.can_count(word, language)), default=0
+    )
 
 
 def _cut(audio: Samples, skipped: tuple[int, int] | None) -> int:
