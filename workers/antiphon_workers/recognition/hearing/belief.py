@@ -96,7 +96,8 @@ def without_invented_ending(sound: Sound, heard: Hypothesis) -> Hypothesis:
             break
         sounded_s, least = end_s - word.start_seconds, 0.0
         if sounded_s < FRAGMENT_SECONDS:
-            least = FRAGMENT_PROBABILITY if abrupt else WILD_PROBABILITY
+            cut_off = abrupt and word.end_seconds > end_s - 2 * SOUNDLESS_SECONDS
+            least = FRAGMENT_PROBABILITY if cut_off else WILD_PROBABILITY
         if sounded_s < SOUNDLESS_SECONDS:
             least = max(least, GUESS_PROBABILITY)
         if word.confidence >= least:
