@@ -82,6 +82,10 @@ def antiphon(*arguments, env=None, **options):
     )
 
 
+def write_lock(path):
+    lockfile.write(path, recipes(config.load(path), path))
+
+
 @contextmanager
 def serve(toml_text, folder, *, lock=True, ready=True, env=None, credentials=None):
     """Run a server from a configuration, or with none from the defaults."""
@@ -90,7 +94,7 @@ def serve(toml_text, folder, *, lock=True, ready=True, env=None, credentials=Non
         path = folder / "antiphon.toml"
         path.write_text(toml_text)
         if lock and any(key in toml_text for key in ("source", "python", "voices")):
-            lockfile.write(path, recipes(config.load(path), path))
+            write_lock(path)
     with Server(path, folder, env, credentials) as server:
         if ready:
             server.wait_ready()

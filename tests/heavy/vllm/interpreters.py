@@ -15,7 +15,16 @@ SERVER_PYTHON = str(ROOT / ".venv/bin/python")
 @contextmanager
 def as_the_servers_python():
     """The harness starts the server and the command line beside `sys.executable`."""
-    with mock.patch.object(sys, "executable", SERVER_PYTHON):
+
+    def write_lock(path):  # This interpreter has none of the engines' entry points.
+        subprocess.run(
+            [Path(SERVER_PYTHON).with_name("antiphon"), "lock", "--config", path], check=True
+        )
+
+    with (
+        mock.patch.object(sys, "executable", SERVER_PYTHON),
+        mock.patch("tests.support.harness.write_lock", write_lock),
+    ):
         yield
 
 
