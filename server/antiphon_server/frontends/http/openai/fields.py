@@ -51,11 +51,15 @@ def unsupported(field: str, why: str) -> CallError:
 
 @contextmanager
 def renaming(**theirs: str) -> Iterator[None]:
-    """The call layer's errors start with our name for a field. Give the client's instead."""
+    """The call layer's errors start with our name for a field. Give the client's instead.
+
+    Ours are patterns, and the first that matches is replaced.
+    """
     try:
         yield
     except CallError as error:
-        names = "|".join(map(re.escape, sorted(theirs, key=len, reverse=True)))
-        message = re.sub(rf"^({names})\b", lambda ours: theirs[ours[0]], str(error))
-        error.args = (message,)
+        for ours, name in theirs.items():
+            if found := re.match(rf"{ours}\b", str(error)):
+                error.args = (found.expand(name) + str(error)[found.end() :],)
+                break
         raise

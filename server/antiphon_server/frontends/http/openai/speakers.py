@@ -13,9 +13,10 @@ REFERENCE_BYTES = 8 << 20
 """Twice ten seconds of stereo WAV at 48 kHz and 24 bits, in base64."""
 
 THEIR_NAMES = {
-    "speakers.count": "speaker_count",
-    "speakers.channel_names": "channel_names",
-    "speakers.known": "known_speaker_references",
+    r"speakers\.count": "speaker_count",
+    r"speakers\.channel_names": "channel_names",
+    r"speakers\.known(\[\d+\])\.audio": r"known_speaker_references\1",
+    r"speakers\.known": "known_speaker_names",
     "speakers": "response_format",
 }
 
