@@ -6,12 +6,23 @@ import jiwer
 import pytest
 from playwright.sync_api import expect
 
-from tests.heavy.playground.acts import button, choose_file, downloaded, reaches, speak
+from antiphon_client import AudioFormat, SynthesisConfig
+from tests.heavy.playground.acts import (
+    PHONE,
+    button,
+    choose_file,
+    downloaded,
+    drop,
+    fits_its_screen,
+    reaches,
+    speak,
+)
 from tests.support.harness import serve
-from tests.support.http import HTTP, http_url
+from tests.support.http import HTTP, http_url, wav
 from tests.support.scripted import pcm_config, speech, words
 
 TEXT = "Your table is ready. It is by the window, and we can hold it for you."
+AS_PCM = SynthesisConfig(format=AudioFormat(sample_rate_hz=16_000), seed=1)
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +40,10 @@ def test_what_it_speaks_it_hears_and_subtitles(real, visit, shoot):
     expect(page.locator("#spoken .said").nth(3)).to_have_text("ready.")
     shoot(page, "speak-speaking")
     reaches(page, "speak", "Finished")
-    wav = downloaded(page, "Download WAV")
+    spoken = downloaded(page, "Download WAV")
 
     page.get_by_role("link", name="Listen").click()
-    choose_file(page, wav)
+    choose_file(page, spoken)
     reaches(page, "listen", "Finished")
     shoot(page, "listen-file")
     subtitles = downloaded(page, "Download SRT subtitles").read_text()
@@ -56,3 +67,24 @@ def test_it_hears_the_microphone(real, visit, shoot):
     page.locator("#status-calls button").first.click()
     expect(page.locator("#status-profile")).to_contain_text("whisper")
     shoot(page, "status")
+
+
+def test_it_names_speakers_and_masks_their_numbers(real, visit, recording, shoot):
+    said = real.client.synthesize("My card number is 4 1 1 1, 2 2 2 2.", AS_PCM).audio
+    page = visit(real, "listen")
+    page.locator("#listen-language").select_option("en")
+    page.locator("#listen-speakers").select_option("Count them")
+    with page.expect_file_chooser() as chooser:
+        button(page, "Name a speaker from a short recording").click()
+    chooser.value.set_files(recording)
+    page.get_by_label("Who speaks in").fill("<b>Ada")
+    page.get_by_label("Mask strings of digits").check()
+    drop(page, "card.wav", wav(speech(1.2) + said))
+    reaches(page, "listen", "Finished")
+    shoot(page, "listen-speakers")
+    expect(page.locator("#transcript .speaker").first).to_have_text("<b>Ada")
+    dialogue = downloaded(page, "Download the text").read_text()
+    assert dialogue.startswith("[00:00:00] <b>Ada: ")
+    assert not re.search(r"\d|four|two", dialogue.partition("card number is")[2] or "0")
+    page.set_viewport_size(PHONE["viewport"])
+    assert fits_its_screen(page)
