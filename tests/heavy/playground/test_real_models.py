@@ -1,6 +1,9 @@
 """The page speaks and listens, end to end, on the default models."""
 
+import json
+import os
 import re
+import subprocess
 
 import jiwer
 import pytest
@@ -12,7 +15,6 @@ from tests.heavy.playground.acts import (
     button,
     choose_file,
     downloaded,
-    drop,
     fits_its_screen,
     reaches,
     speak,
@@ -75,16 +77,22 @@ def test_it_names_speakers_and_masks_their_numbers(real, visit, recording, shoot
     page.locator("#listen-language").select_option("en")
     page.locator("#listen-speakers").select_option("Count them")
     with page.expect_file_chooser() as chooser:
-        button(page, "Name a speaker from a short recording").click()
+        button(page, "Name a speaker from a recording").click()
     chooser.value.set_files(recording)
     page.get_by_label("Who speaks in").fill("<b>Ada")
     page.get_by_label("Mask strings of digits").check()
-    drop(page, "card.wav", wav(speech(1.2) + said))
+    (card := recording.with_name("card.wav")).write_bytes(wav(speech(1.2) + said))
+    choose_file(page, card)
     reaches(page, "listen", "Finished")
     shoot(page, "listen-speakers")
     expect(page.locator("#transcript .speaker").first).to_have_text("<b>Ada")
     dialogue = downloaded(page, "Download the text").read_text()
     assert dialogue.startswith("[00:00:00] <b>Ada: ")
     assert not re.search(r"\d|four|two", dialogue.partition("card number is")[2] or "0")
+    curl = ["bash", "-c", page.locator("#listen-view pre").text_content()]
+    again = subprocess.run(
+        curl, cwd=card.parent, env=os.environ | {"no_proxy": "*"}, capture_output=True, check=True
+    )
+    assert json.loads(again.stdout)["segments"][0]["speaker"] == "<b>Ada"
     page.set_viewport_size(PHONE["viewport"])
     assert fits_its_screen(page)

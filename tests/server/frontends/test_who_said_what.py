@@ -54,13 +54,13 @@ def asr(node):
 def files(corpus, tmp_path_factory):
     """One reader and then another, mixed and on two channels, and other words of the second."""
     folder, readers = tmp_path_factory.mktemp("recordings"), []
-    for name in "long-7021-79759.flac", "long-260-123286.flac":
+    for name in "long-260-123286.flac", "long-7021-79759.flac":
         with av.open(corpus / "speech" / name) as file:
             samples = np.hstack([frame.to_ndarray()[0] for frame in file.decode(audio=0)])
         readers.append(samples[30 * 16_000 :])
     first, second = (np.append(reader[: 4 * 16_000], PAUSE) for reader in readers)
     (folder / "talk.wav").write_bytes(wav(np.append(first, second).tobytes()))
-    (folder / "bo.wav").write_bytes(wav(readers[1][20 * 16_000 : 28 * 16_000].tobytes()))
+    (folder / "bo.wav").write_bytes(wav(readers[1][12 * 16_000 : 20 * 16_000].tobytes()))
     with wave.open(str(folder / "call.wav"), "wb") as file:
         file.setparams((2, 2, 16_000, 0, "NONE", ""))
         file.writeframes(np.stack([np.append(0 * first, second), np.append(first, 0 * second)], 1))

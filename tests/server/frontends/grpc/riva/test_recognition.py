@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from riva.client import AudioEncoding, RecognitionConfig, StreamingRecognitionConfig
@@ -164,3 +166,13 @@ def test_the_config_lists_each_model_as_online_and_offline(asr):
     assert {name for name, *_ in listed("")} == {"ears", "second-ears"}
     with refused("NOT_FOUND"):
         listed("voice")
+
+
+def test_a_final_that_ends_in_digits_is_written_without_waiting_for_more(asr):
+    config = raw(language_code="en-US", speech_contexts=[{"phrases": ["forty two 1"]}])
+    with open_stream(asr.stub.StreamingRecognize) as (responses, send):
+        send(pb.StreamingRecognizeRequest(streaming_config={"config": config}))
+        send(pb.StreamingRecognizeRequest(audio_content=speech(1.2)))
+        # Heartbeats come every 2 s, so a final that is held fails this and doesn't hang it.
+        final = next(results_of(itertools.islice(responses, 30)))
+    assert final.is_final and text(final).startswith("42")

@@ -73,7 +73,7 @@ function addVoice(file) {
     el("button", { class: "quiet", "aria-label": `Remove ${file.name}`, onclick: remove }, "Remove"),
   );
   voices.set(field, file);
-  part("add-voice").before(voice);
+  part("add-voice").parentElement.before(voice);
   field.focus();
 }
 
