@@ -93,6 +93,11 @@ def shown(*finals):
     return [(cue.start_ms, cue.end_ms, cue.text) for cue in cues(finals)]
 
 
+def test_a_second_line_is_more_than_a_stray_word():
+    (cue,) = cues([said(0, ("A", "Hello, this is Harper Valley National Bank."))])
+    assert cue.text == "A: Hello, this is Harper\nValley National Bank."
+
+
 def test_a_brief_word_stays_on_into_the_silence():
     assert shown(said(500, ("", "Yes."), word_ms=40)) == [(500, 1500, "Yes.")]
 

@@ -111,7 +111,7 @@ def _join_brief(pieces: list[list[_Word]]) -> list[list[_Word]]:
 def _timed(pieces: list[list[_Word]], all_starts_ms: Sequence[float]) -> Iterator[Cue]:
     end_ms = 0.0
     for piece, next_ms in zip(pieces, _next_starts_ms(pieces), strict=True):
-        lines, start_ms = _lines(piece), max(piece[0].start_ms, end_ms)
+        lines, start_ms = _lines(piece, even=True), max(piece[0].start_ms, end_ms)
         later = bisect.bisect_right(all_starts_ms, piece[0].start_ms)
         anybody_ms = all_starts_ms[later] if later < len(all_starts_ms) else math.inf
         read_ms = min(start_ms + _COLUMN_MS * sum(map(cell_len, lines)), anybody_ms)
@@ -128,7 +128,7 @@ def _fits(words: list[_Word]) -> bool:
     return words[-1].end_ms - words[0].start_ms <= _LONGEST_MS and len(_lines(words)) <= _LINES
 
 
-def _lines(words: list[_Word]) -> list[str]:
+def _lines(words: list[_Word], *, even: bool = False) -> list[str]:
     """Each speaker starts a line."""
     lines = []
     for speaker, said in itertools.groupby(words, key=lambda word: word.label):
@@ -136,5 +136,12 @@ def _lines(words: list[_Word]) -> list[str]:
         text = CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
         # Chinese and Japanese characters are two columns wide.
         width = min(_COLUMNS, _COLUMNS * len(text) // max(1, cell_len(text)))
-        lines += textwrap.wrap(text, width, break_on_hyphens=False)
+        wrapped = textwrap.wrap(text, width, break_on_hyphens=False)
+        lines += _evened(text, wrapped) if even and len(wrapped) == _LINES else wrapped
     return lines
+
+
+def _evened(text: str, wrapped: list[str]) -> list[str]:
+    """Broken at the space that leaves the two lines most alike."""
+    ways = [[text[: space.start()], text[space.end() :]] for space in re.finditer(" ", text)]
+    return min([wrapped, *ways], key=lambda lines: max(map(cell_len, lines)))
