@@ -31,6 +31,8 @@ class Faults:
             os._exit(4)
         if self.due("hang"):
             hang()
+        if self.due("slow"):
+            time.sleep(1.3)
         while self.due("wait"):
             time.sleep(0.02)
 
