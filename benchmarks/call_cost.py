@@ -25,7 +25,7 @@ from benchmarks.report import Row, report
 from tests.support.nodes import DIRECT, node_at
 from tests.support.scripted import model, pcm_config
 
-TURNS, CALLS = 10, 40
+TURNS, CALLS = 15, 30
 STREAMS, FRAMES = 10, 40
 
 

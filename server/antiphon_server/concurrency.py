@@ -31,18 +31,22 @@ async def _join(wanted: list[asyncio.Task[Any]], helpers: list[asyncio.Task[Any]
 
     A `TaskGroup` would wrap the error, and would drop a cancellation that came at the same time.
     """
-    tasks = wanted + helpers
+    tasks, settled = wanted + helpers, asyncio.get_running_loop().create_future()
+
+    def ended(task: asyncio.Task[Any]) -> None:
+        failed = task.cancelled() or task.exception() is not None
+        if not settled.done() and (failed or all(each.done() for each in wanted)):
+            # Of those that end together, the first in order is heard.
+            settled.set_result([each for each in tasks if each.done()])
+
+    for task in tasks:
+        task.add_done_callback(ended)
     try:
-        while not all(task.done() for task in wanted):
-            running = [task for task in tasks if not task.done()]
-            await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-            for task in running:
-                if task.done():
-                    task.result()
+        for task in await settled if wanted else ():
+            task.result()
     finally:
-        for task in tasks:
-            task.cancel()
-        await despite_cancellation(asyncio.gather(*tasks, return_exceptions=True))
+        if running := [task for task in tasks if task.cancel()]:
+            await despite_cancellation(asyncio.gather(*running, return_exceptions=True))
 
 
 async def despite_cancellation(work: asyncio.Future[Any]) -> None:

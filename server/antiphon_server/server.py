@@ -1,5 +1,6 @@
 """The coordinator: it starts a node and each front end, and runs them until it has drained."""
 
+import gc
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -22,6 +23,9 @@ from antiphon_server.supervision.recipes import with_models
 from antiphon_server.voices import Voices
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_BETWEEN_COLLECTIONS = 5000
+"""At Python's 700, there would be a collection for every other call."""
 
 
 async def serve(
@@ -61,6 +65,8 @@ async def serve(
         address = await front_ends.enter_async_context(grpc_server.serving(api, health))
         others = [await front_ends.enter_async_context(each) for each in _other_front_ends(api)]
         print(f"listening on {address}", *others, sep="\n", flush=True)
+        gc.freeze()  # or each full collection would walk every module, while calls wait
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         helpers = [node.run(), health.follow(), reloader.run(api, reread)]
         if exit_with_stdin:
             helpers.append(drain.stop_with_stdin())

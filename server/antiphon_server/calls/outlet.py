@@ -20,6 +20,9 @@ Response = TypeVar("Response", StreamSynthesizeResponse, StreamRecognizeResponse
 
 _HEARTBEAT_S = 2.0
 
+_UNWATCHED_S = 0.25
+"""A stream that is over by then is spared the tasks that keep time."""
+
 _PAUSE_S = 1.0
 """A write that is blocked for this long frees the call's slot until the client reads again."""
 
@@ -54,9 +57,7 @@ class Outlet(Generic[Response]):
         """Send `started`, whatever the work sends, and the profile."""
         await alongside(
             self._run(started, work),
-            self._keep_alive(heartbeat),
-            self._watch_reader(),
-            *([self._end_when_idle(self._idle_timeout_s)] if self._idle_timeout_s else []),
+            self._watch(heartbeat),
             self._announce_drain(),
         )
 
@@ -87,6 +88,11 @@ class Outlet(Generic[Response]):
             self._record.end()
             await self._write_now(self._kind(profile=self._record.profile()))
             self._closed = True
+
+    async def _watch(self, heartbeat: Callable[[], Response]) -> None:
+        await asyncio.sleep(_UNWATCHED_S)
+        idling = [self._end_when_idle(self._idle_timeout_s)] if self._idle_timeout_s else []
+        await alongside(self._keep_alive(heartbeat), self._watch_reader(), *idling)
 
     async def _keep_alive(self, heartbeat: Callable[[], Response]) -> NoReturn:
         while True:

@@ -8,8 +8,8 @@ connections. A call that is at work is never ended for another's sake.
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
+from typing import Self
 
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
@@ -41,6 +41,8 @@ class Intake:
         return self.held_bytes < self._ceiling(large=backlog_bytes > SMALL_BYTES)
 
     def make_room(self, asker: "Holding", size_bytes: int, *, large: bool) -> None:
+        if not large and self.held_bytes + size_bytes < _LEAST_ORDINARY_BYTES:
+            return
         while self.held_bytes - asker.size_bytes + size_bytes > self._ceiling(large=large):
             if large and self.large_bytes == asker.large_bytes:
                 return  # one that is alone always fits
@@ -121,7 +123,7 @@ class Arrival(Holding):
         """False while the server isn't reading, which is not the sender's fault."""
         self.began_at = self._due_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
-        self._reader: asyncio.Timeout | None = None
+        self._reader: asyncio.Task[object] | None = None
 
     def hold(self, size_bytes: int, *, large: bool) -> None:
         """Like `resize`, but a refusal goes to the reader."""
@@ -154,28 +156,27 @@ class Arrival(Holding):
             self._due_at = time.monotonic() + self.intake.limits().first_message_timeout_s
         self.awaited = True
 
-    @asynccontextmanager
-    async def reading(self) -> AsyncIterator[None]:
+    def reading(self) -> Self:
         """Wait for input in this block, which a refusal ends with its `CallError`."""
-        self.expect()
-        try:
-            if not self.refusal:
-                async with asyncio.timeout(None) as self._reader:
-                    yield
-        except TimeoutError:
-            if not self.refusal:
-                raise
-        finally:
-            self._reader, self.awaited = None, False
+        return self
+
+    async def __aenter__(self) -> None:
         if self.refusal:
             raise self.refusal
+        self.expect()
+        self._reader = asyncio.current_task()
+
+    async def __aexit__(self, *_: object) -> None:
+        reader, self._reader, self.awaited = self._reader, None, False
+        if self.refusal and reader and not reader.uncancel():
+            raise self.refusal from None
 
     def refuse(self, error: CallError) -> None:
         if not self.refusal:
             self.refusal = error
             self.close()
             if self._reader:
-                self._reader.reschedule(0)
+                self._reader.cancel()
             else:
                 self.on_refusal(error)
 

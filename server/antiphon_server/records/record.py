@@ -3,8 +3,7 @@
 import time
 import uuid
 from collections import Counter, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 
 from antiphon.v1 import common_pb2 as common
 from antiphon.v1 import operations_pb2 as ops
@@ -83,16 +82,16 @@ class Record:
         """The time from the call's arrival to `at`, or else to its end or the present."""
         return ((at or self.ended_at or time.monotonic()) - self.started_at) * 1000
 
-    @contextmanager
-    def stage(self, stage: Stage) -> Iterator[None]:
-        token, started_at = object(), time.monotonic()
-        self._stages.open[token] = stage, started_at
+    def stage(self, stage: Stage) -> "_Stay":
+        """The call is in that stage for the length of the block."""
+        return _Stay(self, stage)
+
+    def begin_span(self, token: object, stage: Stage) -> None:
+        self._stages.open[token] = stage, (started_at := time.monotonic())
         self._enter_for(stage, started_at)
-        try:
-            yield
-        finally:
-            del self._stages.open[token]
-            self.add_span(stage, started_at, time.monotonic())
+
+    def end_span(self, token: object) -> None:
+        self.add_span(*self._stages.open.pop(token), time.monotonic())
 
     def is_in(self, stage: Stage) -> bool:
         return any(under_way is stage for under_way, _ in self._stages.open.values())
@@ -193,3 +192,17 @@ class Record:
     def _enter_for(self, stage: Stage, at: float) -> None:
         if (state := _STATE_OF_STAGE.get(stage)) and self.transitions:  # not until it is valid
             self.enter(state, at)
+
+
+@dataclass(eq=False, slots=True)
+class _Stay:
+    """A class, since a generator costs more, and every message has several."""
+
+    record: Record
+    stage: Stage
+
+    def __enter__(self) -> None:
+        self.record.begin_span(self, self.stage)
+
+    def __exit__(self, *_: object) -> None:
+        self.record.end_span(self)

@@ -1,6 +1,5 @@
 """The stage partition: every instant of a call goes to the stage that held up its next output."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -35,7 +34,8 @@ REPORT_ORDER = [
     *(Stage.PACK, Stage.CLIENT_WAIT, Stage.OTHER),
 ]
 
-_PRECEDENCE = {stage: rank for rank, stage in enumerate(Stage)}
+_STAGES = list(Stage)
+_PRECEDENCE = {stage: rank for rank, stage in enumerate(_STAGES)}
 
 _SPANS_BETWEEN_FOLDS = 256
 _LATEST_SPAN_S = 30.0
@@ -52,21 +52,25 @@ def partition(spans: Iterable[Span], start: float, end: float) -> Iterator[Span]
     """Cover the time from `start` to `end` exactly, with spans that don't overlap."""
     edges = []
     for stage, started_at, ended_at in spans:
-        if (first := max(started_at, start)) < (last := min(ended_at, end)):
-            edges += [(first, 1, stage), (last, -1, stage)]
+        first = max(started_at, start)
+        last = min(ended_at, end)
+        if first < last:
+            rank = _PRECEDENCE[stage]
+            edges += [(first, 1, rank), (last, -1, rank)]
     edges.sort()
-    depths = Counter({Stage.OTHER: 1})
-    current, since = Stage.OTHER, start
-    for at, change, stage in edges:
-        depths[stage] += change
-        if not depths[stage]:
-            del depths[stage]
-        if (leader := min(depths, key=_PRECEDENCE.__getitem__)) is not current:
+    depths = [0] * (len(_STAGES) - 1) + [1]
+    current, since = len(_STAGES) - 1, start
+    for at, change, rank in edges:
+        depths[rank] += change
+        leader = rank if rank < current and change > 0 else current
+        while not depths[leader]:
+            leader += 1
+        if leader != current:
             if at > since:
-                yield Span(current, since, at)
+                yield Span(_STAGES[current], since, at)
             current, since = leader, at
     if end > since:
-        yield Span(current, since, end)
+        yield Span(_STAGES[current], since, end)
 
 
 def add_timing(timings: dict[str, Timing], addition: Timing) -> None:
@@ -102,7 +106,7 @@ class StagePartition:
         self._fold_at_length = 2 * len(self._spans) + _SPANS_BETWEEN_FOLDS
 
     def stages(self, until: float) -> list[Timing]:
-        timings = self._sum(until)
+        timings = self._sum(until) if until > self._folded_until else self._folded
         return [timings[stage] for stage in REPORT_ORDER if stage in timings]
 
     def _sum(self, until: float) -> dict[str, Timing]:
@@ -110,12 +114,12 @@ class StagePartition:
         lengths: dict[Stage, list[float]] = {}
         for span in partition(self._spans + under_way, self._folded_until, until):
             lengths.setdefault(span.stage, []).append((span.ended_at - span.started_at) * 1000)
-        timings: dict[str, Timing] = {}
+        timings: dict[str, Timing] = {
+            stage: Timing(
+                name=stage, total_ms=sum(ms), calls=len(ms), min_ms=min(ms), max_ms=max(ms)
+            )
+            for stage, ms in lengths.items()
+        }
         for timing in self._folded.values():
             add_timing(timings, timing)
-        for stage, ms in lengths.items():
-            add_timing(
-                timings,
-                Timing(name=stage, total_ms=sum(ms), calls=len(ms), min_ms=min(ms), max_ms=max(ms)),
-            )
         return timings

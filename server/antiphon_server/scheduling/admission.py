@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 QUEUE_WAIT_S = 0.5
 """The longest that a new realtime call waits before it is refused."""
@@ -32,7 +32,7 @@ MOST_PAUSED = 4
 """Batch calls that a replica keeps in mid-work for the sake of others. Each holds memory there."""
 
 
-class Standing(Enum):
+class Standing(IntEnum):
     QUEUED = auto()
     EXPECTED = auto()
     IDLE = auto()
@@ -130,9 +130,10 @@ class Admission:
         for ticket in self._of(Standing.WAKING):
             if not ticket.batch:
                 self._place(ticket, now)
-        self._serve_patient_batch(now)
-        self._admit_realtime(now)
-        self._admit_batch(now)
+        if self._tickets[Standing.QUEUED] or self._tickets[Standing.WAKING]:
+            self._serve_patient_batch(now)
+            self._admit_realtime(now)
+            self._admit_batch(now)
         self._batch_at_work = any(ticket.batch for ticket in self._tickets[Standing.WORKING])
         changed, self._changed = self._changed, []
         return changed
@@ -143,7 +144,7 @@ class Admission:
         times += [t.since + QUEUE_WAIT_S for t in self._tickets[Standing.QUEUED] if not t.batch]
         if waiting := self.waiting():
             times += [t.since + TURN_S for t in waiting + self._of(Standing.WORKING)]
-        if batch := self._waiting_batch():
+        if waiting and (batch := self._waiting_batch()):
             working = [t.since for t in self._tickets[Standing.WORKING] if t.batch]
             times += [since + wait for since in working for wait in (FIRST_TURN_WAIT_S, OVERDUE_S)]
             times += [t.since + OVERDUE_S for t in batch if t.slots > 1]
@@ -152,7 +153,7 @@ class Admission:
 
     def _serve_patient_batch(self, now: float) -> None:
         """Keep one batch call at work however many realtime calls arrive."""
-        if now < self._batch_worked_at + TURN_S:
+        if now < self._batch_worked_at + TURN_S or not self._waiting_batch():
             return
         if self._room(taking_from_batch=False) <= 0:
             return
@@ -179,6 +180,8 @@ class Admission:
                 self._admit(ticket, now)
 
     def _admit_batch(self, now: float) -> None:
+        if not self._waiting_batch():
+            return
         room, working = self._room(taking_from_batch=False), self._of(Standing.WORKING)
         if room <= 0 and not any(t.yields and now >= t.since + FIRST_TURN_WAIT_S for t in working):
             return

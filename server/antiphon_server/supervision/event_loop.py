@@ -7,21 +7,23 @@ event a round: with rounds of 5 ms, 200 a second, for callers and workers togeth
 
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import uvloop
 
-_MOST_BYTES = 4096
+_MOST_BYTES = 400
+_ONLY_LOOK = int(socket.MSG_PEEK | socket.MSG_DONTWAIT)
 
 
 class EventLoop(uvloop.Loop):
     def add_reader(self, fd: Any, callback: Callable[..., Any], *args: Any) -> None:  # type: ignore[override]
         def catch_up() -> None:
             # The reader handles every event that is queued, and needs one byte left to read.
-            with suppress(BlockingIOError):
-                if surplus := len(fd.recv(_MOST_BYTES, socket.MSG_PEEK | socket.MSG_DONTWAIT)[1:]):
+            try:
+                if (surplus := len(fd.recv(_MOST_BYTES, _ONLY_LOOK)) - 1) > 0:
                     fd.recv(surplus)
+            except BlockingIOError:  # another loop of this process has taken them
+                return
             callback(*args)
 
         if isinstance(fd, socket.socket) and "_handle_events" in repr(callback):

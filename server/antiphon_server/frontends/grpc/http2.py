@@ -38,16 +38,34 @@ class Frame:
         return piece[start == 0 : max(self.length - self.padding - start, 0)]
 
 
-class Frames:
-    """One direction of a connection. It keeps no payload."""
+class Heads:
+    """What a server sends, of which only the frames' heads matter."""
 
-    def __init__(self, *, from_client: bool) -> None:
-        self._frame = Frame(None, 0, 0, _PREFACE_BYTES) if from_client else None
+    def __init__(self) -> None:
         self._head = b""
+        self._to_skip = 0
 
     @property
     def between_frames(self) -> bool:
-        return not (self._frame or self._head)
+        return not (self._head or self._to_skip)
+
+    def read(self, data: bytes) -> list[tuple[int, int, int]]:
+        """The kind, flags and stream of each frame that begins."""
+        data, at, heads = self._head + data, self._to_skip, []
+        while at + _HEAD.size <= len(data):
+            word, flags, stream = _HEAD.unpack_from(data, at)
+            heads.append((word & 0xFF, flags, stream))
+            at += _HEAD.size + (word >> 8)
+        self._head, self._to_skip = data[at:], max(at - len(data), 0)
+        return heads
+
+
+class Frames:
+    """What a client sends. It keeps no payload."""
+
+    def __init__(self) -> None:
+        self._frame: Frame | None = Frame(None, 0, 0, _PREFACE_BYTES)
+        self._head = b""
 
     def split(self, data: bytes) -> Iterator[tuple[Frame, bytes, bool]]:
         """Each piece of a payload, after its frame, and whether it is that frame's first."""

@@ -50,6 +50,13 @@ class Inflow(Arrival):
 
     def receive(self, content: bytes) -> None:
         at = 0
+        # The usual frame is one whole message, not compressed.
+        if (
+            not self._got
+            and int.from_bytes(content[:_PREFIX_BYTES]) == len(content) - _PREFIX_BYTES
+        ):
+            at = self._got = len(content)
+            self._finish()
         while at < len(content):
             if len(self._prefix) < _PREFIX_BYTES:
                 piece = content[at : at + _PREFIX_BYTES - len(self._prefix)]

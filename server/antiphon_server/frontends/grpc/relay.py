@@ -22,8 +22,8 @@ class Relay(asyncio.Protocol):
         self._path = path
         self._inflows = inflows
         self._streams: dict[int, Inflow] = {}
-        self._requests = http2.Frames(from_client=True)
-        self._responses = http2.Frames(from_client=False)
+        self._requests = http2.Frames()
+        self._responses = http2.Heads()
         self._newest_stream = self._untagged_stream = 0
         self._server: asyncio.Transport | None = None
         self._opening: asyncio.Task[None] | None = None
@@ -50,12 +50,12 @@ class Relay(asyncio.Protocol):
         if not self.client.is_closing():
             self.client.write(data)
         self._greeted = True
-        for frame, _, first in self._responses.split(data):
-            if frame.kind == http2.DATA:
+        for kind, flags, stream in self._responses.read(data):
+            if kind == http2.DATA:
                 self._connection.used_at = time.monotonic()
-            ends = frame.kind in (http2.DATA, http2.HEADERS) and frame.flags & http2.END_STREAM
-            if first and (ends or frame.kind == http2.RST_STREAM):
-                self._end(frame.stream)
+            ends = flags & http2.END_STREAM and kind in (http2.DATA, http2.HEADERS)
+            if ends or kind == http2.RST_STREAM:
+                self._end(stream)
 
     def pause_writing(self) -> None:
         self._connection.delivering(self, under_way=True)

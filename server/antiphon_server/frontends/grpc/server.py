@@ -76,6 +76,7 @@ def _server(api: Api, gate: Gate) -> grpc.aio.Server:
             # This one carries 20 MB/s at a round trip of 50 ms.
             ("grpc.http2.bdp_probe", 0),
             ("grpc.http2.lookahead_bytes", 1 << 20),
+            ("grpc.enable_channelz", 0),  # nothing serves what it would record of each message
             # Meshes and SDKs ping often, and would be sent away with too_many_pings.
             ("grpc.keepalive_permit_without_calls", 1),
             ("grpc.http2.min_ping_interval_without_data_ms", 100),
