@@ -1,5 +1,9 @@
 """Changing a running server's configuration, with callers who check every result."""
 
+from contextlib import contextmanager
+
+import tomlkit
+
 from tests.support.faults import Outcome, calling, holdings
 from tests.support.harness import eventually
 from tests.support.scripted import model, scripted_server
@@ -8,6 +12,21 @@ from tests.support.scripted import model, scripted_server
 def rewrite(server, *tables):
     text = "".join(tables).replace("@CONTROL@", str(server.folder))
     (server.folder / "antiphon.toml").write_text(text)
+
+
+@contextmanager
+def limited(server, **limits):
+    """Change limits for a block, so that a short time limit can end nothing outside it."""
+    path = server.folder / "antiphon.toml"
+    settings = tomlkit.parse(before := path.read_text())
+    settings.setdefault("limits", {}).update(limits)
+    path.write_text(tomlkit.dumps(settings))
+    server.client.reload()
+    try:
+        yield
+    finally:
+        path.write_text(before)
+        server.client.reload()
 
 
 def reload_under_load(folder, reloads):

@@ -31,7 +31,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def roomy(tmp_path_factory):
     """A server with the default limits."""
-    tables = model("m"), model("e", "scripted-asr")
+    tables = model("m"), model("e", "scripted-asr", liveness_timeout_s=600)
     with scripted_server(tmp_path_factory.mktemp("roomy"), *tables) as server:
         yield server
 
@@ -72,9 +72,13 @@ def days_of_silence():
 
 def test_a_small_file_of_days_of_audio_is_refused(roomy, days_of_silence):
     with growing_at_most(roomy, 100):
-        with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "10800 s"):
-            roomy.client.recognize(days_of_silence, RecognitionConfig(request_id="days"))
-        assert roomy.client.get_request("days").profile.audio_seconds < 10_800 / 4
+        worker = psutil.Process(roomy.worker("e").pid)
+        worker.suspend()  # so the refusal can't have waited for any transcription
+        try:
+            with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "10800 s"):
+                roomy.client.recognize(days_of_silence)
+        finally:
+            worker.resume()
         with failing("INVALID_ARGUMENT", "LIMIT_EXCEEDED", "reference.audio", "60 s"):
             roomy.client.synthesize(
                 "Hi.", SynthesisConfig(reference=Reference(audio=days_of_silence))

@@ -1,7 +1,6 @@
 """What waiting calls may hold, and for how long."""
 
 import queue
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -10,19 +9,17 @@ import pytest
 
 from antiphon.v1.recognition_pb2 import StreamRecognizeRequest
 from antiphon.v1.recognition_pb2_grpc import RecognitionServiceStub
-from antiphon_client import AntiphonError, Client, SynthesisConfig, SynthesisStarted
+from antiphon_client import AntiphonError
 from tests.support.harness import eventually
 from tests.support.nodes import DIRECT, METRICS, metric
+from tests.support.reloading import limited
 from tests.support.scripted import (
-    audio_of,
-    expected_pcm,
     failing,
     model,
     order,
     pcm_config,
     scripted_server,
     speech,
-    until,
 )
 
 MIB = 1 << 20
@@ -32,9 +29,9 @@ MIB = 1 << 20
 def node(tmp_path_factory):
     tables = [
         METRICS,
-        '[limits]\nmax_held_bytes = "170MiB"\nidle_timeout_s = 1.5\n',
+        '[limits]\nmax_held_bytes = "200MiB"\n',
         model("voice"),
-        model("ears", "scripted-asr", capacity=1),
+        model("ears", "scripted-asr", capacity=1, step_timeout_s=600),
     ]
     with scripted_server(tmp_path_factory.mktemp("intake"), *tables) as server:
         yield server
@@ -43,7 +40,7 @@ def node(tmp_path_factory):
 def test_large_calls_are_held_once_and_refused_past_the_budget(node):
     coordinator, audio = psutil.Process(node.process.pid), (speech(1) * 600)[: 60 * MIB]
     before = coordinator.memory_info().rss
-    slow = order(node.folder, "ears", "always-slow")
+    slow = order(node.folder, "ears", "always-wait")
 
     def hold(number):
         with pytest.raises(AntiphonError) as caught:
@@ -54,12 +51,13 @@ def test_large_calls_are_held_once_and_refused_past_the_budget(node):
         held = []
         for number in (1, 2):
             held.append(pool.submit(hold, number))
-            eventually(lambda: metric(node, "antiphon_held_bytes") >= len(held) * 60 * MIB)
+            eventually(lambda: metric(node, "antiphon_open_calls") == len(held))
+        assert metric(node, "antiphon_held_bytes") >= 120 * MIB
         eventually(lambda: coordinator.memory_info().rss - before < 220 * MIB)
         with failing("RESOURCE_EXHAUSTED", "OVERLOADED", "max_held_bytes") as caught:
             node.client.recognize(audio, pcm_config())
         assert caught.value.retry_after_ms
-        assert node.client.recognize(bytes(3200), pcm_config()).profile.audio_seconds
+        assert node.client.synthesize("Hi.").audio
         for number in (1, 2):
             node.client.cancel_request(f"large-{number}")
     slow.unlink()
@@ -89,15 +87,10 @@ def test_a_string_that_is_not_utf8_is_refused_as_bad_input(node, method):
     assert "UTF-8" in caught.value.details() and "Traceback" not in node.log
 
 
-def test_an_idle_stream_is_ended_but_not_one_that_is_playing_or_being_fed(node):
-    with Client(node.address) as client:
-        with client.stream_synthesize() as idle, failing("DEADLINE_EXCEEDED", "TIMED_OUT", "idle"):
-            list(idle)
-        with client.stream_synthesize(config=SynthesisConfig(seed=1, max_lead_ms=200)) as stream:
-            until(SynthesisStarted, stream)
-            stream.send("x" * 25 + "! ")
-            for _ in range(20):
-                stream.send("Y")
-                time.sleep(0.1)
-            stream.end()
-            assert audio_of(stream) == expected_pcm(1, 25, 20)
+def test_an_idle_stream_is_ended(node):
+    with (
+        limited(node, idle_timeout_s=0.1),
+        node.client.stream_synthesize() as idle,
+        failing("DEADLINE_EXCEEDED", "TIMED_OUT", "idle_timeout_s"),
+    ):
+        list(idle)

@@ -1,44 +1,38 @@
-from contextlib import contextmanager
+import asyncio
+import time
 
 import pytest
 
-from tests.support.crowding import EVERY_PORT, every_port
-from tests.support.reloading import rewrite
+from tests.support.crowding import every_port
 from tests.support.scripted import model
 
-MODELS = model("voice"), model("pair", max_streams=2), model("ears", "scripted-asr")
-PATIENT = {"first_message_timeout_s": 600, "max_held_bytes": 64 << 20, "max_audio_bytes": 32 << 20}
-
-
-def limits(**changes):
-    return "[limits]\n" + "".join(
-        f"{key} = {value}\n" for key, value in (PATIENT | changes).items()
-    )
+TABLES = (
+    "[riva]\nenabled = true\n",
+    "[limits]\nfirst_message_timeout_s = 600\n",
+    'max_held_bytes = "64MiB"\nmax_audio_bytes = "32MiB"\n',
+    model("voice"),
+    model("pair", max_streams=2),
+    model("ears", "scripted-asr"),
+)
 
 
 @pytest.fixture(scope="package")
 def node(tmp_path_factory):
     """Its time limits end nothing, so whatever ends a client there is what is under test."""
-    folder = tmp_path_factory.mktemp("ports")
-    with every_port(folder, "[riva]\nenabled = true\n", limits(), *MODELS) as server:
+    with every_port(tmp_path_factory.mktemp("ports"), *TABLES) as server:
         yield server
         assert "Traceback" not in server.log.replace("] Traceback", "")
 
 
 @pytest.fixture
-def limited(node):
-    """Changes the node's limits for the length of a block."""
+def later(monkeypatch):
+    """Stops the clock, for the event loop too, and moves it on when it is called."""
+    now = [time.monotonic()]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
 
-    def apply(**changes):
-        rewrite(node, EVERY_PORT, "[riva]\nenabled = true\n", limits(**changes), *MODELS)
-        node.client.reload()
+    async def move(seconds):
+        now[0] += seconds
+        for _ in range(10):
+            await asyncio.sleep(0)
 
-    @contextmanager
-    def changed(**changes):
-        apply(**changes)
-        try:
-            yield
-        finally:
-            apply()
-
-    return changed
+    return move

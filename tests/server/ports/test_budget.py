@@ -2,30 +2,23 @@
 
 import asyncio
 import time
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from antiphon.v1.operations_pb2 import TASK_SYNTHESIS
+from antiphon.v1.synthesis_pb2 import StreamSynthesizeResponse as Response
+from antiphon_server.calls.outlet import Outlet
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
 from antiphon_server.ports.connections import Connections
 from antiphon_server.ports.intake import Arrival, Holding, Intake
+from antiphon_server.records.record import Record
+from antiphon_server.records.stages import Stage
+from antiphon_server.scheduling.notice import DrainNotice
 from antiphon_server.supervision.budget import for_callers
 
 MIB, GIB = 1 << 20, 1 << 30
-
-
-@pytest.fixture
-def later(monkeypatch):
-    """Moves the clock on, for the event loop too."""
-    now = [time.monotonic()]
-    monkeypatch.setattr(time, "monotonic", lambda: now[0])
-
-    async def move(seconds):
-        now[0] += seconds
-        for _ in range(3):
-            await asyncio.sleep(0)
-
-    return move
 
 
 @pytest.fixture
@@ -147,3 +140,29 @@ async def test_strangers_give_way_first_then_the_longest_idle_and_never_one_at_w
     with pytest.raises(CallError, match="max_connections"):
         await table.admit(1, 1000)
     assert (table.descriptors, intake.held_bytes) == (16, 16_000)
+
+
+@pytest.mark.parametrize("use", ["fed", "at work", "playing", "none"])
+async def test_only_a_stream_with_nothing_to_do_is_idle(later, use):
+    async def events():
+        while use == "fed":
+            yield await asyncio.sleep(5)
+
+    async def work():
+        with record.stage(Stage.CLIENT_WAIT if use == "playing" else Stage.INPUT_WAIT):
+            async for _ in outlet.watching(events()):
+                pass
+            await asyncio.Future()
+
+    record, placement = (
+        Record(TASK_SYNTHESIS),
+        Mock(has_work=use == "at work", notice=DrainNotice()),
+    )
+    outlet = Outlet(Response, AsyncMock(), record, placement, Limits(idle_timeout_s=10))
+    stream = asyncio.create_task(outlet.stream(Response(), work, Response))
+    for _ in range(30):
+        await later(1)
+    assert stream.done() == (use == "none")
+    stream.cancel()
+    with pytest.raises(CallError if use == "none" else asyncio.CancelledError):
+        await stream

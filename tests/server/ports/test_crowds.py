@@ -34,6 +34,7 @@ from tests.support.crowding import (
 from tests.support.harness import eventually
 from tests.support.http import frames, send, wav, websocket
 from tests.support.nodes import DIRECT, health, metric
+from tests.support.reloading import limited
 from tests.support.scripted import at_work, failing, order, pcm_config, until
 
 RECOGNIZE = "/antiphon/v1/recognize"
@@ -102,7 +103,7 @@ def test_a_watchdog_that_can_open_no_file_kills_no_worker(node):
     assert [worker.restarts for worker in node.client.get_status().workers] == [0, 0, 0]
 
 
-async def test_a_connection_with_no_request_and_a_message_that_stops_are_ended(node, limited):
+async def test_a_connection_with_no_request_and_a_message_that_stops_are_ended(node):
     async def answer(connecting, end=None):
         async with connecting as (reader, _):
             return await (reader.readuntil(end) if end else until_closed(reader))
@@ -118,7 +119,7 @@ async def test_a_connection_with_no_request_and_a_message_that_stops_are_ended(n
             with failing("DEADLINE_EXCEEDED", "TIMED_OUT", "stopped arriving"):
                 await client.recognize(bytes(4 * MIB), pcm_config())
 
-    with limited(first_message_timeout_s=2):
+    with limited(node, first_message_timeout_s=2):
         await asyncio.gather(
             *(answer(raw(node, port)) for port in node.ports),
             answer(raw(node, "http", b"GET / HTTP/1.1\r\nHost: ")),
@@ -259,11 +260,11 @@ def test_the_longest_idle_stream_gives_way_at_max_streams_and_one_at_work_does_n
         node.client.synthesize("Hi.", config)
 
 
-def test_a_session_with_no_audio_gives_way_when_connections_run_out(node, limited):
+def test_a_session_with_no_audio_gives_way_when_connections_run_out(node):
     with (
         websocket(node, "/v1/realtime") as session,
         at_work(node.client, SynthesisConfig()),
-        limited(max_connections=2),
+        limited(node, max_connections=2),
     ):
         frames(session, "session.created")
 

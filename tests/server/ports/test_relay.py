@@ -21,6 +21,7 @@ from antiphon_server.ports.connections import Connections
 from antiphon_server.ports.intake import Intake
 from tests.support.crowding import MIB, raw, until_closed
 from tests.support.nodes import DIRECT
+from tests.support.reloading import limited
 from tests.support.scripted import pcm_config
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -93,10 +94,8 @@ async def test_a_compressed_message_counts_as_inflated_and_is_withheld_if_refuse
         assert (await recognize(3200)).profile.audio_seconds == 0.1
 
 
-async def test_a_channel_that_is_closed_is_told_first_so_that_its_next_call_is_retried(
-    node, limited
-):
-    with limited(first_message_timeout_s=1):
+async def test_a_channel_that_is_closed_is_told_first_so_that_its_next_call_is_retried(node):
+    with limited(node, first_message_timeout_s=1):
         async with raw(node, "grpc", PREFACE + frame(4, 0, 0, b"")) as (reader, _):
             assert http2.goaway(0) in await until_closed(reader)
 

@@ -1,3 +1,4 @@
+import queue
 import time
 from contextlib import ExitStack
 
@@ -5,6 +6,7 @@ import grpc
 import pytest
 
 from antiphon.v1.operations_pb2 import REQUEST_STATE_FAILED
+from antiphon.v1.synthesis_pb2 import StreamSynthesizeRequest
 from antiphon.v1.synthesis_pb2_grpc import SynthesisServiceStub
 from antiphon_client import (
     Finalize,
@@ -17,6 +19,7 @@ from antiphon_client import (
     Transcript,
 )
 from tests.support.harness import eventually
+from tests.support.reloading import limited
 from tests.support.scripted import (
     at_work,
     audio_of,
@@ -36,7 +39,6 @@ CHAPTER = "This sentence is only here to take a while. " * 400
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
     tables = [
-        "[limits]\nstall_timeout_s = 3\nfirst_message_timeout_s = 1\n",
         model("one", capacity=1, queue=1, max_streams=20, options={"decode_ms": 1}),
         model("pair", capacity=2, replicas=2),
         model("ears", "scripted-asr", capacity=1, replicas=2),
@@ -121,7 +123,8 @@ def test_a_waking_listener_moves_to_a_replica_that_has_room(node, client):
 
 
 def test_a_stalled_reader_is_paused_then_reclaimed(node, client):
-    with client.stream_synthesize(CHAPTER, SynthesisConfig(request_id="stalled")) as stream:
+    config = SynthesisConfig(request_id="stalled")
+    with limited(node, stall_timeout_s=3), client.stream_synthesize(CHAPTER, config) as stream:
         until(SynthesisAudio, stream)
         eventually(lambda: node.worker("one").active == 0)
         assert audio_of(client.stream_synthesize("Others are unaffected."))
@@ -147,12 +150,13 @@ def test_the_servers_own_timeout_ends_a_call(client):
 
 
 def test_a_stream_must_send_its_config_soon(node):
-    def nothing():
-        time.sleep(5)
-        yield from ()
-
-    with grpc.insecure_channel(node.address) as channel, pytest.raises(grpc.RpcError) as caught:
-        next(SynthesisServiceStub(channel).StreamSynthesize(nothing()))
+    with grpc.insecure_channel(node.address) as channel:
+        stub, requests = SynthesisServiceStub(channel), queue.SimpleQueue()
+        # The connection has a time limit too, until its first call.
+        list(stub.StreamSynthesize(iter([StreamSynthesizeRequest(config={})])))
+        with limited(node, first_message_timeout_s=0.1), pytest.raises(grpc.RpcError) as caught:
+            next(stub.StreamSynthesize(iter(requests.get, None)))
+        requests.put(None)
     assert "no config arrived" in caught.value.details()
 
 

@@ -20,6 +20,7 @@ from tests.server.frontends.wyoming.clients import (
     wyoming_server,
 )
 from tests.support.harness import antiphon, eventually
+from tests.support.reloading import limited
 from tests.support.scripted import expected_pcm, model, order, pcm_config, speech
 
 
@@ -44,11 +45,15 @@ def test_the_flag_names_the_address_and_a_taken_port_is_explained(home, tmp_path
 
 async def test_nothing_is_described_until_the_models_have_loaded(tmp_path):
     order(tmp_path, "voice", "hang-in-load")
-    limits = "[limits]\nfirst_message_timeout_s = 2\n"
-    with wyoming_server(tmp_path, limits, model("voice"), ready=False) as server:
-        async with connect(server) as client, connect(server) as mute:
+    with wyoming_server(tmp_path, model("voice"), ready=False) as server:
+        async with connect(server) as client:
             await send(client, Describe())
             assert (await refusal(client)).code == "MODEL_NOT_READY"
+
+
+async def test_a_connection_must_send_its_first_event_soon(home):
+    with limited(home, first_message_timeout_s=0.1):
+        async with connect(home) as mute:
             assert (await refusal(mute)).code == "TIMED_OUT"
 
 
