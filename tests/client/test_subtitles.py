@@ -98,6 +98,16 @@ def test_a_second_line_is_more_than_a_stray_word():
     assert cue.text == "A: Hello, this is Harper\nValley National Bank."
 
 
+def test_a_line_ends_at_punctuation_where_some_is_near():
+    (cue,) = cues([said(0, ("Caller", "Tell me what happened, what's all this?"))])
+    assert cue.text == "Caller: Tell me what happened,\nwhat's all this?"
+
+
+@pytest.mark.parametrize(("word", "end_ms"), [("4111111", 19_000), ("****", 19_000), ("So", 7000)])
+def test_only_a_number_stays_for_as_long_as_it_is_dictated(word, end_ms):
+    assert shown(said(0, ("", word), word_ms=19_000)) == [(0, end_ms, word)]
+
+
 def test_a_brief_word_stays_on_into_the_silence():
     assert shown(said(500, ("", "Yes."), word_ms=40)) == [(500, 1500, "Yes.")]
 

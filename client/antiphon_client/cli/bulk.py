@@ -63,7 +63,7 @@ def transcribe_all(
 def _is_of_one_file(error: AntiphonError) -> bool:
     """Hotwords and speakers are the same for every file, but their errors have a file's reasons."""
     of_hotwords = error.reason == "LIMIT_EXCEEDED" and "hotword" in error.message
-    of_speakers = error.message.startswith(("speakers.known", "speakers.count"))
+    of_speakers = error.message.startswith("--speaker")
     return error.reason in _OF_ONE_FILE and not (of_hotwords or of_speakers)
 
 

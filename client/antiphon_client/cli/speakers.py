@@ -1,6 +1,7 @@
 """The options of `antiphon transcribe` that say who speaks."""
 
 import itertools
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,12 @@ from antiphon_client import KnownSpeaker, Speakers
 from antiphon_client.cli.terminal import INT32_MAX, CommandError
 
 _FIND = "auto"
+_OPTIONS = {
+    "speakers": "--speakers",
+    "speakers.count": "--speakers",
+    "speakers.known": "--speaker",
+    "speakers.channel_names": "--channel-names",
+}
 
 Count = Annotated[
     str | None,
@@ -48,6 +55,13 @@ def speakers_of(count: str | None, known: list[str], channel_names: str | None) 
     if channel_names is not None:
         speakers.channel_names.extend(name.strip() for name in channel_names.split(","))
     return speakers
+
+
+def in_options(message: str, speakers: Speakers) -> str:
+    """The server's error, starting with the option in place of the config's field."""
+    if found := re.match(r"speakers\.known\[(\d+)\](?:\.audio)?", message):
+        return f"--speaker {speakers.known[int(found[1])].name}{message[found.end() :]}"
+    return re.sub(r"^[\w.]+", lambda field: _OPTIONS.get(field[0], field[0]), message)
 
 
 def _is_count(word: str) -> bool:

@@ -26,6 +26,7 @@ from antiphon_client import (
 )
 from antiphon_client.cli.escaping import printable_json
 from antiphon_client.cli.files import EXTENSIONS, Encoding
+from antiphon_client.cli.speakers import in_options
 from antiphon_client.cli.terminal import CommandError
 from antiphon_client.cli.upload import SAMPLE_BYTES, Upload
 
@@ -110,13 +111,17 @@ def recognize(
 ) -> RecognizeResponse:
     """The reply holds only finals that have words."""
     reply = RecognizeResponse()
-    for event in _events(client, upload, config):
-        if isinstance(event, Profile):
-            reply.profile.CopyFrom(event)
-        elif isinstance(event, Transcript | SpeechStarted):
-            if isinstance(event, Transcript) and event.is_final and event.text:
-                reply.transcripts.append(event)
-            on_progress(event)
+    try:
+        for event in _events(client, upload, config):
+            if isinstance(event, Profile):
+                reply.profile.CopyFrom(event)
+            elif isinstance(event, Transcript | SpeechStarted):
+                if isinstance(event, Transcript) and event.is_final and event.text:
+                    reply.transcripts.append(event)
+                on_progress(event)
+    except AntiphonError as error:
+        error.message = in_options(error.message, config.speakers)
+        raise
     reply.transcripts.sort(key=lambda final: final.start_ms)
     reply.text = " ".join(final.text for final in reply.transcripts)
     return reply

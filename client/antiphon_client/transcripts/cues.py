@@ -26,7 +26,11 @@ _LINES = 2
 _SHORTEST_MS = 1000.0
 _LONGEST_MS = 7000.0
 _COLUMN_MS = 50.0
+_PAUSE_COLUMNS = 8
+"""How much wider a line may be for breaking at punctuation."""
 _PUNCTUATION = tuple(".?!,;:。？！，、；：")
+_DIGITS = re.compile(r"[\d*]")
+"""A number, written or masked, is one word however long it takes to dictate."""
 
 
 @dataclass(frozen=True, order=True)
@@ -115,7 +119,9 @@ def _timed(pieces: list[list[_Word]], all_starts_ms: Sequence[float]) -> Iterato
         later = bisect.bisect_right(all_starts_ms, piece[0].start_ms)
         anybody_ms = all_starts_ms[later] if later < len(all_starts_ms) else math.inf
         read_ms = min(start_ms + _COLUMN_MS * sum(map(cell_len, lines)), anybody_ms)
-        wanted_ms = min(max(piece[-1].end_ms, read_ms), next_ms, start_ms + _LONGEST_MS)
+        wanted_ms = min(max(piece[-1].end_ms, read_ms), next_ms)
+        if not _DIGITS.search(piece[-1].text):
+            wanted_ms = min(wanted_ms, start_ms + _LONGEST_MS)
         end_ms = max(wanted_ms, start_ms + _SHORTEST_MS)
         yield Cue(start_ms, end_ms, "\n".join(lines))
 
@@ -142,6 +148,11 @@ def _lines(words: list[_Word], *, even: bool = False) -> list[str]:
 
 
 def _evened(text: str, wrapped: list[str]) -> list[str]:
-    """Broken at the space that leaves the two lines most alike."""
+    """Broken so that the two lines are alike, and at punctuation if some is near."""
+
+    def cost(lines: list[str]) -> tuple[bool, int]:
+        widest = max(map(cell_len, lines))
+        return widest > _COLUMNS, widest - _PAUSE_COLUMNS * lines[0].endswith(_PUNCTUATION)
+
     ways = [[text[: space.start()], text[space.end() :]] for space in re.finditer(" ", text)]
-    return min([wrapped, *ways], key=lambda lines: max(map(cell_len, lines)))
+    return min([wrapped, *ways], key=cost)

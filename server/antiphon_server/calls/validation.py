@@ -103,7 +103,7 @@ def _check_written(config: RecognitionConfig, model: Model) -> None:
             raise CallError(
                 Reason.UNSUPPORTED_OPTION,
                 f"{field}: numbers are read only in English, not in "
-                f"{languages.english_name(config.language)}; leave it unset",
+                f"{languages.english_name(config.language)}; leave {field} unset",
             )
         _require(bool(offered), field)
 

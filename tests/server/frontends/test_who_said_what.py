@@ -147,6 +147,9 @@ def test_the_command_writes_a_dialogue(node, files, options, speakers):
     ("option", "words"),
     [
         ("--speakers=0", "--speakers can't be '0'"),
+        ("--speakers=99", "--speakers can't be 99"),
+        ("--channel-names=A,B", "--channel-names has 2"),
+        (f"--speaker=Bo={__file__}", "--speaker Bo: "),
         ("--speaker=bo.wav", "NAME=FILE"),
         ("--speaker=Bo=none.wav", "none.wav: No such file"),
     ],
