@@ -109,7 +109,7 @@ test-sovits: setup .cache/sovits-tests/.installed
 # Benchmarks
 
 .PHONY: bench bench-words bench-whisper bench-qwen bench-qwen-asr bench-spark bench-sovits bench-gpu
-.PHONY: bench-kokoro bench-kokoro-quality bench-turns bench-calls
+.PHONY: bench-kokoro bench-kokoro-quality bench-turns bench-calls bench-speakers
 
 bench: setup
 	$(BIN)/python -m benchmarks.synthesis
@@ -125,6 +125,9 @@ bench: setup
 
 bench-calls: setup
 	$(BIN)/python -m benchmarks.calls $(CORPUS)
+
+bench-speakers: setup
+	$(BIN)/python -m benchmarks.speakers $(CORPUS)
 
 bench-turns: setup
 	$(BIN)/python -m benchmarks.turns $(MANIFEST)

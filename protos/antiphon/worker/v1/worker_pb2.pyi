@@ -881,6 +881,7 @@ class Phrase(google.protobuf.message.Message):
     VOICEPRINT_FIELD_NUMBER: builtins.int
     SECONDS_FIELD_NUMBER: builtins.int
     RUNS_ON_FIELD_NUMBER: builtins.int
+    NARROWBAND_FIELD_NUMBER: builtins.int
     utterance: builtins.int
     words: builtins.int
     """How many words it has; 0 if the final has none that are timed."""
@@ -890,6 +891,8 @@ class Phrase(google.protobuf.message.Message):
     """The speech that it was made from."""
     runs_on: builtins.bool
     """No pause and no sentence's end parts it from the phrase before."""
+    narrowband: builtins.bool
+    """It has only a telephone's frequencies."""
     def __init__(
         self,
         *,
@@ -898,8 +901,9 @@ class Phrase(google.protobuf.message.Message):
         voiceprint: builtins.bytes = ...,
         seconds: builtins.float = ...,
         runs_on: builtins.bool = ...,
+        narrowband: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["runs_on", b"runs_on", "seconds", b"seconds", "utterance", b"utterance", "voiceprint", b"voiceprint", "words", b"words"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["narrowband", b"narrowband", "runs_on", b"runs_on", "seconds", b"seconds", "utterance", b"utterance", "voiceprint", b"voiceprint", "words", b"words"]) -> None: ...
 
 global___Phrase = Phrase
 

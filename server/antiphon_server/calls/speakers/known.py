@@ -7,7 +7,6 @@ from antiphon_server.calls.live import Call
 from antiphon_server.calls.speakers.grouping import Voice, joined
 from antiphon_server.calls.speakers.labels import Labels
 from antiphon_server.calls.speakers.request import by_voice
-from antiphon_server.calls.speakers.roster import Phrase
 from antiphon_server.calls.validation import check_size
 from antiphon_server.config import Limits
 from antiphon_server.errors import CallError, Reason
@@ -38,7 +37,7 @@ async def labelling(
     async def voice_in(audio: bytes) -> Voice:
         check_size("it", len(audio), limits.max_audio_bytes)
         samples = await decode_recording(audio, model.sample_rate_hz, limits, call.room)
-        voices = [Phrase.read(each).voice for each in await phrases_of(placement, plain, samples)]
+        voices = [Voice.of(each) for each in await phrases_of(placement, plain, samples)]
         if sum(voice.seconds for voice in voices) < _LEAST_SPEECH_S:
             message = f"it has under {_LEAST_SPEECH_S:g} s of speech; give 3 to 10 s of the voice"
             raise CallError(Reason.INVALID_AUDIO, message)

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from antiphon.v1.recognition_pb2 import Speakers, StreamRecognizeResponse, Transcript
 from antiphon.worker.v1 import worker_pb2 as worker
 from antiphon_server.calls.speakers.grouping import Voice
+from antiphon_server.calls.speakers.naming import names_of, on_other_lines
 from antiphon_server.calls.speakers.request import MOST_SPEAKERS, by_voice
 from antiphon_server.calls.speakers.roster import Phrase, Roster
 from antiphon_server.errors import CallError, Reason
@@ -15,9 +16,6 @@ from antiphon_server.errors import CallError, Reason
 _MOST_HELD = 12_000
 """Finals and their phrases: about four hours of talk, and 30 MB. A longer file is labelled in
 sections, each in the light of those before."""
-
-_KNOWN_LIKENESS = 0.9
-"""Above the likeness that parts two speakers, as a letter does less harm than a wrong name."""
 
 _LETTERS = [first + second for first in ("", *ascii_uppercase) for second in ascii_uppercase]
 
@@ -81,27 +79,24 @@ class Labels:
             self._decide(held)
         if len(self._roster.speakers) >= MOST_SPEAKERS and not self._has_own_limit:
             self._notice(f"{MOST_SPEAKERS} speakers were found; any more share their labels")
+        for sentence in on_other_lines(self._roster.speakers, self._known):
+            self._notice(sentence)
         return [result for result, _ in held]
 
     def _decide(self, held: Sequence[tuple[StreamRecognizeResponse, list[Phrase]]]) -> None:
         spoken = [(result.transcript, phrases) for result, phrases in held if phrases]
         spoken.sort(key=lambda each: each[0].start_ms)
         paths = self._roster.assign([phrases for _, phrases in spoken])
-        names = {label: self._name(voice) for label, voice in self._roster.speakers.items()}
+        names = names_of(self._roster.speakers, self._known)
         for (final, phrases), path in zip(spoken, paths, strict=True):
             if not final.words:
                 seconds = defaultdict[int, float](float)
                 for index, phrase in zip(path, phrases, strict=True):
                     seconds[index] += phrase.voice.seconds
                 path = [max(seconds, key=seconds.__getitem__)] * len(path)
-            labels = [names[index] or self._letter(index) for index in path]
+            channel = self._channel_names[final.channel] if self._channel_names else ""
+            labels = [names.get(index) or channel or self._letter(index) for index in path]
             _label(final, labels, [phrase.words for phrase in phrases])
-
-    def _name(self, voice: Voice) -> str:
-        likeness = {name: voice.likeness(known) for name, known in self._known.items()}
-        if max(likeness.values(), default=0) >= _KNOWN_LIKENESS:
-            return max(likeness, key=likeness.__getitem__)
-        return self._channel_names[voice.channel] if self._channel_names else ""
 
     def _letter(self, index: int) -> str:
         if index not in self._letters:

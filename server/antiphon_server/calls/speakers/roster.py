@@ -13,16 +13,21 @@ from typing import Self
 import numpy as np
 
 from antiphon.worker.v1 import worker_pb2 as worker
-from antiphon_server.calls.speakers.grouping import Rule, Voice, condensed, group
+from antiphon_server.calls.speakers.grouping import Rule, Voice, condensed, group, joined
 
 _COUNTED = Rule(likeness=0.93, evidence=0.04)
 """Where the count is given, it takes little to believe in one more."""
 
-_LIKENESS = 0.9
+_LIKENESS = {False: 0.86, True: 0.91}
+"""Where it is found, by `Voice.narrowband`: on a telephone, everybody sounds more alike."""
+
 _EVIDENCE = 0.02
 _EVIDENCE_RANGE = (0.06, 0.5)
-"""Where it is found. The more has been heard, the more odd phrases there are by chance, so the
-evidence that is needed grows with the root of the seconds."""
+"""The more has been heard, the more odd phrases there are by chance, so the evidence that is
+needed grows with the root of the seconds."""
+
+_EVIDENCE_AMONG_MANY = 0.15
+"""Whoever asks for labels expects a second speaker, but a third is less likely."""
 
 _IN_VIEW = 256
 _REMEMBERED = 40
@@ -43,8 +48,7 @@ class Phrase:
 
     @classmethod
     def read(cls, message: worker.Phrase, channel: int = 0) -> Self:
-        voice = Voice.of(np.frombuffer(message.voiceprint, "<f4"), message.seconds, channel)
-        return cls(voice, message.words, message.runs_on)
+        return cls(Voice.of(message, channel), message.words, message.runs_on)
 
 
 class Roster:
@@ -78,9 +82,13 @@ class Roster:
         return [[labels[index] for index in path] for path in paths]
 
     def _group(self, voices: Sequence[Voice]) -> list[Voice]:
-        seconds = sum(voice.seconds for voice in voices)
-        evidence = float(np.clip(_EVIDENCE * seconds**0.5, *_EVIDENCE_RANGE))
-        rule = _COUNTED if self._counted else Rule(_LIKENESS, evidence)
+        everybody = joined(voices)
+        evidence = float(np.clip(_EVIDENCE * everybody.seconds**0.5, *_EVIDENCE_RANGE))
+        rule = (
+            _COUNTED
+            if self._counted
+            else Rule(_LIKENESS[everybody.narrowband], evidence, _EVIDENCE_AMONG_MANY)
+        )
         return group(condensed(voices, _IN_VIEW), rule, self._most)
 
     def _labels(self, voices: Sequence[Voice], wanted: Sequence[int]) -> dict[int, int]:

@@ -18,14 +18,14 @@ def voiceprint(person, chance):
     return vector / np.linalg.norm(vector)
 
 
-def labelled(people, is_file, *, channels=None, notices=None, **speakers):
+def labelled(people, is_file, *, channels=None, notices=None, period=10**9, **speakers):
     """The label of each person's one-word final, and how many were sent before the end."""
-    chance, sent = np.random.default_rng(0), []
+    sent = []
     stage = labels.Labels(Speakers(**speakers), {}, is_file, (notices or set()).add)
 
     async def run():
         for n, person in enumerate(people):
-            print_ = voiceprint(person, chance).tobytes()
+            print_ = voiceprint(person, np.random.default_rng(n % period)).tobytes()
             stage.note([Phrase(utterance=n, words=1, voiceprint=print_, seconds=2)])
             final = Transcript(utterance=n, text="a", is_final=True, start_ms=n, words=[Word()])
             final.channel = channels[n] if channels else 0
@@ -61,8 +61,9 @@ def test_two_channels_are_never_one_speaker():
 
 
 @pytest.mark.parametrize("is_file", [False, True])
-def test_one_speaker_stays_one_for_ten_minutes(is_file):
-    assert labelled([0] * 300, is_file)[0] == "A" * 300
+@pytest.mark.parametrize("period", [300, 10], ids=["new words", "the same words again"])
+def test_one_speaker_stays_one_for_ten_minutes(is_file, period):
+    assert labelled([0] * 300, is_file, period=period)[0] == "A" * 300
 
 
 def test_a_file_too_long_to_hold_keeps_its_labels_across_sections(monkeypatch):

@@ -80,6 +80,16 @@ def test_known_speakers_are_named_and_a_stranger_is_not(listener, voices):
     assert "Zo" not in listener.log
 
 
+def test_a_recording_from_another_kind_of_line_gets_a_notice(listener, voices):
+    (a1, a2), *_ = voices
+    spectrum = np.fft.rfft(a2)
+    spectrum[len(spectrum) // 2 :] = 0
+    config = pcm_config(speakers=Speakers(known=[KnownSpeaker(name="Ada", audio=wav(a1))]))
+    for call, noticed in (a2, False), (np.fft.irfft(spectrum).astype("f4"), True):
+        notices = listener.client.recognize(turns(call), config).profile.notices
+        assert any("telephone" in notice for notice in notices) == noticed
+
+
 def test_live_labels_survive_a_workers_death(listener, voices):
     (a1, a2), (b1, b2), _ = voices
     with listener.client.stream_recognize(config=pcm_config(speakers=Speakers())) as stream:

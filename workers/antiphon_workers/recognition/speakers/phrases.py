@@ -23,6 +23,10 @@ _SHORTEST = 10
 _QUIET_DB = 28
 """Below the loud frames. The encoder was trained on speech with its pauses cut out."""
 
+_TELEPHONE_BINS = 48
+_TELEPHONE_LEAK = 1e-5
+"""The share of its power that resampling and rounding leave above 4.8 kHz in 8 kHz audio."""
+
 _SENTENCE_ENDS = (".", "?", "!", "…", "。", "？", "！", "؟", "।")
 
 
@@ -33,6 +37,12 @@ class Phrase:
     """Without its pauses."""
     runs_on: bool
     """No pause and no sentence's end parts it from the phrase before."""
+
+    @property
+    def narrowband(self) -> bool:
+        frames = self.speech.reshape(-1, _FRAME) * np.hanning(_FRAME)
+        power = (abs(np.fft.rfft(frames)) ** 2).sum(axis=0)  # a bin for each 100 Hz
+        return bool(power[_TELEPHONE_BINS:].sum() < _TELEPHONE_LEAK * power.sum())
 
 
 def phrases(audio: Samples, words: Sequence[TimedWord]) -> list[Phrase]:

@@ -40,6 +40,7 @@ class Voiceprints:
                 voiceprint=voiceprint.astype("<f4").tobytes(),
                 seconds=len(phrase.speech) / SAMPLE_RATE_HZ,
                 runs_on=phrase.runs_on,
+                narrowband=phrase.narrowband,
             )
             for (number, phrase), voiceprint in zip(found, prints, strict=True)
         ]

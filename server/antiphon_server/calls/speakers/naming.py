@@ -1,0 +1,42 @@
+"""Which of a call's speakers are the known ones. Pure."""
+
+from collections.abc import Iterator, Mapping
+
+from antiphon_server.calls.speakers.grouping import Voice
+
+_LIKENESS = {False: 0.86, True: 0.95}
+"""By `Voice.narrowband`: on a telephone, everybody sounds more alike."""
+
+_MARGIN_S = 0.04
+"""Over a speaker's seconds, it is added to that, as a letter does less harm than a wrong name."""
+
+
+def names_of(speakers: Mapping[int, Voice], known: Mapping[str, Voice]) -> dict[int, str]:
+    """On each channel, a name goes to the one speaker who is most like it, if like enough."""
+    matches = [
+        (
+            voice.likeness(sample) - _LIKENESS[voice.narrowband] - _MARGIN_S / voice.seconds,
+            label,
+            name,
+        )
+        for label, voice in speakers.items()
+        for name, sample in known.items()
+    ]
+    names, taken = dict[int, str](), set()
+    for lead, label, name in sorted(matches, reverse=True):
+        place = name, speakers[label].channel
+        if lead >= 0 and label not in names and place not in taken:
+            names[label] = name
+            taken.add(place)
+    return names
+
+
+def on_other_lines(speakers: Mapping[int, Voice], known: Mapping[str, Voice]) -> Iterator[str]:
+    """A notice for each recording that the encoder will hardly match, whoever is in it."""
+    lines = {voice.narrowband for voice in speakers.values()}
+    for index, sample in enumerate(known.values()):
+        if lines and sample.narrowband not in lines:
+            yield (
+                f"only one of speakers.known[{index}] and the call is telephone audio, so that "
+                "person may not be named; use a recording from the same kind of line"
+            )
