@@ -235,6 +235,8 @@ class RecognitionCall:
             is_last = self._is_last(result)
             for ready in await self._labels.pass_on(result) if self._labels else [result]:
                 if is_last and ready is result:
+                    if self._labels:
+                        self._labels.finish()
                     await self._pass_on(rewriter.release(cut=self._notice.cut_short))
                     self._record.enter(REQUEST_STATE_FINALIZING)
                     return

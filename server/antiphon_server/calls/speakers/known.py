@@ -6,6 +6,7 @@ from antiphon.v1.recognition_pb2 import RecognitionConfig, Speakers
 from antiphon_server.calls.live import Call
 from antiphon_server.calls.speakers.grouping import Voice, joined
 from antiphon_server.calls.speakers.labels import Labels
+from antiphon_server.calls.speakers.naming import confusable, holds_two_people
 from antiphon_server.calls.speakers.request import by_voice
 from antiphon_server.calls.validation import check_size
 from antiphon_server.config import Limits
@@ -34,23 +35,31 @@ async def labelling(
         language=config.language, word_times=config.word_times, speakers=Speakers()
     )
 
-    async def voice_in(audio: bytes) -> Voice:
+    async def voices_in(audio: bytes) -> list[Voice]:
         check_size("it", len(audio), limits.max_audio_bytes)
         samples = await decode_recording(audio, model.sample_rate_hz, limits, call.room)
         voices = [Voice.of(each) for each in await phrases_of(placement, plain, samples)]
         if sum(voice.seconds for voice in voices) < _LEAST_SPEECH_S:
             message = f"it has under {_LEAST_SPEECH_S:g} s of speech; give 3 to 10 s of the voice"
             raise CallError(Reason.INVALID_AUDIO, message)
-        return joined(voices)
+        return voices
 
     known = {}
     for index, person in enumerate(speakers.known):
         try:
-            known[person.name] = await voice_in(person.audio)
+            voices = await voices_in(person.audio)
         except CallError as error:
             if error.reason not in (Reason.INVALID_AUDIO, Reason.LIMIT_EXCEEDED):
                 raise
             raise CallError(error.reason, f"speakers.known[{index}].audio: {error}") from None
+        known[person.name] = joined(voices)
+        if holds_two_people(voices):
+            call.record.notice(
+                f"speakers.known[{index}] seems to hold more than one voice, so the wrong person "
+                "may be named; use a recording of one"
+            )
+    for sentence in confusable(known):
+        call.record.notice(sentence)
 
     is_file = unary or (config.priority == PRIORITY_BATCH and not config.interim_results)
     labels = Labels(speakers, known, is_file, call.record.notice)

@@ -3,12 +3,14 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from string import ascii_uppercase
 
 from antiphon.v1.recognition_pb2 import Speakers, StreamRecognizeResponse, Transcript
 from antiphon.worker.v1 import worker_pb2 as worker
-from antiphon_server.calls.speakers.grouping import Voice
-from antiphon_server.calls.speakers.naming import names_of, on_other_lines
+from antiphon_server.calls.speakers.grouping import Voice, joined
+from antiphon_server.calls.speakers.naming import may_be, names_of, on_other_lines
 from antiphon_server.calls.speakers.request import MOST_SPEAKERS, by_voice
 from antiphon_server.calls.speakers.roster import Phrase, Roster
 from antiphon_server.errors import CallError, Reason
@@ -35,6 +37,7 @@ class Labels:
         most = speakers.count or speakers.max_count or MOST_SPEAKERS
         self._roster = Roster(most, counted=bool(speakers.count))
         self._unused_letters = (letter for letter in _LETTERS if letter not in known)
+        self._count, self._given = speakers.count, set[str]()
         self._letters: dict[int, str] = {}
         self._phrases: dict[int, list[worker.Phrase]] = defaultdict(list)
         self._held: list[tuple[StreamRecognizeResponse, list[Phrase]]] = []
@@ -71,6 +74,13 @@ class Labels:
         self._held_size += 1 + len(phrases)
         return [] if self._is_file and self._held_size < _MOST_HELD else await self._release()
 
+    def finish(self) -> None:
+        if 0 < len(self._given) < self._count:
+            self._notice(
+                f"only {len(self._given)} of the {self._count} speakers could be told apart, so a "
+                "label may cover more than one person"
+            )
+
     async def _release(self) -> list[StreamRecognizeResponse]:
         held, self._held, self._held_size = self._held, [], 0
         if self._is_file:
@@ -95,8 +105,15 @@ class Labels:
                     seconds[index] += phrase.voice.seconds
                 path = [max(seconds, key=seconds.__getitem__)] * len(path)
             channel = self._channel_names[final.channel] if self._channel_names else ""
-            labels = [names.get(index) or channel or self._letter(index) for index in path]
-            _label(final, labels, [phrase.words for phrase in phrases])
+            labels, word_counts = [], []
+            for index, pairs in groupby(zip(path, phrases, strict=True), itemgetter(0)):
+                run, name = [phrase for _, phrase in pairs], names.get(index)
+                if name and not may_be(joined(each.voice for each in run), self._known[name]):
+                    name = None
+                labels.append(name or channel or self._letter(index))
+                word_counts.append(sum(phrase.words for phrase in run))
+            _label(final, labels, word_counts)
+            self._given.update(labels)
 
     def _letter(self, index: int) -> str:
         if index not in self._letters:

@@ -1,14 +1,20 @@
 """Which of a call's speakers are the known ones. Pure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
 
-from antiphon_server.calls.speakers.grouping import Voice
+from antiphon_server.calls.speakers.grouping import Rule, Voice, group
 
 _LIKENESS = {False: 0.86, True: 0.95}
 """By `Voice.narrowband`: on a telephone, everybody sounds more alike."""
 
 _MARGIN_S = 0.04
 """Over a speaker's seconds, it is added to that, as a letter does less harm than a wrong name."""
+
+_SLACK = 0.08
+"""How far below that one stretch of a known speaker's speech may fall by chance."""
+
+_TWO_PEOPLE = Rule(likeness=0.8, evidence=0.1)
 
 
 def names_of(speakers: Mapping[int, Voice], known: Mapping[str, Voice]) -> dict[int, str]:
@@ -29,6 +35,25 @@ def names_of(speakers: Mapping[int, Voice], known: Mapping[str, Voice]) -> dict[
             names[label] = name
             taken.add(place)
     return names
+
+
+def may_be(speech: Voice, sample: Voice) -> bool:
+    """A stranger joins somebody else's group if they say little, or the count is too low. So each
+    stretch of speech must pass this by itself, before it gets its group's name."""
+    return speech.likeness(sample) >= _LIKENESS[speech.narrowband] - _SLACK
+
+
+def holds_two_people(recording: Sequence[Voice]) -> bool:
+    return len(group(recording, _TWO_PEOPLE, 2)) > 1
+
+
+def confusable(known: Mapping[str, Voice]) -> Iterator[str]:
+    for (first, one), (second, other) in combinations(enumerate(known.values()), 2):
+        if one.likeness(other) >= _LIKENESS[one.narrowband] + _SLACK / 2:
+            yield (
+                f"speakers.known[{first}] and [{second}] sound like one person, so either name may "
+                "be given; check the recordings"
+            )
 
 
 def on_other_lines(speakers: Mapping[int, Voice], known: Mapping[str, Voice]) -> Iterator[str]:

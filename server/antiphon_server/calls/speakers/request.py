@@ -36,6 +36,9 @@ def check_speakers(config: RecognitionConfig, engine: LoadResponse) -> None:
         raise CallError(Reason.INVALID_CONFIG, message)
     if speakers.channel_names and not config.separate_channels:
         raise CallError(Reason.INVALID_CONFIG, "speakers.channel_names needs separate_channels")
+    if not by_voice(speakers) and speakers.count not in (0, len(speakers.channel_names)):
+        message = "speakers.count differs from channel_names, which gives each channel one speaker"
+        raise CallError(Reason.INVALID_CONFIG, message)
     if by_voice(speakers) and not can.speakers:
         raise CallError(Reason.UNSUPPORTED_OPTION, f"speakers: {engine.no_speakers}")
     config.word_times = can.word_times

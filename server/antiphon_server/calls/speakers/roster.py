@@ -7,7 +7,6 @@ The thresholds suit the workers' encoder, and were chosen on the tuning half of
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -32,9 +31,6 @@ _EVIDENCE_AMONG_MANY = 0.15
 _IN_VIEW = 256
 _REMEMBERED = 40
 """The voices that are grouped at once, and that are kept for the next time."""
-
-_FOUNDING_S = 0.6
-"""A shorter phrase is given to a speaker, but has no say in which speakers there are."""
 
 _CHANGE_COSTS = {False: 0.05, True: 0.15}
 """Of a change of speaker inside an utterance, in likeness times seconds, by `Phrase.runs_on`."""
@@ -67,15 +63,13 @@ class Roster:
         """Each phrase's label, decided with all of these in view. Labels count from 0."""
         if not (heard := [phrase.voice for phrases in utterances for phrase in phrases]):
             return []
-        founded = {v.channel for v in (*self._remembered, *heard) if v.seconds >= _FOUNDING_S}
-        founding = [v.seconds >= _FOUNDING_S or v.channel not in founded for v in heard]
-        voices = self._group([*self._remembered, *compress(heard, founding)])
+        voices = self._group([*self._remembered, *heard])
         paths = [_likeliest(phrases, voices) for phrases in utterances]
         chosen = [index for path in paths for index in path]
         labels = self._labels(voices, chosen)
         self.speakers = {label: voices[index] for index, label in labels.items()}
 
-        for voice, index in compress(zip(heard, chosen, strict=True), founding):
+        for voice, index in zip(heard, chosen, strict=True):
             sent = Counter({labels[index]: round(1000 * voice.seconds)})
             self._remembered.append(replace(voice, labels=sent))
         self._remembered = condensed(self._remembered, _REMEMBERED)

@@ -80,6 +80,24 @@ def test_known_speakers_are_named_and_a_stranger_is_not(listener, voices):
     assert "Zo" not in listener.log
 
 
+def test_a_count_that_is_too_low_gives_no_stranger_a_name(listener, voices):
+    (a1, a2), (b1, _), _ = voices
+    speakers = Speakers(count=1, known=[KnownSpeaker(name="Ada", audio=wav(a1))])
+    reply = listener.client.recognize(turns(a2, a1, b1[:24_000]), pcm_config(speakers=speakers))
+    assert labels(reply.transcripts) == ["Ada", "A"]
+
+
+def test_doubtful_recordings_and_a_count_that_is_not_reached_get_notices(listener, voices):
+    (a1, a2), (b1, _), (c1, _) = voices
+    recordings = {"Ada": a1, "Eve": a1, "Both": np.concatenate([b1, PAUSE, c1])}
+    known = [KnownSpeaker(name=name, audio=wav(clip)) for name, clip in recordings.items()]
+    config = pcm_config(speakers=Speakers(count=4, known=known))
+    notices = " ".join(listener.client.recognize(turns(a2), config).profile.notices)
+    assert "known[0] and [1] sound like one person" in notices
+    assert "known[2] seems to hold more than one voice" in notices
+    assert "of the 4 speakers could be told apart" in notices
+
+
 def test_a_recording_from_another_kind_of_line_gets_a_notice(listener, voices):
     (a1, a2), *_ = voices
     spectrum = np.fft.rfft(a2)
