@@ -2,27 +2,22 @@
 
 import unicodedata
 
-from antiphon_server.text.written.lexicon import OHS, SCALES, STRING_CUES, listed
-from antiphon_server.text.written.numbers import Quantity, cardinal, next_piece, quantity
+from antiphon_server.text.written.lexicon import CUE_WORDS, OHS, SCALES, STRING_CUES, UNITS, listed
+from antiphon_server.text.written.numbers import Quantity, cardinal, next_piece, piece, quantity
 from antiphon_server.text.written.spans import Kind, Span
 from antiphon_server.text.written.tokens import Gap, Tokens
 
 _SIGNS = {"dollar": "$", "dollars": "$", "euro": "€", "euros": "€", "rupees": "₹", "yen": "¥"}
 _PLURAL_SIGNS = listed("dollars euros")
 
-_UNITS = listed(
-    "cents pence pounds bucks quid grand pesos francs seconds minutes hours days weeks months "
-    "years miles kilometers kilometres meters metres feet inches kilograms kilos grams milligrams "
-    "ounces gallons liters litres degrees points shares megabytes gigabytes people times "
-    "business"
-)
-"""These stay words. Pounds may be a weight, and "pound" is the key that ends a PIN."""
-
-_SUMS = listed("balance amount total price cost costs fee owe")
+_SUMS = listed("balance amount total price cost costs fee owe charged paid spent refunded")
 _BEFORE_A_SUM = listed("is was of be will would about around you me")
 
 
 def money(tokens: Tokens, at: int) -> Span | None:
+    if tokens[at].word == "a" and tokens.word(at + 1) == "dollar":
+        cents = _cents(tokens, at + 2)
+        return Span(Kind.AMOUNT, at, cents.end, f"$1.{cents.whole:02}") if cents else None
     signed = _is_sign(tokens[at].word)
     if signed and tokens[at + 1].gap is not Gap.TIGHT:
         return None
@@ -58,12 +53,31 @@ def measure(tokens: Tokens, at: int) -> Span | None:
     is_small = amount.whole < 10 and not (amount.fraction or amount.scale or unit == "cents")
     is_kept = is_small or _is_vague(tokens, at, amount)
     written = None if is_kept else amount.written(grouped_from=1000)
-    if unit in _UNITS or _is_sign(unit):
-        return Span(Kind.AMOUNT, at, amount.end, written)
+    if written and unit == "hours" and tokens[at - 1].word == "at":  # "at 1400 hours"
+        written = amount.written()
+    is_rate = unit in ("a", "per") and f"{tokens.word(amount.end + 1)}s" in UNITS
+    if unit in UNITS or _is_sign(unit) or is_rate:
+        return Span(Kind.AMOUNT, at, amount.end, written, len(str(amount.whole)), is_rate)
     if (amount.scale or _is_called_a_sum(tokens, at)) and not next_piece(tokens, amount.end):
         digits = len(f"{amount.whole}{amount.fraction}")
         return Span(Kind.AMOUNT, at, amount.end, written, digits, doubtful=not amount.scale)
     return None
+
+
+def price(tokens: Tokens, at: int) -> Span | None:
+    """A sum in two parts. "Three fifty" may be 3.50 or 350, so most stay as they were said."""
+    whole = piece(tokens, at)
+    part = piece(tokens, whole.end) if whole and tokens.word(whole.end) else None
+    if not (whole and part) or len(whole.digits) > 2 or len(part.digits) != 2:
+        return None
+    if next_piece(tokens, part.end) or tokens.follows(at, STRING_CUES, 2):
+        return None
+    if tokens.word(part.end) in _PLURAL_SIGNS:
+        return Span(Kind.AMOUNT, at, part.end)
+    if not _is_called_a_sum(tokens, at):
+        return None
+    written = f"{whole.digits}.{part.digits}" if part.digits in ("95", "99") else None
+    return Span(Kind.AMOUNT, at, part.end, written, len(whole.digits) + 2, doubtful=True)
 
 
 def _is_sign(word: str) -> bool:
@@ -101,5 +115,7 @@ def _cents(tokens: Tokens, at: int) -> Quantity | None:
 
 
 def _is_called_a_sum(tokens: Tokens, at: int) -> bool:
+    if tokens.answers(at, "how much") and not tokens.follows(at, STRING_CUES, CUE_WORDS):
+        return True
     before = (tokens[index].word for index in range(at - 1, at - 5, -1))
     return next((word for word in before if word not in _BEFORE_A_SUM), "") in _SUMS

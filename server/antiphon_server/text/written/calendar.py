@@ -23,7 +23,7 @@ _NUMERIC_DATE = re.compile(
     r"|(?:1\d|20)\d0s"
 )
 
-_BEFORE_A_TIME = listed("at by until till around before after from between")
+_BEFORE_A_TIME = listed("at by until till around before after from between open")
 _BEFORE_A_YEAR = listed("in since until till year born before after during from")
 _NAMED_DAYS = WEEKDAYS | listed("today tonight tomorrow yesterday")
 _PARTS_OF_A_DAY = listed("morning afternoon evening night")
@@ -80,6 +80,23 @@ def date(tokens: Tokens, at: int) -> Span | None:
         elif tokens.word(first.end) and _is_month(tokens, first.end):
             return Span(Kind.DATE, at, first.end, first.digits, len(first.digits), doubtful=True)
     return None
+
+
+def birthday(tokens: Tokens, at: int) -> Span | None:
+    """A date that is said in numbers alone, in the order that it was said in."""
+    if not tokens.follows(at, ("born", "birth", "birthday"), 4):
+        return None
+    parts, end = [], at
+    for _ in range(2):
+        part = piece(tokens, end) if end == at or tokens.word(end, Gap.PAUSE) else None
+        if part and part.digits == "0" and (unit := digit(tokens.word(part.end))):
+            part = Piece(end, part.end + 1, f"0{unit}")
+        if not part or not re.fullmatch(_DAY, part.digits):
+            return None
+        parts.append(part.digits)
+        end = part.end
+    year = _year(tokens, end, Gap.STOP) if tokens.word(end, Gap.PAUSE) else None
+    return Span(Kind.DATE, at, year.end, "/".join([*parts, year.digits])) if year else None
 
 
 def ordinal(tokens: Tokens, at: int) -> Span | None:
@@ -144,6 +161,10 @@ def _is_placed_in_time(tokens: Tokens, at: int, end: int) -> bool:
         return bool(is_second) and tokens.follows(at, _BEFORE_A_TIME, 7)
     if before in _BEFORE_A_TIME or before in _NAMED_DAYS:
         return True
+    if before == "about" and tokens[at - 2].word in ("how", "what"):
+        return True
+    if tokens.answers(at, "what time") or tokens.word(end) in ("works", "suits"):
+        return not tokens.follows(at, STRING_CUES, CUE_WORDS)
     if before in ("for", "is") and tokens[at - 2].word in ("appointment", "meeting", "time"):
         return True
     return before == "for" and tokens.word(end + (tokens.word(end) == "on")) in _NAMED_DAYS

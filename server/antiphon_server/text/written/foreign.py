@@ -49,14 +49,14 @@ def lexicon() -> Lexicon:
 
 def number(tokens: Tokens, at: int) -> Span | None:
     word, known = tokens[at].word, lexicon()
-    if word not in known.digits:
-        return Span(Kind.DIGITS, at, at + 1, digits=3) if _is_compound(word, known) else None
+    if word not in known.digits and not _is_compound(word, known):
+        return None
+    beside = {tokens[at - 1].word, tokens.word(at + 1, Gap.STOP)}
     if len(word) <= 3 or word in _ALSO_ENGLISH:
-        beside = {tokens[at - 1].word, tokens.word(at + 1, Gap.STOP)}
         beside -= _STAMMERED if word in _STAMMERED else set()
         if not any(known.languages[word] & known.languages.get(each, set()) for each in beside):
             return None
-    return Span(Kind.DIGITS, at, at + 1, digits=known.digits[word])
+    return Span(Kind.DIGITS, at, at + 1, digits=known.digits.get(word, 3))
 
 
 def _is_compound(word: str, known: Lexicon) -> bool:

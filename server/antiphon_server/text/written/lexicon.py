@@ -33,6 +33,14 @@ OHS = listed("oh o")
 MONTHS = frozenset(name.lower() for name in get_month_names(locale=LANGUAGE).values())
 WEEKDAYS = frozenset(name.lower() for name in get_day_names(locale=LANGUAGE).values())
 
+UNITS = listed(
+    "cents pence pounds bucks quid grand pesos francs seconds minutes hours days weeks months "
+    "years miles kilometers kilometres meters metres feet inches kilograms kilos grams milligrams "
+    "ounces gallons liters litres degrees points shares megabytes gigabytes people times "
+    "business"
+)
+"""These stay words. Pounds may be a weight, and "pound" is the key that ends a PIN."""
+
 HESITATIONS = listed("um umm uh uhh uhm er erm ah eh hm hmm mm")
 
 CUE_WORDS = 8
@@ -50,7 +58,7 @@ STATES = listed(
 """The last word of each state's name, which a ZIP code follows in an address."""
 
 STRING_CUES = ZIP_CUES | listed(
-    "number numbers digits code pin passcode password card cvv cvc ssn social security id "
+    "number numbers digit digits code pin passcode password card cvv cvc ssn social security id "
     "reference extension routing ends ending"
 )
 """After one of these, digits are taken to name something, whatever else they look like."""

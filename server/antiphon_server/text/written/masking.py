@@ -1,38 +1,53 @@
 """Which digits may be one dictated string.
 
 Writing joins digits only on good evidence. Hiding must err the other way, so it follows a
-**chain**: spans with no more between them than people say while they dictate, or take dictation.
+**chain**: spans with only such words between them as people say while they dictate. Once a chain
+looks like dictation, a short remark of any kind may come between its spans.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from antiphon_server.text.written.lexicon import HESITATIONS, listed
+from antiphon_server.text.written.lexicon import (
+    CUE_WORDS,
+    HESITATIONS,
+    OHS,
+    REPEATS,
+    STRING_CUES,
+    listed,
+)
+from antiphon_server.text.written.numbers import says_digits
 from antiphon_server.text.written.spans import Kind, Span
-from antiphon_server.text.written.tokens import Tokens
+from antiphon_server.text.written.tokens import Gap, Tokens
 
 FEWEST_HIDDEN = 3
 
+REMARK_WORDS = 12
+
 _MOST_LINKS = 6
+_MOST_DOUBTFUL = 3
+"""More times than this in a row are likelier to be a card's four groups."""
 
-HOMOPHONES = listed("won to too for fore ate")
-"""Inside a string, these are misheard digits."""
+_HOMOPHONES = listed("won to too for fore ate")
+"""Between digits, these may be misheard digits."""
 
-_LINKS = (
-    HESITATIONS
-    | HOMOPHONES
-    | listed(
-        "and then next followed by dash hyphen dot point slash space it's it is that's that the "
-        "another last rest digit digits are sorry no wait mean think actually let let's me see "
-        "hold hang on just one sec second moment okay ok yes yeah yep right alright all sure mhm "
-        "mmhmm huh go ahead got thanks thank you et und og"
-    )
+_LINKS = HESITATIONS | listed(
+    "and then next followed by dash hyphen dot point slash space comma it's it is that's that the "
+    "another last rest digit digits are sorry no wait mean think actually let let's me see like "
+    "hold hang on just one sec second moment okay ok yes yeah yep right alright all sure mhm "
+    "mmhmm huh go ahead got thanks thank you et und og"
 )
+_NO_NOUNS = _LINKS | _HOMOPHONES | listed("i'm we my so well but or please excuse now was after")
 
 
 @dataclass
 class Chain:
-    spans: list[Span]
+    spans: list[Span] = field(default_factory=list)
+    digits: int = 0
+    is_dictation: bool = False
+    has_bare: bool = False
+    misheard: list[int] = field(default_factory=list)
+    """The tokens between its spans that sound like digits."""
 
     @property
     def start(self) -> int:
@@ -43,29 +58,75 @@ class Chain:
         return self.spans[-1].end
 
     @property
-    def digits(self) -> int:
-        return sum(span.digits for span in self.spans)
-
-    @property
     def is_string(self) -> bool:
         """A doubtful time or date is believed, unless bare digits stand with it."""
-        has_bare = any(span.kind is Kind.DIGITS for span in self.spans)
-        return has_bare and self.digits >= FEWEST_HIDDEN
+        return self.digits >= FEWEST_HIDDEN and (self.has_bare or len(self.spans) > _MOST_DOUBTFUL)
 
-    def reaches(self, tokens: Tokens, index: int) -> bool:
-        """Whether digits at that token would be more of it."""
+    def moved(self, places: int) -> "Chain":
+        """What a later passage needs of it, whose tokens start that many places on."""
+        end = self.end - places
+        last = Span(Kind.DIGITS, end, end, digits=self.spans[-1].digits)
+        return Chain([last], self.digits, self.is_dictation, self.has_bare or self.is_string)
+
+    def adjoins(self, tokens: Tokens, index: int) -> bool:
+        """Whether only links come between it and that token."""
+        may_be_a_range = self.spans[-1].digits > 1  # "ten to twenty"
         return index - self.end <= _MOST_LINKS and all(
-            token.word in _LINKS or token.is_letter for token in tokens.all[self.end : index]
+            token.word in _LINKS
+            or token.is_letter
+            or (token.word in _HOMOPHONES and not (may_be_a_range and token.word == "to"))
+            for token in tokens.all[self.end : index]
         )
 
+    def reaches(self, tokens: Tokens, index: int) -> bool:
+        """Whether digits at that token could be more of it."""
+        is_near = self.is_dictation and index - self.end <= REMARK_WORDS
+        return is_near or self.adjoins(tokens, index)
 
-def chains(tokens: Tokens, spans: Iterable[Span]) -> list[Chain]:
-    found: list[Chain] = []
+    def takes(self, tokens: Tokens, span: Span) -> bool:
+        if self.adjoins(tokens, span.start):
+            return True
+        is_prose = tokens[span.start].word in {*OHS, *REPEATS} and span.end == span.start + 1
+        is_prose = (is_prose and not says_digits(tokens[span.end])) or (
+            span.digits == 1 and _counts_something(tokens, span)
+        )
+        return span.kind is Kind.DIGITS and not is_prose and self.reaches(tokens, span.start)
+
+    def add(self, tokens: Tokens, span: Span) -> None:
+        if self.spans and self.adjoins(tokens, span.start):
+            between = [at for at in range(self.end, span.start) if tokens[at].word in _HOMOPHONES]
+            self.misheard += between
+            if between and span.start == self.end + 1 and span.digits == 1:
+                self.digits += tokens[self.end].word != "to"  # but "nine to five"
+        self.digits += span.digits
+        if span.kind is Kind.DIGITS:
+            follows_a_digit = self.has_bare and self.end == span.start
+            self.has_bare = True
+            self.is_dictation |= follows_a_digit or _is_dictated(tokens, span)
+        self.spans.append(span)
+        self.is_dictation |= self.is_string
+
+
+def chains(tokens: Tokens, spans: Iterable[Span], before: Chain | None) -> list[Chain]:
+    found = [before.moved(0)] if before else []
     for span in spans:
-        if not span.may_be_dictated:
-            continue
-        if found and found[-1].reaches(tokens, span.start):
-            found[-1].spans.append(span)
-        else:
-            found.append(Chain([span]))
+        if span.may_be_dictated:
+            if not (found and found[-1].takes(tokens, span)):
+                found.append(Chain())
+            found[-1].add(tokens, span)
     return found
+
+
+def _counts_something(tokens: Tokens, span: Span) -> bool:
+    """As in "two cards"."""
+    after = tokens[span.end]
+    is_a_word = after.gap is Gap.TIGHT and after.text.islower() and not says_digits(after)
+    return is_a_word and not after.is_letter and after.word not in _NO_NOUNS
+
+
+def _is_dictated(tokens: Tokens, span: Span) -> bool:
+    """Whether a number is called part of a string, or is a pair of digits said by itself."""
+    if tokens[span.start].word in OHS or _counts_something(tokens, span):
+        return False
+    opens = tokens[span.start].gap > Gap.TIGHT or tokens[span.start - 1].word in _LINKS - {"is"}
+    return tokens.follows(span.start, STRING_CUES, CUE_WORDS) or (opens and span.digits > 1)

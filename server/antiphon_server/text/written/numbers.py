@@ -119,9 +119,11 @@ def is_pronoun(tokens: Tokens, at: int) -> bool:
     is_picked = before in ("first", "last") and tokens[at - 2].word in ("the", "your", "my")
     if is_close and (is_picked or (is_one and before in _BEFORE_A_PRONOUN)):
         return not (tokens.word(at + 1) and piece(tokens, at + 1))
-    if not is_one or (is_close and _says_digits(tokens[at - 1])):
+    if not is_one or (is_close and says_digits(tokens[at - 1])):
         return False
     after = tokens.word(at + 1)
+    if after == "more":
+        return tokens.word(at + 2) in ("thing", "question", "time")
     return after in _AFTER_A_PRONOUN or (after == "of" and tokens.word(at + 2) != "course")
 
 
@@ -129,7 +131,7 @@ def _is_figure(word: str, most_digits: int) -> bool:
     return word.isdecimal() and len(word) <= most_digits and (word == "0" or word[0] != "0")
 
 
-def _says_digits(token: Token) -> bool:
+def says_digits(token: Token) -> bool:
     return token.is_numeral or any(token.word in each for each in (CARDINALS, OHS, REPEATS))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from antiphon.v1.recognition_pb2 import Transcript
 from antiphon_server.text.written import masking
 from antiphon_server.text.written.editing import Edit, Edited, Placed, placed
-from antiphon_server.text.written.lexicon import CUE_WORDS, LANGUAGE
+from antiphon_server.text.written.lexicon import LANGUAGE
 from antiphon_server.text.written.numbers import piece
 from antiphon_server.text.written.scanning import scan
 from antiphon_server.text.written.spans import Kind, Span
@@ -28,8 +28,8 @@ class Lead:
     """What a passage needs of the speech before it, which has been sent."""
 
     tokens: Sequence[Token] = ()
-    digits: Span | None = None
-    """The chain that those tokens end with."""
+    chain: masking.Chain | None = None
+    """The digits that the passage could add to."""
 
 
 def is_read(language: str) -> bool:
@@ -62,15 +62,17 @@ class Passage:
             self._edges.append(len(tokens))
         self._tokens = Tokens(tokens)
         self._spans, self._scanned = scan(self._tokens, self._first, any_language=style.masked)
-        self._chains = masking.chains(self._tokens, filter(None, [lead.digits, *self._spans]))
+        self._chain_before = lead.chain
+        self._chains = masking.chains(self._tokens, self._spans, lead.chain)
 
     @property
     def settled(self) -> int:
         """No more speech can change what is shown for the tokens before this one."""
-        if self._style.masked:
-            for chain in self._chains:
-                if chain.start < self._scanned and chain.reaches(self._tokens, self._scanned):
-                    return max(chain.start, self._first)
+        chain = self._chain_until(self._scanned) if self._style.masked else None
+        if chain and not chain.is_string and chain.end > self._first:
+            return max(chain.start, self._first)
+        if chain and chain.adjoins(self._tokens, self._scanned):  # A link may be a misheard digit.
+            return max(chain.end, self._first)
         return self._scanned
 
     @property
@@ -91,7 +93,8 @@ class Passage:
     def finished_parts(self) -> int:
         """How many parts, short of the last, are settled and share nothing with those after."""
         settled = self.settled
-        joints = [*self._spans, *(self._chains if self._style.masked else ())]
+        joints: list[Span | masking.Chain] = [*self._spans]
+        joints += self._chains if self._style.masked else ()
         for count in range(len(self._parts) - 1, 0, -1):
             edge = self._edges[count - 1]
             if edge <= settled and not any(each.start < edge < each.end for each in joints):
@@ -99,12 +102,9 @@ class Passage:
         return 0
 
     def lead_after(self, parts: int) -> Lead:
-        edge, digits = self._edges[parts - 1], None
-        first = max(edge - CUE_WORDS, 0)
-        chain = next((chain for chain in reversed(self._chains) if chain.end <= edge), None)
-        if chain and chain.reaches(self._tokens, edge):
-            digits = Span(Kind.DIGITS, chain.end - first, chain.end - first, None, chain.digits)
-        return Lead(self._tokens.all[first:edge], digits)
+        edge = self._edges[parts - 1]
+        first, chain = max(edge - masking.REMARK_WORDS, 0), self._chain_until(edge)
+        return Lead(self._tokens.all[first:edge], chain.moved(first) if chain else None)
 
     def finals(self, *, cut: bool = False) -> list[Transcript]:
         """With `cut`, the speech may go on unseen, so digits that it could add to are hidden."""
@@ -135,6 +135,12 @@ class Passage:
         end = self._tokens.all[settled - 1].end if settled > self._first else 0
         return self._edited(hidden).text(0, end)
 
+    def _chain_until(self, index: int) -> masking.Chain | None:
+        """The chain that digits at that token could add to, as it stands there."""
+        spans = (span for span in self._spans if span.end <= index)
+        found = masking.chains(self._tokens, spans, self._chain_before)
+        return found[-1] if found and found[-1].reaches(self._tokens, index) else None
+
     def _open_chain(self) -> masking.Chain | None:
         chain = self._chains[-1] if self._chains else None
         is_own = chain and chain.end > self._first
@@ -160,10 +166,7 @@ class Passage:
         tokens = self._tokens.all
         for chain in hidden:
             yield from (span for span in chain.spans if span.end > span.start)
-            for one, other in itertools.pairwise(chain.spans):
-                for at in range(one.end, other.start):
-                    if tokens[at].word in masking.HOMOPHONES:
-                        yield Span(Kind.DIGITS, at, at + 1)
+            yield from (Span(Kind.DIGITS, at, at + 1) for at in chain.misheard)
         for at, token in enumerate(tokens):
             if not token.word:  # In another language, any word could be a number.
                 yield Span(Kind.DIGITS, at, at + 1, digits=masking.FEWEST_HIDDEN)

@@ -8,7 +8,15 @@ from antiphon_server.text.written.numbers import Piece, is_pronoun, next_piece, 
 from antiphon_server.text.written.spans import Kind, Span
 from antiphon_server.text.written.tokens import Gap, Tokens
 
-_FINDERS = (amounts.money, calendar.ordinal, amounts.measure, calendar.date, calendar.time)
+_FINDERS = (
+    amounts.money,
+    calendar.ordinal,
+    amounts.measure,
+    amounts.price,
+    calendar.birthday,
+    calendar.date,
+    calendar.time,
+)
 """The first that matches wins. What none of them explains is bare digits, or letters."""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from antiphon_server.text.written.lexicon import (
     CUE_WORDS,
+    HESITATIONS,
     OHS,
     PHONE_CUES,
     PLURALS,
@@ -13,6 +14,7 @@ from antiphon_server.text.written.lexicon import (
     SCALES,
     STATES,
     STRING_CUES,
+    UNITS,
     ZIP_CUES,
     listed,
 )
@@ -23,7 +25,9 @@ from antiphon_server.text.written.tokens import Gap, Tokens
 _TELEPHONE = re.compile(r"(1?)([2-9]\d\d)(\d{3})(\d{4})")
 _LABELS = listed("number option press dial extension room gate page line apartment suite unit")
 _IDIOMS = {("24", "7"): "24/7", ("50", "50"): "50-50"}
-_COUNTED = listed("second minute hour day week month year cent pound inch foot mile")
+_AFTER_A_STRING = HESITATIONS | listed(
+    "is was and in at on for or please thanks thank that's right"
+)
 _AFTER_I = listed("think am have had was will would can do don't need want believe guess mean said")
 
 
@@ -32,8 +36,11 @@ def run(tokens: Tokens, pieces: Sequence[Piece]) -> Iterator[Span]:
     if len(pieces) > 1 and _is_interjection(tokens, pieces[0], pieces[1:]):
         yield _number(tokens, pieces[0])
         pieces = pieces[1:]
+    if complete := _complete(tokens, pieces):
+        yield _string(tokens, pieces[:complete])
+        pieces = pieces[complete:]
     kept = len(pieces)
-    while kept > 1 and _starts_a_phrase(tokens, pieces[kept - 1]):
+    while kept > 1 and _starts_a_phrase(tokens, pieces[kept - 2], pieces[kept - 1]):
         kept -= 1
     if _is_string(tokens, pieces[:kept]):
         yield from (_string(tokens, each) for each in _repeats(tokens, pieces[:kept]))
@@ -57,7 +64,7 @@ def letters(tokens: Tokens, at: int) -> Span | None:
         letter = tokens[end + (count > 1)]
         if not letter.is_letter or (count > 1 and letter.gap > Gap.STOP):
             break
-        if _is_a_word(tokens, end, end == at):
+        if _is_a_word(tokens, end, spelt):
             break
         spelt, end = spelt + letter.word * count, end + 1 + (count > 1)
     if not spelt.strip("o"):
@@ -67,17 +74,19 @@ def letters(tokens: Tokens, at: int) -> Span | None:
         for index in range(at + 1, end)
     )
     is_spelt = len(spelt) > 1 and spelt.strip("ai") and not is_dotted  # not "I, I" or "U.S."
-    return Span(Kind.LETTERS, at, end, spelt.upper() if is_spelt else None)
+    zeros = len(spelt) - len(spelt.lstrip("o"))  # They may end a string.
+    return Span(Kind.LETTERS, at, end, spelt.upper() if is_spelt else None, zeros, zeros > 0)
 
 
-def _is_a_word(tokens: Tokens, at: int, is_first: bool) -> bool:
-    """Whether an "a" or an "I" is the article or the pronoun."""
+def _is_a_word(tokens: Tokens, at: int, spelt: str) -> bool:
+    """Whether an "a" or an "I" is the article or the pronoun, after the letters `spelt`."""
     token = tokens[at]
     if token.word not in ("a", "i"):
         return False
     after = tokens.word(at + 1)
-    if token.word == "i" and after in _AFTER_I:
+    if token.word == "i" and (after in _AFTER_I or (len(spelt) == 1 and len(after) > 1)):
         return True
+    is_first = spelt in ("", "i")
     if token.text == "a" and (tokens[at + 1].text.isupper() if is_first else len(after) > 1):
         return True
     return token.gap > Gap.COMMA and len(after) > 1 and after not in REPEATS
@@ -90,17 +99,33 @@ def _is_interjection(tokens: Tokens, first: Piece, rest: Sequence[Piece]) -> boo
     return len(rest) < 2 or len(rest[0].digits) > 1 or tokens[rest[1].start].gap is Gap.TIGHT
 
 
-def _starts_a_phrase(tokens: Tokens, last: Piece) -> bool:
-    """Whether the end of a run belongs to the words after it: "... one two. One moment"."""
+def _complete(tokens: Tokens, pieces: Sequence[Piece]) -> int:
+    """How many pieces make a whole ZIP code or telephone number, if a mark or a pause and a few
+    more digits follow it."""
+    total, digits = sum(len(each.digits) for each in pieces), ""
+    for count, (last, after) in enumerate(itertools.pairwise(pieces[:12]), 1):
+        digits += last.digits
+        if tokens[after.start].gap is Gap.TIGHT or total - len(digits) > 3:
+            continue
+        if len(digits) == 5 and tokens.follows(pieces[0].start, ZIP_CUES, 4):
+            return count
+        if _TELEPHONE.fullmatch(digits) and _is_telephone(tokens, pieces[:count]):
+            return count
+    return 0
+
+
+def _starts_a_phrase(tokens: Tokens, before: Piece, last: Piece) -> bool:
+    """Whether the end of a run belongs to the words after it: "... one two. Two items, please"."""
     token, after = tokens[last.start], tokens.word(last.end)
-    if not last.digits:
-        return True
+    if not last.digits or token.gap is Gap.TIGHT:
+        return not last.digits
     if token.word == "oh":
-        return token.gap > Gap.TIGHT and bool(tokens.word(last.end, Gap.COMMA))
-    if token.word == "one" and token.gap > Gap.TIGHT and after in ("more", "last"):
-        return True
-    is_marked_alike = tokens[last.start - 1].gap is Gap.STOP
-    return token.gap is Gap.STOP and bool(after) and not is_marked_alike
+        return len(before.digits) > 3 or bool(tokens.word(last.end, Gap.COMMA))
+    if not after or after in _AFTER_A_STRING or tokens[last.end].text[0].isupper():
+        return False
+    # Numbers of one size, each said by itself, are one series.
+    is_in_series = len(before.digits) == len(last.digits) and tokens[before.start].gap > Gap.TIGHT
+    return after == "of" or not (is_in_series or len(last.digits) > 2)
 
 
 def _is_string(tokens: Tokens, pieces: Sequence[Piece]) -> bool:
@@ -110,8 +135,12 @@ def _is_string(tokens: Tokens, pieces: Sequence[Piece]) -> bool:
     words = [token.word for token in tokens.all[at : pieces[-1].end]]
     if any(":" in word or "/" in word for word in words):
         return False
-    if len(pieces) == 2 and tokens.word(pieces[1].end) in _COUNTED:
-        return False  # "two ten minute breaks"
+    if len(pieces) == 2 and not tokens.follows(at, STRING_CUES, 3):
+        unit = tokens.word(pieces[1].end)
+        if unit in UNITS or f"{unit}s" in UNITS:
+            return False  # "two ten minute breaks"
+        if sizes == [2, 1] and tokens[pieces[1].start].gap > Gap.TIGHT and not is_named:
+            return False  # "twenty ... one" may be 21
     if len(pieces) == 1:
         return _is_string_by_itself(tokens, pieces[0])
     if sum(sizes) < 3:
@@ -182,7 +211,8 @@ def _is_telephone(tokens: Tokens, pieces: Sequence[Piece]) -> bool:
         left += len(each.digits)
         if len(each.digits) > 2 or tokens[each.start].gap > Gap.TIGHT:
             cuts.add(left)
-    is_grouped = {4, 7} <= cuts <= {2, 4, 7, 10}
+    is_typed = re.search(r"\d{3}-\d{3}-\d{4}$", tokens[at].word) is not None
+    is_grouped = is_typed or {4, 7} <= cuts <= {2, 4, 7, 10}
     is_other = tokens.follows(at, ("account", "card", "order", "policy", "reference"), 4)
     return not is_other and (is_grouped or tokens.follows(at, PHONE_CUES, CUE_WORDS))
 

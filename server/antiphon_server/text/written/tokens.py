@@ -66,6 +66,11 @@ class Tokens:
         """Whether one of the `reach` words before it is a cue."""
         return any(token.word in cues for token in self.all[max(index - reach, 0) : index])
 
+    def answers(self, index: int, question: str) -> bool:
+        """Whether it opens an utterance or a sentence, soon after the words of a question."""
+        before = " ".join(token.word for token in self.all[max(index - 10, 0) : index])
+        return self[index].gap > Gap.TIGHT and f" {question} " in f" {before} "
+
 
 def tokenize(text: str, offset: int) -> Iterator[Token]:
     """The tokens of an utterance that starts at `offset` in its passage."""

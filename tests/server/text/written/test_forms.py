@@ -48,6 +48,18 @@ WRITTEN = """
     June nineteen ninety. Four one one one. -> June 1990. 4111.
     one oh one dollars, twenty-four seven -> $101, 24/7
     My appointment is eight fifteen. -> My appointment is 8:15.
+    My zip is 70023. | 2 items please. | Zip 70023, two bedrooms
+    It's 70023. | Oh. | Thanks. It's 415-555-0132. | 12.
+    It's four one nine | two of them -> It's 419 | two of them
+    It's four one nine | one two is the rest -> It's 41912 | is the rest
+    I am sixty. | Five of us came, or twenty | one -> I am 60. | Five of us came, or 20 | one
+    I was charged forty nine ninety nine, or a dollar fifty -> I was charged 49.99, or $1.50
+    I paid three fifty, or nineteen ninety nine dollars.
+    I bought one twenty minutes ago -> I bought one 20 minutes ago
+    born on twelve oh five nineteen eighty -> born on 12/05/1980
+    at fourteen hundred hours -> at 1400 hours
+    Am I a B student? It's the vitamin B I take.
+    What time? | Nine thirty. How about ten fifteen? -> What time? | 9:30. How about 10:15?
     You may first march two miles.
     My address is zero. 0 1 -> My address is 001
     The zip code is seven zero zero | two three. -> The zip code is 70023.
@@ -93,6 +105,17 @@ MASKED = """
     The last four are 2019. -> The last four are ****.
     four one, one moment, one one -> * *, one moment, * *
     That's $41 11 11 -> That's ** ****
+    four one | Got it, what's next? | one one -> * * | Got it, what's next? | * *
+    forty one | Perfect, carry on. | eleven -> ** | Perfect, carry on. | **
+    four five, you know, three two, well, one six -> * *, you know, * *, well, * *
+    first digit is four, so it's one, finally nine -> first digit is *, so it's *, finally *
+    It's 4111, I'm reading it wrong, twelve. -> It's ****, I'm reading it wrong, **.
+    It's 70023. One more thing, I have two cards. -> It's *****. One more thing, I have two cards.
+    eight ate eight -> * * *
+    11:11, 12:12, 10:10, 11:11 -> ****, ****, ****, ****
+    I am sixty-five and my wife is 62. We work ten to five.
+    How much was it? | A hundred and thirty two. I was charged forty nine ninety nine.
+    It is fifteen hundred a month, and we open nine thirty to five thirty.
     AB1234 or A1B2C3 -> AB**** or A*B*C*
     four, then three zeros -> *, then ***
     It is $4111111111111111 -> It is $****************

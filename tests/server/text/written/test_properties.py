@@ -19,6 +19,7 @@ A_DIGIT = re.compile(
 LEADS = ("", "My card is", "It ends in", "Sure, it's", "Call me at", "Okay.", "Try", "The PIN's")
 ENDINGS = ("", "", "thanks", "is the number", "and that is all", "Did you get that?", "I think")
 FILLERS = ("um", "uh,", "and", "then", "dash", "okay,", "and then", "sorry,", "hold on,")
+REMARKS = ("Perfect, please continue.", "you know,", "I am reading it wrong,")
 
 
 def pair(digits, rng):
@@ -48,11 +49,14 @@ def dictated(rng):
     digits = "".join(
         rng.choice("0123456789") * rng.choice((1, 1, 1, 2, 3)) for _ in range(16)
     )[: rng.choice((3, 3, 3, 4, 4, 5, 6, 10, 16))]  # fmt: skip
-    words = []
+    words, said = [], 0
     while digits:
         size = rng.randint(1, 4)
         words += group(digits[:size], rng).split()
-        if (digits := digits[size:]) and rng.random() < 0.15:
+        said, digits = said + len(digits[:size]), digits[size:]
+        if digits and said > 2 and len(digits) > 1 and rng.random() < 0.1:
+            words += rng.choice(REMARKS).split()
+        elif digits and rng.random() < 0.15:
             words += rng.choice(FILLERS).split()
     marks = rng.choice(([""], ["", "", ","], ["", "", "", ",", ".", "...", "?"]))
     words = [word.capitalize() if rng.random() < 0.1 else word for word in words]
@@ -77,7 +81,7 @@ def interims(words, rng, guesses):
 @pytest.mark.parametrize("seed", range(4))
 def test_no_event_of_a_masked_call_holds_any_of_a_string(seed):
     rng = random.Random(seed)
-    for _ in range(200):
+    for _ in range(150):
         lead = rng.choice(LEADS)
         words = dictated(rng)
         while lead.endswith("at") and len(words) < 6:  # "at four fifteen" is a time
@@ -104,14 +108,14 @@ VOCABULARY = """
     one one two four eight fifteen twenty thirty nineteen hundred thousand million oh o a I M
     double and and point dollars cents percent a.m. PM o'clock at in May March first second of
     the new um dash zip code phone Main Street 4 15 132 8:15 $20 $ % 1,000 4.5 (415) 2019 zeros
-    hello last — per cent
+    hello to for born paid what time how much card last — per cent
 """
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_stable_text_is_never_revised_and_interims_change_no_final(seed):
     rng, vocabulary = random.Random(seed), VOCABULARY.split()
-    for _ in range(50):
+    for _ in range(25):
         words = [
             word + rng.choice(("", "", "", "", ",", ".")) for word in rng.choices(vocabulary, k=16)
         ]

@@ -74,9 +74,16 @@ def test_endless_dictation_is_not_held_without_end():
 def test_finalize_hides_what_could_start_a_string_but_the_end_does_not():
     call = Dictation(mask_numbers=True).say("It's four").finalize()
     assert call.texts == ["It's *"] and call.events[-1].HasField("finalized")
-    assert call.say("one one, thanks").say("I need two").end().texts[1:] == [
+    assert call.say("one one, thanks").pause(30_000).say("I need two").end().texts[1:] == [
         "* *, thanks",
         "I need two",
+    ]
+
+
+def test_a_zero_said_as_a_letter_is_hidden_after_finalize():
+    assert Dictation(mask_numbers=True).say("411").finalize().say("O, I").end().texts == [
+        "***",
+        "*",
     ]
 
 
