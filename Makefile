@@ -117,6 +117,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.coordinator
 	$(BIN)/python -m benchmarks.decoders
 	$(BIN)/python -m benchmarks.isolation
+	$(BIN)/python -m benchmarks.crowd
 	$(BIN)/python -m benchmarks.over_http
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.soak
