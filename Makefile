@@ -9,7 +9,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 # Running and checking
 
-.PHONY: demo serve setup test lint
+.PHONY: demo serve setup test test-slow lint
 
 demo: setup
 	$(BIN)/antiphon demo $(addprefix --models=,$(MODELS))
@@ -20,9 +20,11 @@ serve: setup
 setup: .venv/.installed
 
 # The tests start hundreds of processes, which can't keep bytecode where writing it is turned off.
-test: setup
+test: MARKS := not slow
+test-slow: MARKS := slow
+test test-slow: setup
 	$(BIN)/python -m compileall -q protos server workers client tests/plugins
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "$(MARKS)"
 
 lint: setup $(OLDEST)/.installed
 	$(BIN)/ruff check

@@ -79,6 +79,7 @@ def test_profiles_add_up_and_leave_little_unexplained(server, conversation):
         eventually(partial(is_explained, call))
 
 
+@pytest.mark.slow
 def test_killing_piper_in_mid_stream_changes_no_sample(server):
     text = ", and ".join(sentence.lower().rstrip(".") for sentence in SENTENCES * 2) + ". Goodbye."
     undisturbed = audio_of(server.client.stream_synthesize(text, AT_16K))
@@ -92,6 +93,7 @@ def test_killing_piper_in_mid_stream_changes_no_sample(server):
     ready_again(server, "piper", before.restarts + 1)
 
 
+@pytest.mark.slow
 def test_killing_whisper_in_mid_utterance_loses_and_revises_nothing(server, conversation):
     before, config = server.worker("whisper"), pcm_config(interim_results=True)
     events, sent = [], 0

@@ -21,6 +21,8 @@ from antiphon_client import (
 )
 from tests.support.scripted import audio_of, of, words
 
+pytestmark = pytest.mark.slow
+
 SENTENCE = "Please call me back tomorrow morning."
 
 

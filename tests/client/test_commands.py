@@ -181,6 +181,7 @@ def test_status_shows_the_ledger_and_why_a_worker_keeps_failing(tmp_path):
         assert "  the weights would not load" in shown
 
 
+@pytest.mark.slow
 def test_the_demo_speaks_listens_and_accounts_for_the_time(tmp_path):
     shown = antiphon("demo", "The garden is full of yellow flowers.", cwd=tmp_path).stdout.decode()
     listening, profiles = shown.partition("Listening")[2].split("Where the time went")

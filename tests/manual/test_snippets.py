@@ -17,6 +17,8 @@ from tests.support.commands import ANTIPHON
 from tests.support.harness import serve
 from tests.support.scripted import model
 
+pytestmark = pytest.mark.slow
+
 ON_THE_DEFAULT_SERVER = ["README.md", "docs/using/client.md", "docs/operating/profiling.md"]
 
 

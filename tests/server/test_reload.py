@@ -229,6 +229,7 @@ def test_tokens_and_certificates_are_reread(tmp_path):
             call("old", "new")
 
 
+@pytest.mark.slow
 def test_reloads_under_load_fail_no_call_and_leak_nothing(tmp_path):
     outcome = reload_under_load(tmp_path, reloads=2)
     assert set(outcome.calls) == {"right"}

@@ -25,6 +25,8 @@ from antiphon_client import (
 from tests.server.media.signals import sample_file
 from tests.support.scripted import failing, model, pcm_config, scripted_server, speech, until
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 
 

@@ -37,6 +37,7 @@ def node(tmp_path_factory):
         yield server
 
 
+@pytest.mark.slow
 def test_large_calls_are_held_once_and_refused_past_the_budget(node):
     coordinator, audio = psutil.Process(node.process.pid), (speech(1) * 600)[: 60 * MIB]
     before = coordinator.memory_info().rss

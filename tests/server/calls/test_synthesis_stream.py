@@ -200,6 +200,7 @@ def test_a_quiet_stream_gets_heartbeats_and_holds_no_slot(node, client):
         assert audio_of(stream)
 
 
+@pytest.mark.slow
 def test_a_chapter_is_all_spoken(client):
     text = CHAPTER[:5000]
     events = list(client.stream_synthesize(text))

@@ -26,6 +26,8 @@ from tests.support.http import (
 )
 from tests.support.scripted import model, speech
 
+pytestmark = pytest.mark.slow
+
 WHISPER = '[models.whisper]\nengine = "whisper"\ncapacity = 1\n'
 PAUSE = np.zeros(24_000, "<i2")
 

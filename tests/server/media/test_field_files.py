@@ -6,6 +6,8 @@ from antiphon_client import RecognitionConfig, SpeechStarted, Transcript
 from tests.support.commands import antiphon
 from tests.support.scripted import failing, of, words
 
+pytestmark = pytest.mark.slow
+
 SENTENCE = "the false apostles were called or sent neither by men nor by man"
 
 

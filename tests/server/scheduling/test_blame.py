@@ -69,6 +69,7 @@ def test_crashing_texts_do_not_fail_the_model_and_a_retry_restarts_nothing(tmp_p
         assert server.worker().restarts == restarts
 
 
+@pytest.mark.slow
 def test_a_paced_call_that_outgrows_memory_is_told_from_the_stream_beside_it(tmp_path):
     with scripted_server(tmp_path, model("m")) as server, ThreadPoolExecutor() as pool:
         paced = SynthesisConfig(seed=1, max_lead_ms=500)

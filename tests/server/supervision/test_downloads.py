@@ -102,6 +102,7 @@ def test_a_gated_model_is_refused_with_its_licence_and_the_token(tmp_path, hub):
     assert "licence at https://huggingface.co/owner/name, and set HF_TOKEN" in worker.last_error
 
 
+@pytest.mark.slow
 def test_a_fetched_folder_passes_the_doctor_and_serves_anywhere_with_no_hub(tmp_path, hub):
     tables = "# Ours\n", model("remote", source="owner/name", options={"control": ""})
     (path := tmp_path / "antiphon.toml").write_text(

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support import faults
+
+pytestmark = pytest.mark.slow
 
 
 def test_under_a_run_of_faults_no_call_hangs_or_is_wrong_and_nothing_leaks(tmp_path):

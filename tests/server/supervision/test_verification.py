@@ -113,6 +113,7 @@ def test_a_model_with_no_digests_names_the_command_that_records_them(tmp_path, w
     assert f"antiphon lock --config {tmp_path}/antiphon.toml" in refusal(tmp_path)
 
 
+@pytest.mark.slow
 def test_copied_weights_start_offline_and_a_cut_file_is_named(tmp_path):
     (tmp_path / "voices").mkdir()
     for path in model_context("piper").folder.rglob("*.onnx*"):
@@ -156,6 +157,7 @@ def test_an_overlay_comes_first_and_versions_are_checked(tmp_path):
     assert "numpy must be 99.0" in refusal(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_worker_runs_in_its_own_environment_at_the_oldest_grpc_and_protobuf(tmp_path):
     env, table = {"ANTIPHON_CACHE": str(tmp_path / "cache")}, model("m", "scripted-isolated")
     (tmp_path / "antiphon.toml").write_text(table)

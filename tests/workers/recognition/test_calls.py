@@ -233,6 +233,7 @@ def test_the_intervals_between_a_querys_steps_are_timed():
     assert sum(timer.calls for timer in timers if timer.name == "step_interval") == 2 * 3
 
 
+@pytest.mark.slow
 def test_the_last_minutes_of_an_hour_cost_what_the_first_did():
     """Five minutes in the middle have no pause at all."""
     worker, sentence = Worker(steps=1), speech(range(30), 1.0)

@@ -12,6 +12,8 @@ from tests.workers.recognition.calls import (
 )
 from tests.workers.recognition.tones import Worker, speech
 
+pytestmark = pytest.mark.slow
+
 LEFT = speech(0.7, range(8), 0.4, 8, 1.0, range(9, 12), 0.8, range(12, 30), 1.3)
 RIGHT = speech(range(50, 56), 2.0, range(56, 62), 3.1, range(62, 65), 3.6)
 AUDIO = np.stack([LEFT, RIGHT], axis=1)

@@ -104,6 +104,7 @@ def test_closing_the_socket_stops_the_work(web, last):
     eventually(lambda: web.worker("voice").active == 0)
 
 
+@pytest.mark.slow
 def test_a_client_that_stops_reading_pauses_its_call_and_loses_nothing(web):
     with websocket(web, SPEAK, max_queue=1) as socket:
         send(socket, {"config": {"seed": 1}}, {"text": {"text": "Abcdefghij. " * 600}}, END)

@@ -72,6 +72,7 @@ def assert_equals_uncut_graph(spoken, model, settings, text, **inputs):
 @pytest.mark.parametrize(
     ("voice", "text"), [(MEDIUM, SENTENCE), (HIGH, "Glue the sheet to the board.")]
 )
+@pytest.mark.slow
 def test_windows_equal_whole_decoding(engine, context, voice, text):
     spoken = speak(engine, text, voice=voice, options=QUIET)
     assert len(spoken.chunks) >= 3
@@ -145,6 +146,7 @@ def with_speakers_and_no_names(model):
     graph.CopyFrom(helper.make_graph(nodes, "choir", graph.input, graph.output, graph.initializer))
 
 
+@pytest.mark.slow
 def test_every_speaker_of_a_voice_in_a_folder_is_served(context, tmp_path, monkeypatch):
     model, settings = load(context, MEDIUM)
     with_speakers_and_no_names(model)

@@ -15,6 +15,8 @@ from tests.workers.engines.qwen3_tts.speaking import (
     speak_together,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fresh(checkpoint, tmp_path_factory):

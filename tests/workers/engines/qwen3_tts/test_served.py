@@ -9,6 +9,8 @@ import pytest
 from antiphon_client import FinishReason, Sampling, SynthesisAudio, SynthesisConfig
 from tests.support.harness import antiphon, eventually, serve
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Thank you for calling. Please tell me what I can do for you."
 
 

@@ -49,6 +49,7 @@ def test_the_files_of_a_fine_tune_are_the_ones_that_get_locked(fine_tune):
     assert not {"vocab.json", "merges.txt"} & {*sources.select(recipe, [*names, "tokenizer.json"])}
 
 
+@pytest.mark.slow
 def test_a_fine_tune_gets_the_whole_window_its_language_and_word_times(whisper_context, fine_tune):
     engine = WhisperEngine(in_folder(whisper_context, fine_tune))
     assert engine._model.mel(np.zeros(16_000, np.float32)).shape[2] == 3000

@@ -36,6 +36,7 @@ def test_a_draft_saves_passes_and_changes_no_word(whisper):
     assert answer(whisper, state) == from_scratch
 
 
+@pytest.mark.slow
 def test_a_long_utterances_interims_leave_settled_audio_behind(whisper_call, server, monkeypatch):
     text = f"{LONG} {PARAGRAPH}"
     config = SynthesisConfig(seed=1, format=AudioFormat(sample_rate_hz=RATE))
@@ -135,6 +136,7 @@ def test_the_mel_filters_are_whispers(bands):
     )
 
 
+@pytest.mark.slow
 def test_a_folder_in_ctranslate2s_format_loads_and_agrees_with_ctranslate2(
     whisper_context, tmp_path
 ):

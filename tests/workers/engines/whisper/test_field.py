@@ -8,6 +8,8 @@ from antiphon.v1.common_pb2 import PRIORITY_BATCH
 from tests.support.scoring import words
 from tests.workers.recognition.calls import RATE, assert_promises_kept, checkpoint_after, silence
 
+pytestmark = pytest.mark.slow
+
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 

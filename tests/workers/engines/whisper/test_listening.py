@@ -11,6 +11,8 @@ from antiphon_workers.models.clip import spoken_clip
 from tests.support.scoring import words
 from tests.workers.recognition.calls import RATE, assert_promises_kept, silence
 
+pytestmark = pytest.mark.slow
+
 CLIP = spoken_clip()
 SENTENCE = words("The server is awake and ready to listen.")
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]

@@ -1,5 +1,6 @@
 """NVIDIA's client on the real engines."""
 
+import pytest
 import riva.client
 
 from tests.server.frontends.grpc.riva.calls import chunks, wav
@@ -8,6 +9,7 @@ from tests.support.harness import serve
 SENTENCE = "The weather is lovely this morning."
 
 
+@pytest.mark.slow
 def test_nvidias_client_hears_what_it_spoke(tmp_path):
     with serve("riva.enabled = true\n", tmp_path) as server:
         auth = riva.client.Auth(uri=server.address)
