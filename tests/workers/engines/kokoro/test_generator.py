@@ -6,6 +6,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from antiphon_workers.backends.onnx.builder import Builder
+from antiphon_workers.backends.onnx.int8 import session_settings
 from antiphon_workers.backends.onnx.session import open_session
 from antiphon_workers.engines.kokoro.arithmetic import Arithmetic, SpectralFilter
 from antiphon_workers.engines.kokoro.decoding import Decoding, Schedule
@@ -104,7 +105,8 @@ def test_a_convolution_of_the_front_in_int8(taps):
         tensor.name = f"_{tensor.name}"
     for names in (each for node in part.graph.node for each in (node.input, node.output)):
         names[:] = [name if name in "xy" else f"_{name}" for name in names]
-    ours, theirs = (open_session(m.SerializeToString(), 1) for m in (in_int8(part), part))
+    ours = open_session(in_int8(part).SerializeToString(), 1, session_settings())
+    theirs = open_session(part.SerializeToString(), 1)
     assert 30 < agreement_db(ours.run(None, {"x": x})[0], theirs.run(None, {"x": x})[0]) < 80
 
 
