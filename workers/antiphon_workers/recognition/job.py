@@ -107,7 +107,10 @@ class RecognitionJob(Job):
         with self._lock:
             before = self._claim
             self._utterances.scan(activity)
-            self._report(Heard())
+            if self._fitting.due:  # A report could end the call before its hotwords are refused.
+                self._update_claim()
+            else:
+                self._report(Heard())
             changed = self._claim is not before
         if changed:
             self._wake_loop()
