@@ -106,6 +106,13 @@ def test_warm_up_measures_capacity_only_when_asked_and_frees_its_utterances():
     assert not engine.live
 
 
+@pytest.mark.parametrize(("short_seconds", "clips"), [(0, 1), (8, 2)])
+def test_capacity_counts_the_context_that_an_utterance_is_heard_in(short_seconds, clips):
+    engine = Parrot(short_seconds=short_seconds)
+    make_task(engine).warm_up(measure_capacity=True)
+    assert len(engine.queries[-1].audio) == clips * len(spoken_clip())
+
+
 def test_warm_up_fails_if_the_model_hears_no_words():
     engine = Parrot()
     engine.text = "..."

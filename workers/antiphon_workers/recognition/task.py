@@ -105,4 +105,4 @@ class RecognitionTask(Task[RecognitionJob]):
             job.end_step([(decoding, answers.get(decoding)) for decoding in decodings])
 
     def warm_up(self, measure_capacity: bool) -> WarmUpResponse:
-        return warm_up(self._engine, self.judge, measure_capacity, on_gpu=self._on_gpu)
+        return warm_up(self._engine, self.info, self.judge, measure_capacity, on_gpu=self._on_gpu)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from antiphon.worker.v1.worker_pb2 import WarmUpResponse
-from antiphon_workers.models.clip import spoken_clip
+from antiphon_workers.models.clip import CLIP_TEXT, spoken_clip
 from antiphon_workers.recognition.detection.endpointing import SPEECH_PROBABILITY, WINDOW
 from antiphon_workers.recognition.detection.voice_activity import Judge
 from antiphon_workers.runtime.engine import EngineDeadError, Samples
@@ -15,6 +15,7 @@ from antiphon_workers.runtime.recognition import (
     Failure,
     Query,
     RecognitionEngine,
+    RecognitionInfo,
     UtteranceRequest,
 )
 from antiphon_workers.runtime.trace import Trace
@@ -29,7 +30,12 @@ wait passes the length of one job at half load. Interims use what is left."""
 
 
 def warm_up(
-    engine: RecognitionEngine[Any], judge: Judge, measure_capacity: bool, *, on_gpu: bool
+    engine: RecognitionEngine[Any],
+    info: RecognitionInfo,
+    judge: Judge,
+    measure_capacity: bool,
+    *,
+    on_gpu: bool,
 ) -> WarmUpResponse:
     clip = spoken_clip()
     clip_seconds = len(clip) / SAMPLE_RATE_HZ
@@ -38,18 +44,23 @@ def warm_up(
     ):
         raise EngineDeadError("voice activity detection found no speech in the warm-up sentence")
 
+    query = Query(audio=clip, final=True)
     if on_gpu:  # A first query compiles kernels, and would pass for a model that is too slow.
-        _seconds_each(engine, clip, 1)
-    costs = {1: _seconds_each(engine, clip, 1)}
+        _seconds_each(engine, query, 1)
+    costs = {1: _seconds_each(engine, query, 1)}
+    response = WarmUpResponse(realtime=costs[1] < clip_seconds)
     deadline = time.monotonic() + MEASURE_SECONDS
+    if measure_capacity and response.realtime and clip_seconds <= info.short_seconds:
+        # A live utterance of this length is heard after the speech before it, which costs more.
+        query = Query(audio=np.tile(clip, 2), settled_text=CLIP_TEXT, final=True)
+        costs = {1: _seconds_each(engine, query, 1)}
     size = 1
     while measure_capacity and size <= engine.info.max_batch:
         for _ in range(TRIALS):
             if time.monotonic() + size * min(costs.values()) < deadline:
-                costs[size] = min(costs.get(size, np.inf), _seconds_each(engine, clip, size))
+                costs[size] = min(costs.get(size, np.inf), _seconds_each(engine, query, size))
         size *= 2
 
-    response = WarmUpResponse(realtime=costs[1] < clip_seconds)
     if measure_capacity:
         best = min(costs, key=costs.__getitem__)
         streams = min(
@@ -59,14 +70,14 @@ def warm_up(
     return response
 
 
-def _seconds_each(engine: RecognitionEngine[Any], clip: Samples, size: int) -> float:
-    """Transcribe the clip `size` times in one batch."""
+def _seconds_each(engine: RecognitionEngine[Any], query: Query, size: int) -> float:
+    """Answer the query `size` times in one batch."""
     info = engine.info
     request = UtteranceRequest(language="" if info.language_detection else info.languages[0])
     started_at = time.perf_counter()
     waiting = states = [engine.start(request, Trace()) for _ in range(size)]
     for state in states:
-        engine.ask(state, Query(audio=clip, final=True))
+        engine.ask(state, query)
     while waiting:
         answers = engine.step(waiting)
         for answer in filter(None, answers):
