@@ -12,11 +12,12 @@ USER 0
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/*
-# The environments stay in the image, read-only; derived files and compiled kernels go to the volume.
+# The environments stay in the image, read-only; derived files, parts and compiled kernels go to the volume.
 ENV ANTIPHON_CACHE=/opt/antiphon/cache
 RUN for engine in ${ENGINES}; do PIP_NO_CACHE_DIR=1 antiphon env create "${engine}" || exit 1; done \
     && mkdir --parents /opt/antiphon/cache \
-    && ln --symbolic /var/cache/antiphon /opt/antiphon/cache/derived
+    && ln --symbolic /var/cache/antiphon /opt/antiphon/cache/derived \
+    && ln --symbolic /var/cache/antiphon /opt/antiphon/cache/parts
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     XDG_CACHE_HOME=/var/cache/antiphon
 USER 10001

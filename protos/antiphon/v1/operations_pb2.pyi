@@ -649,11 +649,11 @@ class LedgerEntry(google.protobuf.message.Message):
     CAPACITY_BYTES_FIELD_NUMBER: builtins.int
     RESERVED_BYTES_FIELD_NUMBER: builtins.int
     resource: builtins.str
-    """`host_ram`, or `gpu:0` and so on."""
+    """`host_ram`, or `gpu:0` and so on. `callers` is the budget for what callers make the node hold."""
     capacity_bytes: builtins.int
-    """What workers may reserve in all."""
+    """What may be reserved in all."""
     reserved_bytes: builtins.int
-    """What they hold now."""
+    """What is held now."""
     def __init__(
         self,
         *,

@@ -23,7 +23,8 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 @typing.final
 class Checkpoint(google.protobuf.message.Message):
     """Checkpoint is all that another worker needs to carry on a recognition stream. The coordinator
-    reads settled_samples, gathers `earlier`, and hands the rest back unread.
+    reads settled_samples and scanned_samples, gathers `earlier`, and hands the rest back
+    unread.
 
     It holds every decision made about the audio so far, so replayed audio is never judged twice and
     a recovered stream has the same utterances as an undisturbed one. Positions count frames from the
