@@ -104,10 +104,16 @@ def test_a_word_that_a_transducer_drops_after_its_context_is_heard_before_it():
     assert hear.notices
 
 
-def test_an_english_calls_first_word_is_heard_after_the_built_in_sentence():
+@pytest.mark.parametrize(
+    ("after", "alone", "text"),
+    [("Yes.", "Ja.", "Yes."), ("Okay.", "Okéy.", "Okay."), ("Villadeste.", "Villa d'Este.", None)],
+    ids=["another word", "another language", "a surer spelling"],
+)
+def test_an_english_calls_first_word_is_heard_after_the_built_in_sentence(after, alone, text):
     policies = replace(TRANSDUCER, opening_language="en")
-    both = then(says("The server is awake and ready to listen."), says("Yes.", at_s=2.9))
-    assert hear(both, policies=policies, request={"language": "en"}).text == "Yes."
+    both = then(says("The server is awake and ready to listen."), says(after, 0.9, at_s=2.9))
+    heard = hear(both, says(alone), policies=policies, request={"language": "en"})
+    assert heard.text == (text or alone)
     assert hear(says("Ja."), policies=policies, request={"language": "de"}).text == "Ja."
 
 

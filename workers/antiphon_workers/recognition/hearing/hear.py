@@ -8,6 +8,7 @@ from antiphon_workers.recognition.hearing.asking import Hearing, Reach, Sound, T
 from antiphon_workers.recognition.hearing.context import ahead_of, lead_for, together
 from antiphon_workers.recognition.hearing.earlier import Earlier, built_in
 from antiphon_workers.recognition.hearing.faintness import goes_on_from
+from antiphon_workers.recognition.hearing.hotwords import sounds_like
 from antiphon_workers.recognition.hearing.outcome import Doubt, Outcome
 from antiphon_workers.recognition.hearing.pieces import in_pieces, joined, piece_of
 from antiphon_workers.recognition.hearing.trimming import Passed
@@ -105,9 +106,9 @@ def _confirmed(
     doubted = not (sound.sure or sound.settled or belief.is_at_least(share, policies.likely))
     skipped = terms.final and share.words and evidence.skipped(sound.activity, share.words)
     if share.text and not (doubted or skipped or share.cut_short):
-        if terms.final and lead is built_in() and belief.is_unsure(share):
-            alone = yield from _alone(terms, sound)  # That voice and subject are not the caller's.
-            return alone if alone.text and not belief.is_unsure(alone) else share
+        if terms.final and lead is built_in():
+            alone = yield from _alone(terms, sound)
+            return _opening(share, alone)
         return share
     if not terms.final and (brief or not sound.sure):
         return replace(belief.nothing(share), text=sound.settled)
@@ -123,6 +124,14 @@ def _confirmed(
         return share
     fuller = len(aligner.letters(alone.text)) > FULLER * len(aligner.letters(share.text))
     return alone if fuller or share.cut_short else share
+
+
+def _opening(share: Hypothesis, alone: Hypothesis) -> Hypothesis:
+    """The built-in sentence keeps the language, but its voice and subject are not the caller's."""
+    if alone.text.isascii() and sounds_like(share.text, alone.text):
+        return max(alone, share, key=lambda heard: belief.confidence(heard) or 0)
+    surer = alone.text and belief.is_unsure(share) and not belief.is_unsure(alone)
+    return alone if surer else share
 
 
 def _alone(terms: Terms, sound: Sound, thread: int | None = None) -> Hearing[Hypothesis]:
